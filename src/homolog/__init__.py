@@ -67,6 +67,15 @@ _HOMES = {
     "transfer_properties": "transfer",
     "transfer_texture": "transfer",
     "warp": "transfer",
+    "compare": "comparison",
+    "Comparison": "comparison",
+    "align": "alignment",
+    "Alignment": "alignment",
+    "wrap": "wrapping",
+    "Wrapping": "wrapping",
+    "atlas": "morphometry",
+    "Atlas": "morphometry",
+    "load_atlas": "morphometry",
 }
 
 

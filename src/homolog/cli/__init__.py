@@ -17,8 +17,12 @@ from homolog.errors import InputError
 COMMANDS = (
     "demo",
     "register",
+    "compare",
+    "align",
     "match",
+    "wrap",
     "transfer",
+    "atlas",
     "train",
     "evaluate",
     "inspect",
