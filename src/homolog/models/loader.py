@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,8 +14,8 @@ from homolog.errors import InputError
 Job = Literal["register", "match"]
 
 FORMAT_VERSION = 1
-# The ONNX metadata entry that holds, as JSON: format_version, job, architecture, settings and
-# training.
+# The ONNX metadata entry that holds, as JSON: format_version, job, architecture, settings,
+# training and calibration.
 METADATA_KEY = "homolog"
 
 
@@ -29,6 +29,7 @@ class Model:
     settings: dict[str, Any]
     session: Any
     training: dict[str, Any]  # recipe, steps, CPU time and validation figures, where known
+    calibration: dict[str, Any] = field(default_factory=dict)  # of the verdict; may be empty
 
     def run(self, **inputs: np.ndarray) -> list[np.ndarray]:
         return self.session.run(None, inputs)
@@ -60,6 +61,11 @@ def load_model(
     return model
 
 
+def calibration_of(model: Model | None, job: Job) -> dict[str, Any]:
+    """The model's own calibration, or else that of the shipped model for `job`."""
+    return (model and model.calibration) or load_model(None, job, 1).calibration
+
+
 def start_session(graph: bytes, threads: int) -> Any:
     import onnxruntime
 
@@ -86,7 +92,8 @@ def _open(file: Path, _revision: tuple[int, int], threads: int) -> Model:
                 f"{file}: model format {header['format_version']} needs a newer homolog"
             )
         described = header["job"], header["architecture"], header["settings"]
-        return Model(file, *described, session, header.get("training", {}))
+        optional = header.get("training", {}), header.get("calibration", {})
+        return Model(file, *described, session, *optional)
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(
             f"{file}: not a homolog model; make one with `homolog train` or "
