@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from homolog.io.formats import format_of, left_out
+from homolog.io.moving import deform_shape, move_shape
+from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file
 from homolog.io.textures import Companions
-from homolog.io.validate import validate
+from homolog.io.validate import precision_note, validate
 from homolog.shape import Shape
 
-__all__ = ["read", "write"]
+__all__ = ["deform_shape", "move_shape", "read", "write"]
 
 
 def read(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Shape:
@@ -31,6 +33,8 @@ def read(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Shape:
         companions.notes.append(
             f"dropped {shape.dropped:,} of {shape.row_count:,} rows that are not finite"
         )
+    if note := precision_note(shape.vertices):
+        companions.notes.append(note)
     if shape.rows is None:
         shape.rows = np.arange(len(shape.vertices))
     shape.notes = tuple(dict.fromkeys(companions.notes))
@@ -44,8 +48,6 @@ def write(path: str | os.PathLike[str], shape: Any, *, file_rows: bool = False) 
     With `file_rows`, the rows that `read` dropped come back as NaN where the format allows it,
     so that the new file's rows are numbered like the old one's.
     """
-    from homolog.prepared import as_shape
-
     path = Path(path)
     with blaming(path):
         kind = format_of(path)

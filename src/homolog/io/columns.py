@@ -13,7 +13,7 @@ from homolog.shape import Shape
 AXES = ("x", "y", "z")
 NORMALS = ("nx", "ny", "nz")
 COLORS = ("red", "green", "blue")
-_NORMAL_NAMES = (NORMALS, ("normal_x", "normal_y", "normal_z"), ("normalx", "normaly", "normalz"))
+NORMAL_NAMES = (NORMALS, ("normal_x", "normal_y", "normal_z"), ("normalx", "normaly", "normalz"))
 _COLOR_NAMES = (
     COLORS,
     ("r", "g", "b"),
@@ -36,7 +36,7 @@ def take(columns: Columns, *spellings: tuple[str, ...]) -> list[np.ndarray] | No
 def shape_from_columns(columns: Columns) -> Shape:
     """Columns that are not coordinates, normals or colours become properties."""
     columns = dict(columns)
-    axes, normals = take(columns, AXES), take(columns, *_NORMAL_NAMES)
+    axes, normals = take(columns, AXES), take(columns, *NORMAL_NAMES)
     if axes is None:
         raise FormatError(f"it has no x, y and z, only: {', '.join(columns)[:200] or 'nothing'}")
     colors = take(columns, *_COLOR_NAMES)

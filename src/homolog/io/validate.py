@@ -11,6 +11,7 @@ from homolog.shape import Shape
 MAX_VERTICES = 100_000_000
 MAX_FACES = 200_000_000
 MAX_COORDINATE = 1e30  # products of a few coordinates must not overflow
+_COARSE = 2e-5  # of a shape's size; near the origin, float32 is 200 times finer
 
 
 def check_counts(name: object, vertices: int, faces: int = 0) -> None:
@@ -80,6 +81,24 @@ def keep_vertices(shape: Shape, kept: np.ndarray) -> Shape:
         rows=kept if shape.rows is None else np.asarray(shape.rows)[kept],
         row_vertices=renumbered[:-1] if earlier is None else renumbered[earlier],
         properties={key: value[kept] for key, value in shape.properties.items()},
+    )
+
+
+def precision_note(vertices: np.ndarray) -> str | None:
+    """A warning if finite coordinates far from the origin were once rounded to float32."""
+    sample = vertices[:: max(1, len(vertices) // 4096)]
+    size = np.linalg.norm(np.subtract(*np.quantile(sample, (0.99, 0.01), axis=0)))
+    narrow = sample.astype(np.float32)
+    steps = np.spacing(np.abs(np.median(narrow, axis=0))).astype(np.float64)
+    # Whole numbers fit float32 too, but only rounded ones use its last bit.
+    rounded = (narrow == sample).all(axis=0) & (narrow.view(np.uint32) & 1).any(axis=0)
+    step = steps.max(where=rounded, initial=0)
+    if len(sample) < 16 or step <= _COARSE * size:
+        return None
+    return (
+        f"its coordinates have lost their precision: they were stored as float32 far from the "
+        f"origin, in steps of {step:.2g} on a shape of size {size:.3g}; export it again with "
+        "double precision, or shifted towards the origin"
     )
 
 

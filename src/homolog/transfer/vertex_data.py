@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from homolog.errors import InputError
-from homolog.io.las import in_frame_of
+from homolog.io import deform_shape
 from homolog.matching import Correspondence
 from homolog.shape import Shape
 from homolog.transfer.paint import Paint, is_textured
@@ -41,10 +41,4 @@ def check_has_properties(shape: Shape, name: str) -> None:
 
 def warp(fit: Correspondence) -> Shape:
     """The source laid onto the target: its own faces, UVs and colours at the matched points."""
-    return replace(
-        fit.source,
-        vertices=fit.points.copy(),
-        normals=None,
-        space=fit.target.space,
-        las_header=in_frame_of(fit.source.las_header, fit.target.las_header),
-    )
+    return deform_shape(fit.source, fit.points, fit.target)
