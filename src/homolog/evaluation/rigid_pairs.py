@@ -34,17 +34,21 @@ class RigidPair:
         return pair_up(moved(self.source, self.transform), self.target, self.radius)
 
 
-def published_pair(cloud: np.ndarray, protocol: Disturbance, number: int) -> RigidPair:
+def published_pair(
+    cloud: np.ndarray, protocol: Disturbance, number: int, count: int = POINTS
+) -> RigidPair:
     """Test pair `number`. Each of its first three steps restarts the generator, as published."""
     if protocol == "clean":
-        points = cloud[:POINTS]
+        points = cloud[:count]
     else:
-        points = choose(cloud, POINTS, np.random.RandomState(number))
+        points = choose(cloud, count, np.random.RandomState(number))
     return _disturbed(points, points, protocol, lambda: np.random.RandomState(number))
 
 
-def random_pair(cloud: np.ndarray, protocol: Disturbance, rng: np.random.Generator) -> RigidPair:
-    points = choose(cloud, POINTS, rng)
+def random_pair(
+    cloud: np.ndarray, protocol: Disturbance, rng: np.random.Generator, count: int = POINTS
+) -> RigidPair:
+    points = choose(cloud, count, rng)
     return _disturbed(points, points, protocol, lambda: rng)
 
 

@@ -13,6 +13,7 @@ _SHARED_WITHIN = 0.045  # a point this near the other view, at rest, is on both
 # This share of the cut pairs shows two limbs, as when `match` zooms in on a small part. Some are
 # of different limbs, so that the network learns to say so.
 _LIMB_PAIRS, _OTHER_LIMB, _OPPOSITE_LIMB = 0.3, 0.15, 0.25
+_CUT_CAPTURES = 0.3
 
 
 class Truth(NamedTuple):
@@ -53,7 +54,9 @@ def _views(
 ) -> list[tuple[Subject, View]]:
     cut = rng.random() < parts
     bare = rng.random(2) < (clouds / 2 if cut else clouds)  # a part is hard enough with its faces
-    if not cut or rng.random() > _LIMB_PAIRS:
+    if subjects[0].rig.extents is not None:  # its captures are cut already, and it has no limbs
+        cut = cut and rng.random() < _CUT_CAPTURES
+    if not cut or subjects[0].rig.extents is not None or rng.random() > _LIMB_PAIRS:
         partial = (cut, cut and rng.random() < 0.12)
         return [(subjects[i], view_of(subjects[i], rng, bare[i], partial[i])) for i in range(2)]
     tips = subjects[0].keys[rng.integers(TIPS, size=2), :3]

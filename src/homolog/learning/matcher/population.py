@@ -16,13 +16,16 @@ from homolog.shape import Shape
 
 # Each kind's share of the pairs, and how many different subjects it has.
 KINDS = {
-    "people": (0.52, 100),
-    "animals": (0.14, 100),
-    "quadrupeds": (0.06, 60),
-    "creatures": (0.16, 240),
-    "hands": (0.07, 8),
-    "objects": (0.05, 70),
+    "people": (0.38, 100),
+    "animals": (0.12, 100),
+    "quadrupeds": (0.05, 60),
+    "creatures": (0.13, 240),
+    "hands": (0.05, 8),
+    "objects": (0.03, 70),
+    "heads": (0.14, 24),
+    "things": (0.10, 160),
 }
+_HEAD_NODES = 6000  # leaves a face enough of them when it is cut from a bust
 _FEWEST_KNOWN = 100  # sparser correspondences say too little about the points between them
 
 
@@ -52,6 +55,8 @@ class Population:
         rigs = [] if kind == "objects" else getattr(self.menagerie, kind)(rng, 1)
         if kind == "people" and self.menagerie.has_bodies:
             return subject_with_close_up(rigs[0])
+        if kind == "heads" and rigs:
+            return subject_of(rigs[0], _HEAD_NODES)
         return subject_of((rigs or self.menagerie.creatures(rng, 1))[0])
 
     @cached_property

@@ -35,9 +35,7 @@ def limb_of(
     """The `share` of the body that is nearest to `tip`, a place at rest."""
     centre = int(np.linalg.norm(subject.keys[:, :3] - tip, axis=1).argmin())
     body = _body(subject, rng, partial=False)[0]
-    present = _around(subject, centre, share, rng)
-    if present.sum() < _FEWEST:
-        present = _around(subject, centre, min(1.3 * _FEWEST / len(body), 1), rng)
+    present = _around(subject, centre, max(share, min(1.3 * _FEWEST / len(body), 1)), rng)
     return (_cloud if cloud else _mesh)(subject, body, present, rng)
 
 
@@ -60,6 +58,9 @@ def _body(
     if rng.random() < 0.5:  # swellings that no bone explains: fat, clothes, another species
         body += 0.012 * rng.random() * _waves(subject.keys[:, :3], rng)
     present = _part(subject, body, rng) if partial else np.ones(len(body), bool)
+    if subject.rig.extents is not None:
+        captured = subject.rig.extents[rng.integers(len(subject.rig.extents))]
+        present = captured & present if (captured & present).sum() >= _FEWEST else captured
     if present.sum() < _FEWEST:
         present[:] = True
     return body, present

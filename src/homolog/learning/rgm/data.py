@@ -8,7 +8,7 @@ import numpy as np
 
 from homolog.evaluation.files import read_arrays, reading
 from homolog.evaluation.object_sets import ObjectSet, object_cloud, read_objects
-from homolog.evaluation.rigid_pairs import TRUTH_RADIUS, Disturbance, RigidPair, random_pair
+from homolog.evaluation.rigid_pairs import POINTS, TRUTH_RADIUS, Disturbance, RigidPair, random_pair
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.spread import spread_sample
 from homolog.learning.paired import cached_arrays
@@ -24,6 +24,7 @@ Clouds = list[np.ndarray]
 class DataSettings:
     protocol: Disturbance = "partial"
     objects: int = 400  # the most that are taken from the material, or made procedurally
+    shared_points: int = POINTS  # drawn from an object for both clouds, before any crop
     stretch: float = 0.0  # the deviation of the logarithm of an object's extent along each axis
     nearly_aligned: float = 0.0  # the share of pairs that look as the second pass's do
     pairs: int = 4  # in a step
@@ -32,6 +33,7 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         require_positive(self, "data", "objects", "pairs", "truth_radius", "validation_pairs")
+        require(self.shared_points >= 32, "data.shared_points must be at least 32")
         require(self.stretch >= 0, "data.stretch must be 0 or more")
         require(0 <= self.nearly_aligned <= 1, "data.nearly_aligned must be in [0, 1]")
 
@@ -67,7 +69,7 @@ def draw_pairs(
     chosen = [clouds[index] for index in rng.integers(len(clouds), size=data.pairs)]
     if data.stretch:
         chosen = [_stretched(cloud, data.stretch, rng) for cloud in chosen]
-    pairs = [random_pair(cloud, data.protocol, rng) for cloud in chosen]
+    pairs = [random_pair(cloud, data.protocol, rng, data.shared_points) for cloud in chosen]
     pairs = [
         _realigned(pair, rng) if rng.random() < data.nearly_aligned else pair for pair in pairs
     ]

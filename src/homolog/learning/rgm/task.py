@@ -56,7 +56,7 @@ class RgmTask(Task):
     def validate(self, network: nn.Module) -> dict[str, float]:
         rng, rows = np.random.default_rng(0), []
         for index in np.resize(rng.permutation(len(self.held)), self.data.validation_pairs):
-            pair = random_pair(self.held[index], self.data.protocol, rng)
+            pair = random_pair(self.held[index], self.data.protocol, rng, self.data.shared_points)
             run, settings = on_arrays(network), asdict(self.network)
             rows.append(
                 pose_figures(pair, estimate(run, settings, pair.source, pair.target, rng)[0])

@@ -11,7 +11,7 @@ from homolog.learning.synthesis.skeleton import Skeleton
 X, Y, Z = np.eye(3)
 
 
-def _between(rng: np.random.Generator) -> Callable[[float, float], float]:
+def uniform_of(rng: np.random.Generator) -> Callable[[float, float], float]:
     return lambda low, high: float(rng.uniform(low, high))
 
 
@@ -21,7 +21,7 @@ def _ahead(pitch: float) -> np.ndarray:
 
 def _head(body: Skeleton, neck: int, size: float, pitch: float, rng: np.random.Generator) -> None:
     """A skull with a snout, and perhaps ears, horns and an open jaw."""
-    u, forward = _between(rng), _ahead(pitch)
+    u, forward = uniform_of(rng), _ahead(pitch)
     snout = size * u(0.4, 0.8)
     steps = [forward * size * 0.7, forward * size * u(0.6, 2.2)]
     radii = [size * 0.9, size, snout]
@@ -42,7 +42,7 @@ def _head(body: Skeleton, neck: int, size: float, pitch: float, rng: np.random.G
 
 
 def _tail(body: Skeleton, start: np.ndarray, width: float, rng: np.random.Generator) -> None:
-    u = _between(rng)
+    u = uniform_of(rng)
     length, pitch, curl = u(0.04, 0.25), u(-0.6, 0.7), u(-0.1, 0.15)
     steps = [-_ahead(pitch + curl * index) * length for index in range(4)]
     radii = width * np.array([1, 0.8, 0.7, 0.6, 0.4]) * (1 + u(0, 1) ** 3 * np.r_[0, 1, 2, 2, 1])
@@ -50,7 +50,7 @@ def _tail(body: Skeleton, start: np.ndarray, width: float, rng: np.random.Genera
 
 
 def quadruped(rng: np.random.Generator) -> Rig:
-    u, body = _between(rng), Skeleton()
+    u, body = uniform_of(rng), Skeleton()
     girth = u(0.14, 0.33)
     trunk = girth * np.array([u(0.85, 1), u(0.75, 1.1), u(0.95, 1.15), u(0.85, 1.05)])
     chest = body.limb(-1, 0 * Z, [Z * 0.28] * 3, trunk, (0.1, 0.16, 0.1), u(0, 0.3) * X)
@@ -107,7 +107,7 @@ def humanoid(rng: np.random.Generator, oddness: float) -> tuple[Rig, list[str]]:
 
 def flyer(rng: np.random.Generator) -> Rig:
     """A bird, a bat or an aircraft."""
-    u, body = _between(rng), Skeleton()
+    u, body = uniform_of(rng), Skeleton()
     rigid = rng.random() < 0.45
     girth = u(0.05, 0.1) if rigid else u(0.08, 0.2)
     radii = girth * np.array([u(0.3, 0.6), u(0.7, 1), 1, u(0.6, 1)])
@@ -143,7 +143,7 @@ def flyer(rng: np.random.Generator) -> Rig:
 
 
 def swimmer(rng: np.random.Generator) -> Rig:
-    u, body = _between(rng), Skeleton()
+    u, body = uniform_of(rng), Skeleton()
     depth = u(0.1, 0.28)
     radii = depth * np.array([0.2, 0.55, 0.95, 1, 0.8, u(0.15, 0.5)])
     body.limb(-1, 0 * Z, [0.22 * Z] * 5, radii, (0.08, 0.18, 0.03), u(0, 0.65) * X)
@@ -162,7 +162,7 @@ def swimmer(rng: np.random.Generator) -> Rig:
 
 def crawler(rng: np.random.Generator) -> Rig:
     """An insect, a spider, a crab or a lizard."""
-    u, body = _between(rng), Skeleton()
+    u, body = uniform_of(rng), Skeleton()
     waist, flat = u(0.05, 0.14), u(0, 0.45) * Y
     thorax = body.limb(-1, 0 * Z, [0.35 * Z], [waist, waist * u(1, 1.4)], 0, flat)
     belly = [-Z * u(0.1, 0.3)] * 3
@@ -182,7 +182,7 @@ def crawler(rng: np.random.Generator) -> Rig:
 
 def branching(rng: np.random.Generator) -> Rig:
     """No plan at all: limbs sprout anywhere, as on tools, roots, teeth and polyps."""
-    u, body = _between(rng), Skeleton()
+    u, body = uniform_of(rng), Skeleton()
     bilateral, freedom = rng.random() < 0.4, u(0.05, 0.35)
     squash = X if bilateral else unit(rng.normal(size=3))
     body.limb(-1, 0 * Z, [Z * u(0.1, 0.4)] * 2, rng.uniform(0.06, 0.3, 3), 0.1, u(0, 0.7) * squash)

@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from homolog.errors import InputError
-from homolog.learning.synthesis import creatures
+from homolog.learning.synthesis import creatures, things
 from homolog.learning.synthesis.animals import animal_rigs
+from homolog.learning.synthesis.heads import head, head_model
 from homolog.learning.synthesis.human_poses import captured_poses
 from homolog.learning.synthesis.people import anny_bodies, anny_hand, anny_person, procedural_person
 from homolog.learning.synthesis.rig import Rig
@@ -58,6 +59,14 @@ class Menagerie:
             return []
         bodies = anny_bodies(self.cache)
         return [anny_hand(bodies, self._builds(), rng.uniform(0, 0.08)) for _ in range(count)]
+
+    def heads(self, rng: np.random.Generator, count: int) -> list[Rig]:
+        if self.material is None or not (file := self.material / "heads.npz").exists():
+            return []
+        return [head(head_model(file), rng, bust=rng.random() < 0.4) for _ in range(count)]
+
+    def things(self, rng: np.random.Generator, count: int) -> list[Rig]:
+        return [things.PLANS[index](rng) for index in rng.integers(len(things.PLANS), size=count)]
 
     def animals(self, rng: np.random.Generator, count: int) -> list[Rig]:
         """Up to `count` of the stored animals, or else procedural quadrupeds."""

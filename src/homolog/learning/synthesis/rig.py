@@ -25,6 +25,7 @@ class Rig:
     poser: Poser
     variety: float  # the deviation of the logarithm of a bone's length and girth
     bilateral: bool = True  # symmetric about x = 0 at rest
+    extents: np.ndarray | None = None  # (e, n) which vertices a capture of it may have
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -49,6 +50,7 @@ class Rig:
             builds=self.builds[:, vertices],
             weights=self.weights[vertices],
             faces=self.faces[:0],
+            extents=None if self.extents is None else self.extents[:, vertices],
         )
         part.__dict__.update(centres=self.centres, axes=self.axes)
         return part
