@@ -13,9 +13,12 @@ import numpy as np
 import pytest
 
 import homolog
-from homolog.cli.display import FolderProgress
+from homolog.cli.display import ProgressBar
+from homolog.folders import Summary, journal
 from homolog.folders.journal import NAME, open_journal
-from homolog.jobs.base import Job
+from homolog.jobs.base import PairJob
+from homolog.jobs.matching import MatchJob
+from homolog.jobs.registering import RegisterJob
 
 TRANSFER = "transfer a.obj in --landmarks marks.csv --map maps -o out"
 
@@ -30,11 +33,11 @@ def listed(folder="out"):
 
 
 def after_first_item(monkeypatch, action):
-    def advance(_self, record, done, _total):
-        if record and done == 1:
+    def advance(_self, _item, done, _total):
+        if done == 1:
             action()
 
-    monkeypatch.setattr(FolderProgress, "advance", advance)
+    monkeypatch.setattr(ProgressBar, "advance", advance)
 
 
 def test_landmarks_for_each_specimen_and_the_doubtful_first(run, specimens, monkeypatch):
@@ -44,8 +47,10 @@ def test_landmarks_for_each_specimen_and_the_doubtful_first(run, specimens, monk
     for name in ("notes.txt", "other.vtk", "._m.1.ply"):
         Path("in", name).write_text("not a shape")
     Path("in/m.1.csv").write_bytes(Path("marks.csv").read_bytes())
-    loaded, load = [], Job.load
-    monkeypatch.setattr(Job, "load", lambda job, path: loaded.append(path.name) or load(job, path))
+    loaded, load = [], PairJob.load
+    monkeypatch.setattr(
+        PairJob, "load", lambda job, path: loaded.append(path.name) or load(job, path)
+    )
     result = run(TRANSFER)
     assert (result.status, loaded.count("a.obj")) == (3, 1)
     assert "not taken as shapes: m.1.csv, notes.txt, other.vtk" in result.err
@@ -70,6 +75,7 @@ def test_outputs_take_the_extension_that_the_landmarks_came_in(run, specimens):
     assert listed() == ["p.fcsv", "p.mrk.json", "summary.csv"]
 
 
+@pytest.mark.slow
 def test_register_and_match_take_a_folder_on_either_side(run, specimens, pair):
     specimens("p")
     assert run("register in a.obj -o out --method classical").status == 0
@@ -86,6 +92,7 @@ def test_register_and_match_take_a_folder_on_either_side(run, specimens, pair):
         ("Summary.ply", TRANSFER, "would clash with that of the summary"),
         ("", TRANSFER.replace("-o out", "-o in"), "cannot go among the shapes"),
         ("", TRANSFER.replace("-o out", "-o a.obj"), "-o names a folder"),
+        ("", TRANSFER.replace("-o out", "-o out.csv"), "the name of a file"),
         ("marks.ply", TRANSFER.replace("-o out", "-o ."), "overwrite the input marks.csv"),
         ("", TRANSFER.replace("a.obj", "b.ply"), "off the surface"),
         ("", TRANSFER.replace("a.obj in", "in a.obj"), "give that shape first"),
@@ -124,6 +131,27 @@ def test_a_second_run_does_only_what_changed(run, specimens):
     assert homolog.read_landmarks("out/p.csv").names[0] == "new"
 
 
+def test_the_keys_in_released_journals_still_hold(monkeypatch):
+    monkeypatch.setattr(journal, "__version__", "0.1.0")
+    jobs = RegisterJob(output=Path("p.ply")), MatchJob(output=Path("p.npz"))
+    assert [journal.Fingerprints().of_job(job, True, "r") for job in jobs] == [
+        "9aabae91a1b4e70009f7c995211cc5a4",
+        "f2ad36c0b924cc88f1cbe2e152b0ccb5",
+    ]
+
+
+def test_an_inspection_lists_its_fails_first():
+    def record(name, verdict, passed):
+        return journal.Record(name, "", {"verdict": verdict, "reason": "", "passed": passed})
+
+    records = [record("a", "good", True), record("b", "failed", None), record("c", "good", False)]
+    inspected = Summary("in", Path("summary.csv"), records, 0)
+    columns, rows = inspected.table()
+    assert columns[:3] == ["file", "result", "verdict"]
+    assert [row[:2] for row in rows] == [["c", "fail"], ["b", ""], ["a", "pass"]]
+    assert (inspected.verdict, inspected.to_dict()["passed"]) == ("failed", False)
+
+
 def test_ctrl_c_leaves_a_summary_and_the_run_resumes(run, specimens, monkeypatch):
     specimens("p", "q")
     with monkeypatch.context() as patch:
@@ -134,6 +162,7 @@ def test_ctrl_c_leaves_a_summary_and_the_run_resumes(run, specimens, monkeypatch
     assert run(f"{TRANSFER} --json").json["reused"] == 1
 
 
+@pytest.mark.slow
 def test_a_run_killed_in_the_middle_of_a_write_resumes(run, specimens):
     specimens("p", "q", "r")
     script = (
@@ -142,8 +171,8 @@ def test_a_run_killed_in_the_middle_of_a_write_resumes(run, specimens):
     )
     assert subprocess.run([sys.executable, "-c", script, *TRANSFER.split()]).returncode == 9
     assert [name for name in listed() if name[0] != "."] == ["p.csv"] != listed()
-    with Path("out", NAME).open("a") as journal:
-        journal.write('\n{"format_version": 1, "file": "q.p')
+    with Path("out", NAME).open("a") as stream:
+        stream.write('\n{"format_version": 1, "file": "q.p')
     assert run(f"{TRANSFER} --json").json["reused"] == 1
     assert listed() == ["p.csv", "q.csv", "r.csv", "summary.csv"]
     assert run(f"{TRANSFER} --json").json["reused"] == 3
@@ -166,6 +195,7 @@ def test_two_runs_cannot_share_a_folder(run, specimens):
         assert "another run" in run(TRANSFER).err
 
 
+@pytest.mark.slow
 def test_local_processes_outlive_a_crash_and_give_the_same_files(run, specimens, monkeypatch):
     specimens(*"pqrstu")
     run(TRANSFER.replace("-o out", "-o alone"))
@@ -176,6 +206,7 @@ def test_local_processes_outlive_a_crash_and_give_the_same_files(run, specimens,
     assert all(Path("out", n).read_bytes() == Path("alone", n).read_bytes() for n in listed())
 
 
+@pytest.mark.slow
 def test_a_cluster_outlives_a_killed_worker(run, specimens, tmp_path):
     from distributed import Client, LocalCluster
 
@@ -201,4 +232,4 @@ def test_a_cluster_outlives_a_killed_worker(run, specimens, tmp_path):
 def test_a_cluster_without_its_extra_gives_the_install_line(run, specimens, monkeypatch):
     specimens("p")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert 'pip install "homolog[dask]"' in run(f"{TRANSFER} --scheduler unused").err
+    assert "pip install distributed" in run(f"{TRANSFER} --scheduler unused").err

@@ -122,7 +122,6 @@ def test_a_stored_map_serves_both_ways_and_keeps_its_verdict(run, pair):
         ("register a.obj b.ply --report c.pdf", ".html"),
         ("register a.obj b.ply --init a.mtl", "a matrix row has 4"),
         ("register a.obj b.ply --voxel -1", "above 0"),
-        ("register a.obj b.ply --method paper", "needs --model"),
         ("register a.obj b.ply --pattern *.ply", "is for a folder"),
         ("match a.obj b.ply -o c.ply", ".npz"),
         ("match a.obj b.ply --model a.mtl", "not a readable ONNX model"),

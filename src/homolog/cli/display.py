@@ -7,17 +7,16 @@ import math
 import re
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import Any, Self, TextIO
 
 import typer
 
-if TYPE_CHECKING:
-    from homolog.folders.journal import Record
-
 _PATIENCE_SECONDS = 8
-_COLORS = {"good": "green", "ambiguous": "yellow"}
+_LOG_SECONDS = 2
+_COLORS = {"good": "green", "pass": "green", "ambiguous": "yellow"}
 
 
 def printable(text: str, stream: TextIO) -> str:
@@ -66,8 +65,8 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-class FolderProgress:
-    """A bar on a terminal, and a line for each item in a log."""
+class ProgressBar:
+    """A bar on a terminal, and lines in a log."""
 
     def __init__(self) -> None:
         from rich import progress
@@ -85,6 +84,7 @@ class FolderProgress:
         )
         self._task = self._bar.add_task("", total=None)
         self._live = sys.stderr.isatty()
+        self._title, self._logged = "", time.monotonic()
 
     def __enter__(self) -> Self:
         if self._live:
@@ -98,11 +98,15 @@ class FolderProgress:
     def tell(self, message: str) -> None:
         note(message)
 
-    def advance(self, record: Record | None, done: int, total: int) -> None:
-        if record is None:
-            self._bar.reset(self._task, total=total, completed=done)
-            return
-        text = printable(f"{record.file}: {record.verdict}", sys.stderr)
+    def begin(self, title: str, done: int, total: int) -> None:
+        self._title = title
+        self._bar.reset(self._task, total=total, completed=done, description=title)
+
+    def advance(self, item: str, done: int, total: int) -> None:
+        text = printable(f"{self._title}: {item}" if self._title else item, sys.stderr)
         self._bar.update(self._task, completed=done, description=text)
-        if not self._live:
+        # A folder's files each get a line. A titled stage may have thousands of short tasks.
+        is_due = not self._title or done == total or time.monotonic() > self._logged + _LOG_SECONDS
+        if is_due and not self._live:
             print(f"[{done}/{total}] {text}", file=sys.stderr)
+            self._logged = time.monotonic()

@@ -1,4 +1,4 @@
-"""The options that `register`, `match` and `transfer` share."""
+"""The options that the commands share."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -38,14 +38,14 @@ AllowOutside = Annotated[
 
 Method = Annotated[
     MethodChoice,
-    Option(help="Where candidates come from; paper needs --model.", rich_help_panel=SOLVER),
+    Option(help="Where candidates come from.", rich_help_panel=SOLVER),
 ]
 Model = Annotated[
     Path | None, Option(help="An .onnx file in place of the shipped one.", rich_help_panel=SOLVER)
 ]
 Seed = Annotated[int, Option(min=0, help="Of the random choices.", rich_help_panel=SOLVER)]
 Threads = Annotated[
-    int | None, Option(min=1, help="For one pair. Default: all cores.", rich_help_panel=SOLVER)
+    int | None, Option(min=1, help="For each process. Default: all cores.", rich_help_panel=SOLVER)
 ]
 
 Jobs = Annotated[

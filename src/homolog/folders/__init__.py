@@ -1,7 +1,7 @@
-"""Run one job between a template and every shape in a folder."""
+"""Run one pair job between a template and every shape in a folder."""
 
-from homolog.folders.plan import Plan, make_plan
-from homolog.folders.run import run_plan
+from homolog.folders.batch import Batch, plan_batch
+from homolog.folders.run import run_batch
 from homolog.folders.summary import Summary
 
-__all__ = ["Plan", "Summary", "make_plan", "run_plan"]
+__all__ = ["Batch", "Summary", "plan_batch", "run_batch"]

@@ -1,31 +1,27 @@
-"""The work on one item, the same in this process, in another, or on a cluster."""
+"""One file of a folder, and the work on it."""
 
 import errno
 import os
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from homolog.errors import InputError
-from homolog.folders.journal import Record, digest
-from homolog.jobs.base import Job
-from homolog.prepared import Prepared
+from homolog.folders.journal import Record
+from homolog.jobs.base import PairJob
+from homolog.tasks import digest, per_process
 
 BROKEN = "broken"
 # With these, every later item would fail in the same way.
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
-_templates: dict[str, Prepared] = {}
-_loading = threading.Lock()
-
 
 @dataclass(frozen=True)
-class Order:
-    job: Job
+class Item:
+    job: PairJob
     file: Path
     template: Path
     file_is_source: bool
-    revision: str  # of the template and the other shared inputs
+    load_key: str  # new for each run, so that a worker loads the template once
     key: str
 
     def broken(self, reason: str) -> Record:
@@ -39,42 +35,30 @@ class Order:
         return " ".join(message.splitlines())
 
 
-def keep_template(revision: str, template: Prepared) -> None:
-    """A process holds one template, with all that jobs have computed from it."""
-    _templates.clear()
-    _templates[revision] = template
-
-
-def _template(order: Order) -> Prepared:
-    with _loading:
-        if order.revision not in _templates:
-            keep_template(order.revision, order.job.load(order.template))
-        return _templates[order.revision]
-
-
-def work(order: Order) -> Record:
+def work(item: Item) -> Record:
     """Write the item's outputs. A file that cannot be used gives a record, not an error."""
-    before = digest(order.file)
+    before, job = digest(item.file), item.job
     try:
-        template, item = _template(order), order.job.load(order.file)
-        outcome = order.job.run(*((item, template) if order.file_is_source else (template, item)))
+        template = per_process(item.load_key, lambda: job.load(item.template))
+        shape = job.load(item.file)
+        outcome = job.run(*((shape, template) if item.file_is_source else (template, shape)))
     except InputError as error:
         if getattr(error.__cause__, "errno", None) in _NO_ROOM:
             raise
-        return order.broken(str(error))
+        return item.broken(str(error))
     except MemoryError:
-        return order.broken("it does not fit in the available memory")
+        return item.broken("it does not fit in the available memory")
     except Exception as error:  # one odd specimen must not cost the others their results
-        return order.broken(f"a fault in homolog: {type(error).__name__}: {error}")
-    home = order.file.parent.resolve()
-    inputs = {os.path.relpath(path, home): digest(path) for path in item.shape.files[1:]}
+        return item.broken(f"a fault in homolog: {type(error).__name__}: {error}")
+    home = item.file.parent.resolve()
+    inputs = {os.path.relpath(path, home): digest(path) for path in shape.shape.files[1:]}
     outcome.result.pop("landmarks", None)
     return Record(
-        order.file.name,
-        order.key,
+        item.file.name,
+        item.key,
         outcome.result,
         outcome.figures,
-        [order.brief(note) for note in outcome.notes if not note.startswith(f"{template.name}: ")],
-        {order.file.name: before} | inputs,
+        [item.brief(note) for note in outcome.notes if not note.startswith(f"{template.name}: ")],
+        {item.file.name: before} | inputs,
         {path.name: digest(path) for path in outcome.written},
     )

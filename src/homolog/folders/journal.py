@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
@@ -12,11 +11,17 @@ from typing import Any, BinaryIO
 
 from homolog import __version__
 from homolog.errors import InputError
-from homolog.io.atomic import remove_partial_files
-from homolog.jobs.base import Job
+from homolog.jobs.base import PairJob, status_of
+from homolog.tasks.store import digest, sole_writer
 
 NAME = ".homolog-journal"
 FORMAT_VERSION = 1
+# Other settings enter a key only when they are changed, so adding one keeps journals valid.
+_ALWAYS_KEYED = (
+    *("output", "method", "model", "seed", "allow_outside"),
+    *("matrix", "init", "in_place", "scale", "voxel", "deviation"),
+    *("anchors", "model_space", "max_distance", "stored_map", "part", "keep_uv", "file", "labels"),
+)
 
 
 @dataclass
@@ -35,16 +40,14 @@ class Record:
     def verdict(self) -> str:
         return self.result["verdict"]
 
+    @property
+    def passed(self) -> bool | None:
+        """None unless the job is an inspection that could decide."""
+        return self.result.get("passed")
 
-def digest(path: Path) -> str:
-    """By content, since copying changes a file's dates and some edits do not. Empty if unread."""
-    try:
-        if not path.is_file():
-            return ""
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-    except OSError:
-        return ""
+    @property
+    def status(self) -> str:
+        return status_of(self.result)
 
 
 class Fingerprints:
@@ -58,9 +61,14 @@ class Fingerprints:
         self._digests |= {path: digest(path) for path in paths if path not in self._digests}
         return "".join(self._digests[path] for path in paths)
 
-    def of_job(self, job: Job, *context: object) -> str:
+    def of_job(self, job: PairJob, *context: object) -> str:
         """Changes whenever the result may. Folders' names and thread counts do not count."""
-        settings = {f.name: getattr(job, f.name) for f in fields(job) if f.name != "threads"}
+        settings = {
+            f.name: getattr(job, f.name)
+            for f in fields(job)
+            if f.name in _ALWAYS_KEYED
+            or (f.name != "threads" and getattr(job, f.name) != f.default)
+        }
         plain = {k: v for k, v in settings.items() if not isinstance(v, Path)}
         names = [path.name for path in job.outputs()]
         parts = __version__, type(job).__name__, plain, names, self.of_files(job.inputs()), context
@@ -97,34 +105,13 @@ def _parse(line: bytes) -> Record | None:
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
     """The folder's journal, held against other runs until the block or the process ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        stream = (folder / NAME).open("a+b")
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write to it: {error.strerror}") from error
-    try:
-        _lock(stream, folder)
+    with sole_writer(folder / f"{NAME}.lock"):
+        try:
+            stream = (folder / NAME).open("a+b")
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write to it: {error.strerror}") from error
         try:
             yield Journal(stream)
         finally:
-            remove_partial_files(folder)
-    finally:
-        with suppress(OSError):  # a full disk, which `add` has reported
-            stream.close()
-
-
-def _lock(stream: BinaryIO, folder: Path) -> None:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            stream.seek(0)
-            msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        raise InputError(f"{folder}: another run is writing to this folder") from None
-    except OSError:
-        pass  # some network file systems have no locks
+            with suppress(OSError):  # a full disk, which `add` has reported
+                stream.close()

@@ -16,10 +16,28 @@ _COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", 
 _LITTER = ("thumbs.db", "desktop.ini")
 
 
+def collect_shapes(
+    paths: list[Path], pattern: str | None, in_use: list[Path]
+) -> tuple[list[Path], list[str]]:
+    """The files among `paths` and the shapes in the folders among them, each once; and notes."""
+    if pattern and not any(path.is_dir() for path in paths):
+        raise InputError("--pattern is for a folder, and only files are given")
+    files: dict[Path, Path] = {}
+    notes: list[str] = []
+    for path in paths:
+        found, left_out = list_shapes(path, pattern, in_use) if path.is_dir() else ([path], [])
+        notes += left_out
+        for file in found:
+            if file.resolve() in files:
+                notes.append(f"{file}: it is given twice, and taken once")
+            files.setdefault(file.resolve(), file)
+    return list(files.values()), notes
+
+
 def list_shapes(
     folder: Path, pattern: str | None, in_use: list[Path]
 ) -> tuple[list[Path], list[str]]:
-    """The shapes in natural order, and the names of what a user may have meant as shapes too."""
+    """The shapes in natural order, and a note on what a user may have meant as shapes too."""
     used = {path.resolve() for path in in_use}
     with blaming(folder):
         entries = [
@@ -40,7 +58,9 @@ def list_shapes(
         for path in entries
         if path not in taken and not path.name.lower().endswith((*_COMPANIONS, *_LITTER))
     ]
-    return [path for path in entries if path in taken], others
+    more = f" and {len(others) - 5:,} more" if others[5:] else ""
+    notes = [f"{folder}: not taken as shapes: {', '.join(others[:5])}{more}"] if others else []
+    return [path for path in entries if path in taken], notes
 
 
 def _is_aside(path: Path, stems: set[str]) -> bool:

@@ -12,12 +12,14 @@ import numpy as np
 from homolog.folders.item import BROKEN
 from homolog.folders.journal import Record
 from homolog.io.table import write_table
+from homolog.jobs.base import status_of
 
 if TYPE_CHECKING:
     from homolog.report import Section
 
 PENDING = "pending"
 _WORST_FIRST = (BROKEN, "failed", "ambiguous", PENDING, "good")
+_RESULTS = {True: "pass", False: "fail", None: ""}
 
 
 @dataclass
@@ -28,27 +30,49 @@ class Summary:
     reused: int  # how many came from an earlier run
 
     def __post_init__(self) -> None:
-        self.records.sort(key=lambda r: (_WORST_FIRST.index(r.verdict), _score(r)))
+        self.records.sort(
+            key=lambda r: (r.passed is not False, _WORST_FIRST.index(r.verdict), _score(r))
+        )
 
     @property
     def counts(self) -> dict[str, int]:
         return dict(Counter(record.verdict for record in reversed(self.records)))
 
     @property
+    def is_inspection(self) -> bool:
+        return any("passed" in record.result for record in self.records)
+
+    @property
+    def inspected(self) -> dict[str, int]:
+        """How many shapes pass, fail and could not be judged."""
+        counts = Counter(record.passed for record in self.records)
+        return {"pass": counts[True], "fail": counts[False], "undecided": counts[None]}
+
+    @property
+    def passed(self) -> bool | None:
+        counts = self.inspected
+        return False if counts["fail"] else None if counts["undecided"] else True
+
+    @property
     def verdict(self) -> str:
-        worst = self.records[0].verdict
+        worst = min(self.counts, key=_WORST_FIRST.index)
         return worst if worst in ("good", "ambiguous") else "failed"
 
     @property
     def reason(self) -> str:
-        parts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        parts = ", ".join(f"{count:,} {word}" for word, count in self._tally().items())
         return f"Of {len(self.records):,} shape{'s' * (len(self.records) != 1)}: {parts}."
+
+    def _tally(self) -> dict[str, int]:
+        return dict(Counter(record.status for record in reversed(self.records)))
 
     def table(self) -> tuple[list[str], list[list[object]]]:
         figures = list(dict.fromkeys(name for record in self.records for name in record.figures))
+        judged = self.is_inspection
         rows: list[list[object]] = [
             [
                 record.file,
+                *([_RESULTS[record.passed]] if judged else []),
                 record.verdict,
                 record.result["reason"],
                 *(_rounded(record.figures.get(name)) for name in figures),
@@ -57,7 +81,8 @@ class Summary:
             ]
             for record in self.records
         ]
-        return ["file", "verdict", "reason", *figures, "output", "notes"], rows
+        head = ["file", "result"] if judged else ["file"]
+        return [*head, "verdict", "reason", *figures, "output", "notes"], rows
 
     def write(self) -> None:
         columns, rows = self.table()
@@ -71,15 +96,22 @@ class Summary:
             | {"notes": record.notes}
             for record in self.records
         ]
-        head = {"verdict": self.verdict, "reason": self.reason, "counts": self.counts}
+        head: dict[str, Any] = {
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "counts": self.counts,
+        }
+        if self.is_inspection:
+            head |= {"passed": self.passed, "inspected": self.inspected}
         return head | {"reused": self.reused, "summary": str(self.path), "items": items}
 
     def section(self) -> Section:
         from homolog.report.content import Listing, Section
         from homolog.report.sections import CONFIDENCE, histogram
 
-        facts = {verdict.capitalize(): f"{count:,}" for verdict, count in self.counts.items()}
-        section = Section(self.title, self.verdict, self.reason, facts)
+        facts = {word.capitalize(): f"{count:,}" for word, count in self._tally().items()}
+        status = status_of({"verdict": self.verdict, "passed": self.passed})
+        section = Section(self.title, status, self.reason, facts)
         section.listing = Listing(*self.table())
         if scored := [record for record in self.records if record.figures]:
             scores = np.array([_score(record) for record in scored])

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from homolog.errors import InputError
 from homolog.io import read, write
-from homolog.io.formats import companions_written, format_of
+from homolog.io.formats import FORMATS, companions_written, format_of
 from homolog.io.outputs import check_outputs
 from homolog.io.parsing import blaming
 from homolog.prepared import Prepared, prepare
 from homolog.shape import Method, Shape
 
 if TYPE_CHECKING:
-    from homolog.models.loader import Job as ModelJob
     from homolog.report import Section
+    from homolog.tasks import Runner
+
+_OTHER_FILE_SUFFIXES = (".json", ".fcsv", ".html", ".htm", ".png")
 
 
 @dataclass
 class Outcome:
-    result: dict[str, Any]  # as `--json` prints it, with a verdict and a reason
+    # As `--json` prints it, with a verdict and a reason. An inspection adds "passed": true, false
+    # or None where it cannot decide.
+    result: dict[str, Any]
     figures: dict[str, float]  # for a folder's summary; the first rises with quality, up to 1
-    section: Callable[[], Section]
+    section: Callable[[], Section | Sequence[Section]]
     written: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)  # printed in place of the figures
 
     def write_shape(self, path: Path, shape: Shape) -> None:
         if lost := write(path, shape, file_rows=True):
@@ -36,9 +42,17 @@ class Outcome:
         self.written += [path, *companions_written(path, shape)]
 
 
+def status_of(result: dict[str, Any]) -> str:
+    """One word for a result: "pass" or "fail" where an inspection decided, else the verdict."""
+    passed = result.get("passed")
+    return result["verdict"] if passed is None else "pass" if passed else "fail"
+
+
 @dataclass(frozen=True, kw_only=True)
-class Job(ABC):
-    model_job: ClassVar[ModelJob]
+class BaseJob:
+    """What a command does, from files to files."""
+
+    model_job: ClassVar[Literal["register", "match"]]
 
     output: Path | None = None
     method: Method = "auto"
@@ -48,7 +62,7 @@ class Job(ABC):
     allow_outside: bool = False
 
     def inputs(self) -> list[Path]:
-        """The files that it reads besides the two shapes."""
+        """The files that it reads besides the shapes."""
         return [self.model] if self.model else []
 
     def outputs(self) -> list[Path]:
@@ -56,20 +70,27 @@ class Job(ABC):
 
     def check_settings(self) -> None:
         """Refuse what is wrong whatever the shapes are."""
-        if self.method == "paper" and self.model is None:
-            raise InputError(
-                "--method paper needs --model; make one with `homolog import-weights` or "
-                "`homolog train`"
-            )
         if self.model is not None:
             from homolog.models import load_model
 
             load_model(self.model, self.model_job, self.threads)
 
-    def check_source(self, source: Prepared, target: Prepared | None = None) -> None:  # noqa: B027
+    def load(self, path: Path) -> Prepared:
+        return prepare(read(path, allow_outside=self.allow_outside), str(path))
+
+    def solver_options(self) -> dict[str, Any]:
+        names = ("method", "model", "seed", "threads")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairJob(BaseJob, ABC):
+    """From a source to a target. Either may be a folder, whose files then take turns."""
+
+    def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         """Refuse a source that cannot serve. A folder run asks once, with no target."""
 
-    def check_for_folder(self, many_sources: bool) -> None:  # noqa: B027
+    def check_for_folder(self, many_sources: bool) -> None:
         """Refuse settings that have a meaning only for one pair."""
 
     @abstractmethod
@@ -87,9 +108,6 @@ class Job(ABC):
     @abstractmethod
     def _work(self, source: Prepared, target: Prepared) -> Outcome: ...
 
-    def load(self, path: Path) -> Prepared:
-        return prepare(read(path, allow_outside=self.allow_outside), str(path))
-
     def run(self, source: Prepared, target: Prepared, reports: Sequence[Path] = ()) -> Outcome:
         """Check everything that can be known beforehand, do the work, and write its outputs."""
         self.check_source(source, target)
@@ -103,9 +121,35 @@ class Job(ABC):
         outcome.notes[:0] = [f"{p.name}: {n}" for p in (source, target) for n in p.shape.notes]
         return outcome
 
-    def solver_options(self) -> dict[str, Any]:
-        names = ("method", "model", "seed", "threads")
-        return {name: getattr(self, name) for name in names}
+
+Job = PairJob
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectionJob(BaseJob, ABC):
+    """From many shapes to one result."""
+
+    def outputs_for(self, files: Sequence[Path]) -> list[Path]:
+        """Every file that it will write, as far as that can be known before the work."""
+        return self.outputs()
+
+    @abstractmethod
+    def journal(self) -> Path | None:
+        """The folder that keeps finished tasks."""
+
+    @abstractmethod
+    def run(self, files: Sequence[Path], runner: Runner) -> Outcome:
+        """Do the work on a runner that is open, and write the outputs."""
+
+
+def check_output_folder(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path}: it is a file, and here -o names a folder")
+    if not path.exists() and path.suffix.lower() in (*FORMATS, *_OTHER_FILE_SUFFIXES):
+        raise InputError(
+            f"{path}: that is the name of a file, and here -o names a folder, "
+            f"such as {path.with_suffix('')}{os.sep}"
+        )
 
 
 def holds(path: Path, parts: Iterable[str]) -> bool:

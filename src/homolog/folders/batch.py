@@ -4,40 +4,42 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from homolog.errors import InputError
-from homolog.folders.item import Order, keep_template
+from homolog.folders.item import Item
 from homolog.folders.journal import NAME, Fingerprints
 from homolog.folders.listing import list_shapes
 from homolog.io.outputs import check_outputs, folded
-from homolog.jobs.base import Job
+from homolog.jobs.base import PairJob, check_output_folder
+from homolog.tasks import per_process
 
 SUMMARY = "summary.csv"
 
 
 @dataclass
-class Plan:
+class Batch:
     title: str
     out: Path
-    orders: list[Order]
+    items: list[Item]
     notes: list[str]
 
 
-def make_plan(
-    job: Job,
+def plan_batch(
+    job: PairJob,
     source: Path,
     target: Path,
     *,
     suffix: str | None = None,
     pattern: str | None = None,
     reports: Sequence[Path] = (),
-) -> Plan:
+) -> Batch:
     """One of `source` and `target` is a folder, and `job.output` is the folder to write to."""
     many_sources = source.is_dir()
     folder, template = (source, target) if many_sources else (target, source)
     out = _output_folder(job, folder, template)
     job.check_for_folder(many_sources)
-    files, others = list_shapes(folder, pattern, job.inputs())
+    files, left_out = list_shapes(folder, pattern, job.inputs())
     prepared = job.load(template)
     jobs = []
     for file in files:
@@ -52,36 +54,32 @@ def make_plan(
 
     fingerprints = Fingerprints()
     shared = [*prepared.shape.files, *(path for path in job.inputs() if not path.is_dir())]
-    revision = fingerprints.of_files(shared)
-    orders = [
-        Order(
+    revision, load_key = fingerprints.of_files(shared), uuid4().hex
+    items = [
+        Item(
             _anchored(item),
             file.absolute(),
             template.absolute(),
             many_sources,
-            revision,
+            load_key,
             fingerprints.of_job(item, many_sources, revision),
         )
         for file, item in zip(files, jobs, strict=True)
     ]
-    keep_template(revision, prepared)
+    per_process(load_key, lambda: prepared)
     if not many_sources:
         jobs[0].check_source(prepared)
-    notes = [f"{template}: {note}" for note in prepared.shape.notes]
-    if others:
-        more = f" and {len(others) - 5:,} more" if others[5:] else ""
-        notes.append(f"{folder}: not taken as shapes: {', '.join(others[:5])}{more}")
-    return Plan(f"{source.absolute().name} → {target.absolute().name}", out, orders, notes)
+    notes = [f"{template}: {note}" for note in prepared.shape.notes] + left_out
+    return Batch(f"{source.absolute().name} → {target.absolute().name}", out, items, notes)
 
 
-def _output_folder(job: Job, folder: Path, template: Path) -> Path:
+def _output_folder(job: PairJob, folder: Path, template: Path) -> Path:
     if template.is_dir():
         raise InputError(f"{folder} and {template}: only one of the two may be a folder")
     out = job.output
     if out is None:
         raise InputError(f"{folder}: a folder of shapes needs a folder for the results: add -o OUT")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: it is a file; with a folder of shapes, -o names a folder")
+    check_output_folder(out)
     if out.exists() and out.samefile(folder):
         raise InputError(
             f"{out}: the results cannot go among the shapes, where a later run would take them "
@@ -90,7 +88,7 @@ def _output_folder(job: Job, folder: Path, template: Path) -> Path:
     return out
 
 
-def _check_names(files: list[Path], jobs: list[Job]) -> None:
+def _check_names(files: list[Path], jobs: list[PairJob]) -> None:
     owners = {SUMMARY: "the summary"}
     for file, job in zip(files, jobs, strict=True):
         for output in job.outputs():
@@ -102,7 +100,7 @@ def _check_names(files: list[Path], jobs: list[Job]) -> None:
                 )
 
 
-def _anchored(job: Job) -> Job:
+def _anchored(job: PairJob) -> PairJob:
     """With absolute paths, since a cluster's workers have working folders of their own."""
     values = {field.name: getattr(job, field.name) for field in fields(job)}
     paths: dict[str, Any] = {k: v.absolute() for k, v in values.items() if isinstance(v, Path)}
