@@ -15,16 +15,37 @@ function fitCanvas(canvas, density) {
   return Object.assign(context, { font: "13px system-ui, sans-serif", textBaseline: "middle" });
 }
 
+// The colour of a value, as Scale gives it in content.py.
+function colorAt({ low, high, colors, band }, value) {
+  let place = ((value - low) / (high - low)) * (colors.length - 1);
+  if (band && value < band[0]) place = low < band[0] ? (value - low) / (band[0] - low) : 0;
+  else if (band && value > band[1]) place = high > band[1] ? 3 + (value - band[1]) / (high - band[1]) : 4;
+  else if (band) place = 2;
+  place = Math.min(Math.max(place, 0), colors.length - 1);
+  const [from, to] = [Math.floor(place), Math.ceil(place)].map((k) => parseInt(colors[k].slice(1), 16));
+  return [16, 8, 0].map((shift) => (from >> shift & 255) * (1 - place % 1) + (to >> shift & 255) * (place % 1));
+}
+
 function gradient(context, scale, left, right) {
   const fill = context.createLinearGradient(left, 0, right, 0);
-  scale.colors.forEach((color, k) => fill.addColorStop(k / (scale.colors.length - 1), color));
+  for (let share = 0; share <= 1; share += 1 / 512) {
+    fill.addColorStop(share, `rgb(${colorAt(scale, scale.low + share * (scale.high - scale.low))})`);
+  }
   return fill;
 }
 
+const placeOn = ({ low, high }, value, left, right) => left + ((right - left) * (value - low)) / (high - low);
+
+// The band's limits come first; a tick that would collide with an earlier one is left out.
 function drawTicks(context, scale, left, right, y) {
   Object.assign(context, { fillStyle: INK, textAlign: "center" });
-  for (const share of [0, 0.25, 0.5, 0.75, 1]) {
-    context.fillText(brief(scale.low + share * (scale.high - scale.low)), left + share * (right - left), y);
+  const { low, high, band } = scale, taken = [];
+  const even = [0, 0.25, 0.5, 0.75, 1].map((share) => low + share * (high - low));
+  for (const value of band ? [...band, low, high, 0] : even) {
+    const x = placeOn(scale, value, left, right);
+    if (value < low || x > right + 1 || taken.some((other) => Math.abs(other - x) < 40)) continue;
+    taken.push(x);
+    context.fillText(brief(value), x, y);
   }
 }
 
@@ -39,12 +60,14 @@ function drawScale(context, scale) {
 function drawLegend(context, layers) {
   const { clientWidth: width, clientHeight: height } = context.canvas;
   context.textAlign = "left";
+  const widths = layers.map(({ name }) => context.measureText(name).width + 36), y = height - KEY_HEIGHT / 2;
+  let x = Math.max(8, (width - widths.reduce((sum, each) => sum + each, -18)) / 2);
   layers.forEach(({ name, colors }, n) => {
-    const x = width / 2 + 90 * (n - layers.length / 2), y = height - KEY_HEIGHT / 2;
     context.fillStyle = `rgb(${colors.subarray(0, 3)})`;
     context.fillRect(x, y - 6, 12, 12);
     context.fillStyle = INK;
     context.fillText(name, x + 18, y);
+    x += widths[n];
   });
 }
 
@@ -68,6 +91,11 @@ class Histogram {
     const width = (right - left) / shares.length;
     context.fillStyle = gradient(context, scale, left, right);
     shares.forEach((share, n) => context.fillRect(left + n * width, bottom, width - 1, -heightOf(share)));
+    context.fillStyle = INK;
+    for (const limit of scale.band ?? []) {
+      const x = placeOn(scale, limit, left, right);
+      for (let y = top; x >= left && x <= right && y < bottom; y += 8) context.fillRect(x, y, 1, 4);
+    }
     drawTicks(context, scale, left, right, bottom + 16);
   }
 }

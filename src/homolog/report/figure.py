@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -61,16 +61,17 @@ def draw_view(axes: Axes, view: View) -> None:
     axes.imshow(render(view, round(2 * _PANEL_INCHES * _DOTS_PER_INCH)), extent=(-1, 1, -1, 1))
     axes.set(xlim=(-1, 1), ylim=(-1.1, 1))
     axes.set_axis_off()
-    named = [layer for layer in view.layers if layer.name]
+    named = [layer for layer in view.first_layers() if layer.name]
     for layer in named:
         axes.plot([], [], "o", color=layer.paint, label=layer.name)
     if named:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0.05), ncols=len(named), frameon=False)
     if view.scale:
-        colors = LinearSegmentedColormap.from_list("", view.scale.colors)
-        key = ScalarMappable(Normalize(view.scale.low, view.scale.high), colors)
+        low, high, band = view.scale.low, view.scale.high, view.scale.band
+        colors = ListedColormap(view.scale(np.linspace(low, high, 512)) / 255)
+        key = ScalarMappable(Normalize(low, high), colors)
         bar = axes.inset_axes((0.1, 0, 0.8, 0.03))
-        ticks = np.linspace(view.scale.low, view.scale.high, 3).tolist()
+        ticks = [low, *(band or [(low + high) / 2]), high]
         axes.figure.colorbar(key, bar, orientation="horizontal", ticks=ticks, format="%.3g")
     if view.marks:
         across, up, _ = view.marks.points.T
@@ -86,6 +87,8 @@ def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
     edges = np.linspace(scale.low, scale.high, len(histogram.shares) + 1)
     centres = (edges[1:] + edges[:-1]) / 2
     axes.bar(centres, histogram.shares, 0.92 * np.diff(edges), color=scale(centres) / 255)
+    for limit in scale.band or ():
+        axes.axvline(limit, color="black", linestyle="--", linewidth=0.8)
     axes.yaxis.set_major_formatter("{x:g}%")
     axes.locator_params(nbins=5)
     axes.spines[["top", "right"]].set_visible(False)

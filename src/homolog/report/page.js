@@ -3,6 +3,10 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const SHARP = 2, QUICK = 1; // canvas pixels to a CSS pixel: at rest, and while a view moves
 
+// By a view's `script`: (view, values, panels) => {}. It gets the controls' values by name and the
+// section's panels, and may change the layers' points, normals, colors and hidden.
+const scripts = {};
+
 function unpack(number, Type) {
   if (number === undefined) return undefined;
   const text = atob(report.arrays[number]), bytes = new Uint8Array(text.length);
@@ -25,7 +29,7 @@ function steer(view, panels) {
   canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
   canvas.onpointermove = (event) => {
     const value = view.valueAt(event.offsetX, event.offsetY);
-    figure.querySelector("output").textContent = value === undefined ? "" : brief(value);
+    figure.querySelector("output").textContent = Number.isFinite(value) ? brief(value) : "";
     if (!canvas.hasPointerCapture(event.pointerId)) return;
     [event.movementX, -event.movementY].forEach((pixels, axis) => {
       if (event.shiftKey || event.buttons > 1) camera.pan(axis, (2 * pixels) / canvas.clientHeight);
@@ -43,6 +47,30 @@ function steer(view, panels) {
     camera.reset();
     moved();
   };
+}
+
+function control(view, panels) {
+  const inputs = [...view.canvas.closest("figure").querySelectorAll("input, select")];
+  const read = (input) =>
+    input.type === "checkbox" ? input.checked : input.tagName === "SELECT" ? input.value : input.valueAsNumber;
+  const update = () => {
+    const values = Object.fromEntries(inputs.map((input) => [input.name, read(input)]));
+    for (const layer of view.layers) layer.hidden = Boolean(layer.option) && layer.option !== values.show;
+    scripts[view.plot.script]?.(view, values, panels);
+  };
+  let frame, rest;
+  for (const input of inputs) {
+    input.oninput = () => {
+      cancelAnimationFrame(frame);
+      clearTimeout(rest);
+      frame = requestAnimationFrame(() => {
+        update();
+        view.draw(QUICK);
+        rest = setTimeout(() => panels.forEach((panel) => panel.draw(SHARP)), 200);
+      });
+    };
+  }
+  update();
 }
 
 function saveOnClick({ canvas, plot }) {
@@ -71,7 +99,7 @@ function start() {
   for (const heading of document.querySelectorAll("th")) heading.onclick = () => sortBy(heading);
   const plots = report.plots.values(), panels = [];
   for (const section of document.querySelectorAll("section")) {
-    const shared = new Camera();
+    const shared = new Camera(), first = panels.length;
     for (const canvas of section.querySelectorAll("canvas")) {
       const plot = plots.next().value, camera = plot.linked ? shared : new Camera();
       const panel = plot.layers ? new View(canvas, plot, camera) : new Histogram(canvas, plot);
@@ -79,6 +107,8 @@ function start() {
       saveOnClick(panel);
       panels.push(panel);
     }
+    const own = panels.slice(first);
+    for (const view of own.filter((panel) => panel.layers)) control(view, own);
   }
   const drawAll = () => panels.forEach((panel) => panel.draw(SHARP));
   let resized;
@@ -89,4 +119,4 @@ function start() {
   drawAll();
 }
 
-start();
+addEventListener("DOMContentLoaded", start); // by then the views' own scripts have run

@@ -1,8 +1,10 @@
 """Draw a view into an image, without a graphics card."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from homolog.geometry.mesh import face_vectors, unit, vertex_normals
+from homolog.geometry.facets import split_at_creases
+from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.raster import pixel_weights, rasterise
 from homolog.report.content import Layer, View
 
@@ -14,7 +16,10 @@ def render(view: View, size: int) -> np.ndarray:
     """A (size, size, 3) picture of the square from -1 to 1, seen from +z."""
     image = np.full((size, size, 3), 255, np.uint8)
     front = np.full((size, size), -np.inf, np.float32)
-    for layer in view.layers:
+    for layer in view.first_layers():
+        if layer.decal:
+            _tint(image, front, layer, layer.colors(view.scale))
+            continue
         triangles, colors = _triangles(layer, layer.colors(view.scale))
         triangles = triangles * (size / 2, -size / 2, 1) + (size / 2, size / 2, 0)
         owners, heights = rasterise(triangles, size, size)
@@ -26,6 +31,18 @@ def render(view: View, size: int) -> np.ndarray:
     return image
 
 
+def _tint(image: np.ndarray, front: np.ndarray, decal: Layer, colors: np.ndarray) -> None:
+    assert decal.normals is not None
+    facing = np.flatnonzero(decal.normals[:, 2] >= 0)
+    rows, columns = np.nonzero(np.isfinite(front))
+    across, down = (2 * np.array([columns, rows]) + 1) / len(front) - 1
+    places = np.column_stack([across, -down, front[rows, columns]])
+    closest = KDTree(decal.vertices[facing]).query(places, distance_upper_bound=decal.radius)[1]
+    near = closest < len(facing)
+    lit = (colors * _light(decal.normals)).clip(0, 255)
+    image[rows[near], columns[near]] = lit[facing[closest[near]]]
+
+
 def _triangles(layer: Layer, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The corners to draw, and the lit colour of each."""
     vertices, faces = layer.vertices.clip(-3, 3), layer.faces
@@ -34,10 +51,20 @@ def _triangles(layer: Layer, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray
         squares = vertices[:, None, None] + radius * np.pad(_CORNERS, ((0, 0), (0, 0), (0, 1)))
         lit = colors if layer.normals is None else colors * _light(layer.normals)
         return squares.reshape(-1, 3, 3), lit.repeat(6, axis=0).reshape(-1, 3, 3)
-    flat = unit(face_vectors(vertices, faces))[:, None]
-    smooth = vertex_normals(vertices, faces)[faces]
-    at_crease = (flat * smooth).sum(axis=2, keepdims=True) < 0.8
-    return vertices[faces], colors[faces] * _light(np.where(at_crease, flat, smooth))
+    rows, split = split_at_creases(vertices, faces)
+    return vertices[faces], colors[faces] * _light(smooth_normals(vertices[rows], split)[split])
+
+
+def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Weighted by area and by angle, so that the cut of a strip into triangles does not show."""
+    vectors = face_vectors(vertices, faces)
+    sides = vertices[faces[:, [1, 2, 0]]] - vertices[faces]
+    along = -np.einsum("fkc,fkc->fk", sides, sides[:, [2, 0, 1]])
+    angles = np.arctan2(2 * np.linalg.norm(vectors, axis=1, keepdims=True), along)
+    sums = [
+        np.bincount(faces.ravel(), (angles * c[:, None]).ravel(), len(vertices)) for c in vectors.T
+    ]
+    return unit(np.column_stack(sums))
 
 
 def _light(normals: np.ndarray) -> np.ndarray:

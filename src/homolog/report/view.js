@@ -12,32 +12,23 @@ function normalise(vectors) {
   }
 }
 
-// A normal for each corner: its vertex's on a smooth surface, and its face's at a crease.
-function cornerNormals(points, faces) {
-  const flat = new Float32Array(faces.length), smooth = new Float32Array(points.length);
-  for (let face = 0; face < faces.length; face += 3) {
-    const a = 3 * faces[face], b = 3 * faces[face + 1], c = 3 * faces[face + 2];
-    for (let axis = 0; axis < 3; axis++) {
-      const u = (axis + 1) % 3, v = (axis + 2) % 3;
-      const part = (points[b + u] - points[a + u]) * (points[c + v] - points[a + v])
-        - (points[b + v] - points[a + v]) * (points[c + u] - points[a + u]);
-      flat[face + axis] = part;
-      smooth[a + axis] += part;
-      smooth[b + axis] += part;
-      smooth[c + axis] += part;
-    }
-  }
-  normalise(flat);
-  normalise(smooth);
-  const normals = new Float32Array(3 * faces.length);
+// As smooth_normals in render.py. The page's meshes are already split along their creases.
+function vertexNormals(points, faces) {
+  const normals = new Float32Array(points.length), u = [0, 0, 0], v = [0, 0, 0];
   for (let corner = 0; corner < faces.length; corner++) {
-    const face = corner - (corner % 3), vertex = 3 * faces[corner];
-    let agreement = 0;
-    for (let axis = 0; axis < 3; axis++) agreement += flat[face + axis] * smooth[vertex + axis];
+    const face = corner - (corner % 3), a = 3 * faces[corner];
+    const b = 3 * faces[face + ((corner + 1) % 3)], c = 3 * faces[face + ((corner + 2) % 3)];
     for (let axis = 0; axis < 3; axis++) {
-      normals[3 * corner + axis] = agreement < 0.8 ? flat[face + axis] : smooth[vertex + axis];
+      u[axis] = points[b + axis] - points[a + axis];
+      v[axis] = points[c + axis] - points[a + axis];
     }
+    const x = u[1] * v[2] - u[2] * v[1], y = u[2] * v[0] - u[0] * v[2], z = u[0] * v[1] - u[1] * v[0];
+    const angle = Math.atan2(Math.sqrt(x * x + y * y + z * z), dot(u, v));
+    normals[a] += angle * x;
+    normals[a + 1] += angle * y;
+    normals[a + 2] += angle * z;
   }
+  normalise(normals);
   return normals;
 }
 
@@ -91,11 +82,11 @@ class Frame {
     this.image = new ImageData(width, height);
     this.pixels = new Uint32Array(this.image.data.buffer).fill(WHITE);
     this.depths = new Float32Array(width * height).fill(-Infinity);
-    this.vertices = new Int32Array(width * height).fill(-1); // the one that each pixel is closest to
+    this.readings = new Float32Array(width * height).fill(NaN); // the value that each pixel shows
   }
 
-  drawPoints(screen, radius, colors, light) {
-    const { pixels, depths, vertices, image: { width, height } } = this;
+  drawPoints(screen, { colors, values }, light, radius) {
+    const { pixels, depths, readings, image: { width, height } } = this;
     for (let n = 0; n < light.length; n++) {
       const at = 3 * n, x = screen[at], y = screen[at + 1], z = screen[at + 2], lit = light[n];
       const color = 255 << 24 | lit * colors[at + 2] << 16 | lit * colors[at + 1] << 8 | lit * colors[at];
@@ -106,14 +97,37 @@ class Frame {
           if (z <= depths[pixel]) continue;
           depths[pixel] = z;
           pixels[pixel] = color;
-          vertices[pixel] = n;
+          readings[pixel] = values ? values[n] : NaN;
         }
       }
     }
   }
 
-  drawFaces(screen, faces, colors, light) {
-    const { pixels, depths, vertices, image: { width, height } } = this;
+  // Each pixel of what is already drawn takes the colour of the closest point within the radius.
+  drawDecal(screen, { colors, values, normals }, light, radius, toward) {
+    const { pixels, depths, readings, image: { width, height } } = this;
+    const closest = new Float32Array(pixels.length).fill(radius * radius);
+    for (let n = 0; n < light.length; n++) {
+      const at = 3 * n, x = screen[at], y = screen[at + 1], z = screen[at + 2], lit = light[n];
+      if (toward[0] * normals[at] + toward[1] * normals[at + 1] + toward[2] * normals[at + 2] < 0) continue;
+      const color = 255 << 24 | lit * colors[at + 2] << 16 | lit * colors[at + 1] << 8 | lit * colors[at];
+      const left = Math.max(0, Math.round(x - radius)), right = Math.min(width, Math.round(x + radius));
+      const top = Math.max(0, Math.round(y - radius)), bottom = Math.min(height, Math.round(y + radius));
+      for (let row = top; row < bottom; row++) {
+        for (let column = left; column < right; column++) {
+          const pixel = row * width + column;
+          const square = (column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2 + (depths[pixel] - z) ** 2;
+          if (!(square < closest[pixel])) continue;
+          closest[pixel] = square;
+          pixels[pixel] = color;
+          readings[pixel] = values ? values[n] : NaN;
+        }
+      }
+    }
+  }
+
+  drawFaces(screen, { faces, colors, values }, light) {
+    const { pixels, depths, readings, image: { width, height } } = this;
     for (let face = 0; face < faces.length; face += 3) {
       const a = 3 * faces[face], b = 3 * faces[face + 1], c = 3 * faces[face + 2];
       const ax = screen[a], ay = screen[a + 1];
@@ -131,14 +145,14 @@ class Frame {
           if (u < 0 || v < 0 || w < 0) continue;
           const z = u * screen[a + 2] + v * screen[b + 2] + w * screen[c + 2];
           if (z <= depths[pixel]) continue;
-          const la = u * light[face], lb = v * light[face + 1], lc = w * light[face + 2];
+          const la = u * light[a / 3], lb = v * light[b / 3], lc = w * light[c / 3];
           let color = 255;
           for (let k = 2; k >= 0; k--) {
             color = color << 8 | la * colors[a + k] + lb * colors[b + k] + lc * colors[c + k];
           }
           depths[pixel] = z;
           pixels[pixel] = color;
-          vertices[pixel] = (u > v && u > w ? a : v > w ? b : c) / 3;
+          readings[pixel] = values ? values[(u > v && u > w ? a : v > w ? b : c) / 3] : NaN;
         }
       }
     }
@@ -152,27 +166,29 @@ class View {
       const points = Float32Array.from(unpack(layer.vertices, Int16Array), (v) => v / report.unit);
       const faces = unpack(layer.faces, Uint16Array);
       const normals = faces
-        ? cornerNormals(points, faces)
+        ? vertexNormals(points, faces)
         : Float32Array.from(unpack(layer.normals, Int8Array), (v) => v / 127);
       const colors = unpack(layer.colors, Uint8Array), values = unpack(layer.values, Float32Array);
-      return { ...layer, points, faces, normals, colors, values };
+      const extras = Object.fromEntries(Object.entries(layer.extras).map(([k, v]) => [k, unpack(v, Float32Array)]));
+      return { ...layer, points, faces, normals, colors, values, extras, hidden: false };
     });
   }
 
   draw(density) {
     const { canvas, camera, plot } = this, context = fitCanvas(canvas, density);
     const width = canvas.width, height = canvas.height - Math.round(KEY_HEIGHT * density);
-    const unit = (camera.zoom * Math.min(width, height)) / 2;
-    this.frame = new Frame(width, height);
-    for (const { points, faces, normals, colors, radius } of this.layers) {
-      const screen = camera.project(points, width, height), light = camera.shade(normals);
-      if (faces) this.frame.drawFaces(screen, faces, colors, light);
-      else this.frame.drawPoints(screen, Math.min(Math.max(radius * unit, 0.5), 8), colors, light);
+    const unit = (camera.zoom * Math.min(width, height)) / 2, shown = this.layers.filter((layer) => !layer.hidden);
+    const frame = this.frame = new Frame(width, height);
+    for (const layer of shown) {
+      const screen = camera.project(layer.points, width, height), light = camera.shade(layer.normals);
+      if (layer.faces) frame.drawFaces(screen, layer, light);
+      else if (layer.decal) frame.drawDecal(screen, layer, light, Math.max(layer.radius * unit, 1), camera.axes[2]);
+      else frame.drawPoints(screen, layer, light, Math.min(Math.max(layer.radius * unit, 0.5), 8));
     }
-    context.putImageData(this.frame.image, 0, 0);
+    context.putImageData(frame.image, 0, 0);
     if (plot.marks) this.drawMarks(context, camera.project(plot.marks.points, width, height), unit, density);
     if (plot.scale) drawScale(context, plot.scale);
-    else drawLegend(context, this.layers.filter((layer) => layer.name));
+    else drawLegend(context, shown.filter((layer) => layer.name));
   }
 
   drawMarks(context, screen, unit, density) {
@@ -196,6 +212,6 @@ class View {
   valueAt(x, y) {
     const density = this.canvas.width / this.canvas.clientWidth;
     const pixel = Math.floor(y * density) * this.canvas.width + Math.floor(x * density);
-    return this.layers[0].values?.[this.frame?.vertices[pixel]];
+    return this.frame?.readings[pixel];
   }
 }
