@@ -41,6 +41,23 @@ class Goals(NamedTuple):
     planes: np.ndarray  # (n, 3) normals at the points, times the root of a weight along them
 
 
+class Springs(NamedTuple):
+    """Any soft constraints: on each node the force `forces - matrices @ step`."""
+
+    matrices: np.ndarray  # (n, 3, 3) symmetric
+    forces: np.ndarray  # (n, 3) where the node is now
+
+    @staticmethod
+    def none(rest: np.ndarray) -> "Springs":
+        return Springs(np.zeros((len(rest), 3, 3), rest.dtype), np.zeros_like(rest))
+
+    def pull(self, rows: np.ndarray | slice, weights: np.ndarray, steps: np.ndarray) -> None:
+        """Add springs that want these distinct nodes to move by `steps`."""
+        self.forces[rows] += weights[:, None] * steps
+        for axis in range(3):
+            self.matrices[rows, axis, axis] += weights
+
+
 def fit_similarities(
     rest: np.ndarray,
     weights: sparse.csr_array,
@@ -94,6 +111,25 @@ def deform(
         linear = fit_similarities(rest, held, current, smoothing, scale, scale_prior)
         current = Deformation(current.positions, linear)
     return current, _robust_edges(rest, weights, current, tearing)[1]
+
+
+def solve_positions(
+    rest: np.ndarray,
+    weights: sparse.csr_array,
+    current: Deformation,
+    springs: Springs,
+    iterations: int,
+) -> np.ndarray:
+    """The global step by conjugate gradients, which fine or uneven meshes need.
+
+    Springs change every round, so a factorisation could not be kept.
+    """
+    positions = current.positions.copy()
+    forces = springs.forces + edge_targets(rest, weights, current.linear)
+    graph = weights.indptr, weights.indices, weights.data.astype(rest.dtype, copy=False)
+    work = np.empty((len(rest), 12), rest.dtype), np.empty((3, *rest.shape), rest.dtype)
+    _conjugate_gradients(*graph, springs.matrices, forces, iterations, *work, positions)
+    return positions
 
 
 def interpolate(
@@ -282,3 +318,72 @@ def _blend(
             c *= weight
             x, y, z = x + linear[j, 0, 2] * c, y + linear[j, 1, 2] * c, z + linear[j, 2, 2] * c
         moved[point, 0], moved[point, 1], moved[point, 2] = x / total, y / total, z / total
+
+
+@kernel
+def _conjugate_gradients(
+    pointers: np.ndarray,
+    ends: np.ndarray,
+    weights: np.ndarray,
+    matrices: np.ndarray,
+    residual: np.ndarray,
+    iterations: int,
+    blocks: np.ndarray,
+    work: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    scaled, direction, response = work[0], work[1], work[2]
+    for i in range(len(positions)):  # each node's own symmetric block, then its inverse
+        degree = 1e-9
+        for edge in range(pointers[i], pointers[i + 1]):
+            degree += weights[edge]
+            for axis in range(3):
+                residual[i, axis] += weights[edge] * (
+                    positions[ends[edge], axis] - positions[i, axis]
+                )
+        a, b, c = matrices[i, 0, 0] + degree, matrices[i, 0, 1], matrices[i, 0, 2]
+        d, e, f = matrices[i, 1, 1] + degree, matrices[i, 1, 2], matrices[i, 2, 2] + degree
+        s = 1 / (a * (d * f - e * e) + b * (c * e - b * f) + c * (b * e - c * d))
+        own = blocks[i]
+        own[0], own[1], own[2], own[3], own[4], own[5] = a, b, c, d, e, f
+        own[6], own[7], own[8] = s * (d * f - e * e), s * (c * e - b * f), s * (b * e - c * d)
+        own[9], own[10], own[11] = s * (a * f - c * c), s * (b * c - a * e), s * (a * d - b * b)
+        direction[i, 0] = direction[i, 1] = direction[i, 2] = 0.0
+    before = 1.0
+    for _ in range(iterations):
+        size = 0.0
+        for i in range(len(positions)):
+            x, y, z = residual[i, 0], residual[i, 1], residual[i, 2]
+            a, b, c = _times(blocks, i, 6, x, y, z)
+            scaled[i, 0], scaled[i, 1], scaled[i, 2] = a, b, c
+            size += a * x + b * y + c * z
+        if size < 1e-30:
+            return
+        for i in range(len(positions)):
+            for axis in range(3):
+                direction[i, axis] = scaled[i, axis] + size / before * direction[i, axis]
+        curvature = 0.0
+        for i in range(len(positions)):
+            x, y, z = direction[i, 0], direction[i, 1], direction[i, 2]
+            a, b, c = _times(blocks, i, 0, x, y, z)
+            for edge in range(np.uint64(pointers[i]), np.uint64(pointers[i + 1])):
+                j, weight = np.uint64(ends[edge]), weights[edge]
+                a -= weight * direction[j, 0]
+                b -= weight * direction[j, 1]
+                c -= weight * direction[j, 2]
+            response[i, 0], response[i, 1], response[i, 2] = a, b, c
+            curvature += a * x + b * y + c * z
+        length, before = size / curvature, size
+        for i in range(len(positions)):
+            for axis in range(3):
+                positions[i, axis] += length * direction[i, axis]
+                residual[i, axis] -= length * response[i, axis]
+
+
+@kernel
+def _times(
+    blocks: np.ndarray, i: int, first: int, x: float, y: float, z: float
+) -> tuple[float, float, float]:
+    a, b, c = blocks[i, first], blocks[i, first + 1], blocks[i, first + 2]
+    d, e, f = blocks[i, first + 3], blocks[i, first + 4], blocks[i, first + 5]
+    return a * x + b * y + c * z, b * x + d * y + e * z, c * x + e * y + f * z

@@ -1,0 +1,64 @@
+"""The tuned numbers of `wrap`. Lengths are in roots of the template's area."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    """Some rounds at one resolution. Pairs run from the first round to the last."""
+
+    nodes: int  # of the template; one that has hardly more is used as it is
+    rounds: int
+    stiffness: tuple[float, float]  # the width of the smallest feature that the template follows
+    reach: tuple[float, float]  # beyond it, a closest point does not pull
+    facing: float  # the distance that a difference of 1 between normals counts as
+    trust: float = 0.0  # the share of a start's trust that still holds
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a template is expected to deform."""
+
+    trust: float  # the pull of the start, against 1 for a closest point
+    smoothing: float  # of the local similarities, against 1 for a node's own edges
+    scale_prior: float  # of the whole's scale, against 1 for a node's own
+
+
+@dataclass(frozen=True)
+class Settings:
+    coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
+    finer: tuple[Step, ...] = (
+        Step(10_000, 6, (0.012, 0.004), (0.03, 0.015), 0.02, trust=0.1),
+        Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006),
+    )
+    # Limbs are smooth tubes, along which only the map knows where a point belongs.
+    jointed: Manner = Manner(trust=0.3, smoothing=2.0, scale_prior=0.2)
+    # On heads and bones the least strain finds a point better than the map does.
+    solid: Manner = Manner(trust=0.01, smoothing=4.0, scale_prior=0.2)
+    solid_within: float = 0.04  # the mean distance from a similarity of a map that has no joints
+
+    sliding: float = 1.0  # a spring's stiffness along the surface, against 1 across it
+    damping: float = 0.01  # likewise; keeps a step within the region where its pairs hold
+    iterations: int = 25  # of conjugate gradients, a round
+    start_width: float = 0.02  # over which a start is smoothed: the spacing of a map's nodes
+    closed: float = 0.02  # with less of its coarse nodes on a rim, a mesh has a certain outside
+    same_side: float = 0.5  # the least mean cosine at which normals' signs are believed
+
+    landmark_width: float = 0.012  # a pull on a single vertex would raise a spike
+    landmark_weight: float = 50.0  # against about 0.6 for an edge
+    rigid_weight: float = 30.0  # of an edge within a rigid region, against 1
+
+    support_reach: float = 0.01  # within which a surface that faces the same way is support
+    snap_reach: float = 0.004  # a supported vertex this close is put exactly on a mesh
+
+    inner_visible: float = 0.4  # a piece of which less can be seen from outside is an inner one
+    attached_share: float = 0.1  # of the area: the smallest pieces, up to this much together,
+    attached_reach: float = 0.02  # follow the surface if they mostly lie this close to it
+
+    most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh
+    longest_target_edge: float = 0.02  # longer ones are split, so that discs stand for faces
+    roughness: float = 0.3  # radians between neighbours' normals, above which it is noise
+    fewest_smoothed: int = 12_000  # points; a coarser shape is rough from its form
+
+
+SETTINGS = Settings()
