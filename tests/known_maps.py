@@ -6,7 +6,7 @@ from format_samples import FOLDER
 import homolog
 from homolog.geometry.rigid import rotation_about
 from homolog.geometry.surface import Surface
-from homolog.matching.correspondence import Correspondence, Landing
+from homolog.matching.correspondence import Correspondence, VertexMap
 
 TURN = rotation_about(np.array([0.4, -1.1, 0.7]))
 SHIFT = np.array([40.0, -25.0, 10.0])
@@ -37,7 +37,8 @@ def _landing(points, shape):
     found = Surface(shape.vertices, shape.faces).project(points)
     nearest = found.corners[np.arange(len(points)), found.weights.argmax(axis=1)]
     confidence = np.linspace(0.6, 1, len(points), dtype=np.float32)
-    return Landing(found.faces, found.corners, found.weights.astype("f4"), nearest, confidence)
+    weights, offsets = found.weights.astype("f4"), (points - found.points).astype("f4")
+    return VertexMap(found.faces, found.corners, weights, nearest, confidence, offsets)
 
 
 def exact_map(source, target, verdict="good"):

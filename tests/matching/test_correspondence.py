@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from demo_bodies import bodies, clean_fit
 
+import homolog
 from homolog import Correspondence, InputError
 from homolog.geometry.graphs import edge_ends, mesh_graph
 
@@ -62,9 +63,9 @@ def test_bad_arguments_are_named(call, cause):
 def test_a_saved_map_comes_back_whole(tmp_path):
     clean_fit().save(tmp_path / "map.npz")
     loaded = Correspondence.load(tmp_path / "map.npz")
-    assert loaded.to_dict() == clean_fit().to_dict()
+    assert loaded.to_dict() == clean_fit().to_dict() | {"stages": []}
     for ours, theirs in ((clean_fit(), loaded), (clean_fit().inverse(), loaded.inverse())):
-        for field in ("indices", "points", "faces", "confidence"):
+        for field in ("indices", "points", "faces", "confidence", "deformed"):
             assert np.array_equal(getattr(ours, field), getattr(theirs, field))
 
 
@@ -85,3 +86,37 @@ def test_a_damaged_or_newer_map_is_refused(tmp_path):
     replace(fit, forward=fit.forward._replace(nearest=fit.forward.nearest + 9999)).save(path)
     with pytest.raises(InputError, match="damaged"):
         Correspondence.load(path)
+
+
+def test_a_map_of_the_first_release_loads(tmp_path):
+    clean_fit().save(path := tmp_path / "map.npz")
+    with np.load(path) as stored:
+        arrays = {name: stored[name] for name in stored if "offsets" not in name}
+    header = json.loads(str(arrays["header"]))
+    kept = "format_version", "verdict", "reason", "method", "mirrored"
+    np.savez(path, **arrays | {"header": json.dumps({key: header[key] for key in kept})})
+    old = Correspondence.load(path)
+    assert np.array_equal(old.deformed, clean_fit().points) and old.overlap is None
+
+
+def test_a_saved_map_takes_arrays_with_gaps_and_no_other_faces(tmp_path):
+    source, target = bodies()
+    gappy = np.insert(source.vertices, 5, np.nan, 0), source.faces + (source.faces >= 5)
+    fit = homolog.match(gappy, target.mesh)
+    fit.save(path := tmp_path / "map.npz")
+    assert np.array_equal(homolog.load_map(path, gappy, target.mesh).indices, fit.indices)
+    back = homolog.load_map(path, target.mesh, gappy)
+    assert np.array_equal(back.points, fit.inverse().points)
+    for other in (target.faces[::-1], target.faces[1:], None):
+        with pytest.raises(InputError, match="has other faces"):
+            homolog.load_map(path, gappy, (target.vertices, other))
+    with pytest.raises(InputError, match="vertices elsewhere"):
+        homolog.load_map(path, np.insert(source.vertices, 6, np.nan, 0), target.mesh)
+
+
+def test_the_result_says_what_ran_and_what_won():
+    summary = json.loads(json.dumps(clean_fit().to_dict()))
+    names = [stage["name"] for stage in summary["stages"]]
+    assert names[:4] == ["reduce", "describe", "propose descriptors", "refine descriptors"]
+    assert names[-3:] == ["refine", "judge", "lift"] and "propose eigenfunctions" not in names
+    assert summary["proposer"] == "descriptors" and summary["probability"] > 0.9

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import trimesh
 from demo_bodies import Body, bodies, clean_fit, clean_miss, misses, prepared_target
 from scipy.spatial.transform import Rotation
 
 import homolog
 from homolog.geometry.mesh import split_long_edges
+from homolog.matching import Settings
+from homolog.matching.cleaning import clean_surface
 
 
 def micrometres_on_a_map(body, rng):
@@ -114,11 +117,28 @@ def test_accuracy_holds_both_ways(change):
     assert misses(fit.inverse().indices, target, source).mean() < allowed
     specks = np.isnan(source.rest[:, 0])
     assert (fit.confidence[specks] < 0.2).all()
+    if change is loose_pieces:
+        assert fit.loose_pieces == (10, 0) and "the source has 10 loose pieces" in fit.reason
+    elif change in SAME_SURFACE:
+        assert fit.loose_pieces == (0, 0)
 
 
-def test_every_run_gives_the_same_map():
+def test_a_large_mesh_is_clustered_without_joining_sheets_that_touch():
+    ball = trimesh.creation.icosphere(5)
+    shell = np.vstack([ball.vertices, 0.999 * ball.vertices])
+    faces = np.vstack([ball.faces, ball.faces + len(ball.vertices)])
+    settings = Settings(cluster_above=10_000, working_vertices=3000, longest_edge=1)
+    clean = clean_surface(homolog.Shape(shell, faces), settings=settings)
+    assert 2000 < len(clean.points) < 4500
+    assert np.linalg.norm(clean.points[clean.rows] - shell, axis=1).max() < 0.12
+    outer, inner = np.split(clean.rows, 2)
+    assert not set(outer) & set(inner) and len(clean.boundary) < 0.02 * len(clean.points)
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_every_run_gives_the_same_map(threads):
     state = np.random.get_state()[1].copy()  # noqa: NPY002
-    again = homolog.match(*(body.mesh for body in bodies()), threads=1)
+    again = homolog.match(*(body.mesh for body in bodies()), threads=threads)
     assert np.array_equal(again.indices, clean_fit().indices)
     assert np.array_equal(again.points, clean_fit().points)
     assert np.array_equal(state, np.random.get_state()[1])  # noqa: NPY002

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from demo_bodies import bodies, clean_miss, misses, prepared_target
+from demo_bodies import bodies, clean_fit, clean_miss, misses, prepared_target
 from scipy.spatial.transform import Rotation
 
 import homolog
@@ -28,6 +28,31 @@ def test_a_missing_limb_has_low_confidence():
     assert misses(fit.indices, armless, target).mean() < 1.4 * clean_miss()
     back = fit.inverse().confidence
     assert back[target.rest[:, 0] > 0.37].mean() < 0.2 < 0.7 < back[target.rest[:, 0] < 0.2].mean()
+    share = face_areas(*armless.mesh).sum() / face_areas(*source.mesh).sum()
+    assert fit.overlap > 0.98 and fit.target_overlap == pytest.approx(share, abs=0.04)
+
+
+def test_an_inverse_speaks_of_its_own_source():
+    source = bodies()[0]
+    fit = homolog.match(source.part(source.rest[:, 1] > 0).mesh, prepared_target())
+    back = fit.inverse()
+    assert (back.overlap, back.target_overlap) == (fit.target_overlap, fit.overlap)
+    assert back.overlap < 0.8 and f"{back.overlap:.0%} of the source" in back.reason
+    assert back.inverse().reason == fit.reason
+
+
+def test_the_deformation_spans_a_hole():
+    source, target = bodies()
+    belly = target.rest[np.linalg.norm(target.rest[:, :2] - (0, 0.1), axis=1) < 0.05]
+    belly = belly[belly[:, 2].argmax()]
+    holed = target.part(np.linalg.norm(target.rest - belly, axis=1) > 0.12)
+    fit = homolog.match(source.mesh, holed.mesh)
+    over = np.linalg.norm(source.rest - belly, axis=1) < 0.05
+    projected, deformed = (
+        np.linalg.norm(each[over] - clean_fit().points[over], axis=1).mean()
+        for each in (fit.points, fit.deformed)
+    )
+    assert deformed < 0.5 * projected
 
 
 def test_the_upper_half_is_found_in_the_whole():

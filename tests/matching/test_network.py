@@ -12,8 +12,9 @@ from homolog.learning.matcher.network import MatcherSettings
 from homolog.learning.matcher.population import KINDS
 from homolog.learning.matcher.task import DataSettings, MatcherTask
 from homolog.learning.task import Sources
-from homolog.matching.guesses.learned import read
-from homolog.matching.operand import operand_of
+from homolog.matching import reduce
+from homolog.matching.description import run_network, tokens_of
+from homolog.matching.reduction import reduce_shape
 from homolog.models import load_model
 
 SMALL = MatcherSettings(tokens=32, width=32, vectors=4, layers=1, joint_layers=1, descriptor=8)
@@ -26,16 +27,16 @@ def model():
 
 @pytest.fixture(scope="module")
 def tokens(model):
-    return operand_of(prepared_target(), 0).tokens(model.settings["tokens"], 0)
+    return tokens_of(reduce(prepared_target(), prepared_target(), model=model), 0, 0)
 
 
 def test_the_shipped_file_loads_back_into_torch(model, tokens):
     pair = [np.stack(arrays) for arrays in zip(tokens, tokens.mirrored(), strict=True)]
     with torch.no_grad():
         descriptors, odds = load_network(model.path).network(*map(torch.from_numpy, pair))
-    reading = read(model, tokens, tokens.mirrored())
-    assert np.allclose(descriptors, reading.descriptors, atol=1e-4)
-    assert np.allclose(odds, reading.odds, atol=1e-2)
+    seen = run_network(model, tokens, tokens.mirrored())
+    assert np.allclose(descriptors, seen.descriptors, atol=1e-4)
+    assert np.allclose(odds, seen.odds, atol=1e-2)
     assert model.path.stat().st_size < 8e6
 
 
@@ -45,10 +46,10 @@ def test_a_turn_changes_no_descriptor_but_a_mirror_swaps_the_sides(model, tokens
     turned = tokens._replace(
         vectors=turn @ tokens.vectors, positions=tokens.positions @ turn.T, offsets=offsets
     )
-    assert np.allclose(*read(model, tokens, turned).descriptors, atol=1e-3)
+    assert np.allclose(*run_network(model, tokens, turned).descriptors, atol=1e-3)
 
-    plain, mirrored = read(model, tokens, tokens.mirrored()).descriptors
-    owner, sides = operand_of(prepared_target(), 0).owner, np.zeros(len(plain))
+    plain, mirrored = run_network(model, tokens, tokens.mirrored()).descriptors
+    owner, sides = reduce_shape(prepared_target()).fine.owner, np.zeros(len(plain))
     sides[owner] = bodies()[1].rest[:, 0]
     assert np.corrcoef(sides, sides[(plain @ mirrored.T).argmax(1)])[0, 1] < -0.9
 

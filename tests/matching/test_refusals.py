@@ -3,7 +3,7 @@ import pytest
 from demo_bodies import bodies, prepared_target
 
 import homolog
-from homolog.matching import arguments
+from homolog.matching import Settings, reduce
 from homolog.models.loader import shipped_path
 
 POINT = np.zeros((1, 3))
@@ -43,11 +43,12 @@ def test_shapes_without_a_surface_are_refused(points, cause):
 
 
 def test_the_size_limit_is_checked_before_any_work(monkeypatch):
-    monkeypatch.setattr(arguments, "MOST_VERTICES", len(bodies()[1].vertices))
+    monkeypatch.delattr("homolog.matching.problem.reduce_shape")
     source = homolog.prepare(bodies()[0].mesh, "big.ply")
     with pytest.raises(homolog.InputError, match=r"big\.ply: too large"):
-        homolog.match(source, prepared_target())
-    assert source.cached(("match", 0), lambda: None) is None
+        reduce(
+            source, prepared_target(), settings=Settings(most_vertices=len(bodies()[1].vertices))
+        )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from homolog.geometry.compiled import allocating_kernel
+from homolog.geometry.compiled import kernel
 
 
 class Cells(NamedTuple):
@@ -18,46 +18,57 @@ class Cells(NamedTuple):
 
 def farthest_cells(graph: sparse.csr_array, count: int, start: int) -> Cells:
     """`count` seeds, or every node if there are fewer, on a connected graph."""
-    count = min(count, graph.shape[0])
-    seeds, owner, distance = _farthest(graph.indptr, graph.indices, graph.data, count, start)
+    size = graph.shape[0]
+    seeds, owner = np.empty(min(count, size), np.int32), np.zeros(size, np.int32)
+    distance = np.full(size, np.inf, np.float32)
+    block = int(size**0.5) // 4 + 1
+    search = graph.indptr, graph.indices, graph.data, np.zeros((3, size), np.int32)
+    _farthest(*search, int(start), block, np.arange(0, size, block), distance, owner, seeds)
     return Cells(seeds, owner, float(distance.max()))
 
 
 def distances_within(graph: sparse.csr_array, sources: np.ndarray, limit: float) -> np.ndarray:
     """(sources, nodes) float32 path lengths; `limit` stands for that or any longer one."""
-    sources = np.ascontiguousarray(sources, np.int32)
-    return _within(graph.indptr, graph.indices, graph.data, sources, np.float32(limit))
+    distances = np.full((len(sources), graph.shape[0]), limit, np.float32)
+    search = graph.indptr, graph.indices, graph.data, np.zeros((3, graph.shape[0]), np.int32)
+    _from_each(*search, np.ascontiguousarray(sources, np.int64), distances)
+    return distances
 
 
-@allocating_kernel
 def close_paths(lengths: np.ndarray) -> np.ndarray:
     """All shortest paths from a dense matrix of direct lengths (Floyd and Warshall)."""
-    paths = lengths.copy()
-    for via in range(len(paths)):
-        onward = paths[via].copy()
-        for start in range(len(paths)):
-            row, first = paths[start], paths[start, via]
-            for end in range(len(row)):
-                through = first + onward[end]
-                row[end] = through if through < row[end] else row[end]
+    paths = np.array(lengths, order="C")
+    _floyd_warshall(paths, np.empty_like(paths[0]))
     return paths
 
 
-@allocating_kernel
-def _spread(
+@kernel
+def _floyd_warshall(paths: np.ndarray, onward: np.ndarray) -> None:
+    for via in range(len(paths)):
+        for end in range(len(paths)):
+            onward[end] = paths[via, end]
+        for start in range(len(paths)):
+            first = paths[start, via]
+            for end in range(len(paths)):
+                known, through = paths[start, end], first + onward[end]
+                paths[start, end] = through if through < known else known
+
+
+@kernel
+def _relax(
     pointers: np.ndarray,
     ends: np.ndarray,
     lengths: np.ndarray,
+    work: np.ndarray,
     source: int,
     distance: np.ndarray,
-    queue: np.ndarray,
-    waiting: np.ndarray,
-    reached: np.ndarray,
 ) -> int:
-    """Lower `distance` to the paths from `source`; lists in `reached` the nodes that changed.
+    """Lower `distance` to the paths from `source`; lists in `work[1]` the nodes that changed.
 
-    A first-in first-out search: on surface graphs it revisits few nodes and beats a heap.
+    A first-in first-out search. On surface graphs of up to about 100,000 nodes it revisits few
+    and beats a heap; cluster a larger mesh first.
     """
+    queue, reached, waiting = work[0], work[1], work[2]
     size, head, queued, changed = len(distance), 0, 1, 1
     distance[source], queue[0], reached[0], waiting[source] = 0, source, source, 2
     while queued:
@@ -85,42 +96,43 @@ def _spread(
     return changed
 
 
-@allocating_kernel
+@kernel
 def _farthest(
-    pointers: np.ndarray, ends: np.ndarray, lengths: np.ndarray, count: int, start: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    size = len(pointers) - 1
-    distance, owner = np.full(size, np.inf, np.float32), np.zeros(size, np.int32)
-    queue, reached = np.empty(size, np.int32), np.empty(size, np.int32)
-    waiting, seeds = np.zeros(size, np.uint8), np.empty(count, np.int32)
-    # Each block of nodes remembers its farthest, which stays right until that node is reached.
-    block = int(size**0.5) // 4 + 1
-    farthest = np.arange(0, size, block)
-    for index in range(count):
+    pointers: np.ndarray,
+    ends: np.ndarray,
+    lengths: np.ndarray,
+    work: np.ndarray,
+    start: int,
+    block: int,
+    farthest: np.ndarray,
+    distance: np.ndarray,
+    owner: np.ndarray,
+    seeds: np.ndarray,
+) -> None:
+    """Each block of nodes remembers its `farthest`, which holds until that node is reached."""
+    for index in range(len(seeds)):
         seeds[index] = start
-        changed = _spread(pointers, ends, lengths, start, distance, queue, waiting, reached)
-        for position in range(changed):
-            owner[reached[position]] = index
+        for position in range(_relax(pointers, ends, lengths, work, start, distance)):
+            owner[work[1, position]] = index
         best = -1.0
         for part in range(len(farthest)):
             if owner[farthest[part]] == index:
-                for node in range(part * block, min(part * block + block, size)):
+                stop = part * block + block
+                for node in range(part * block, stop if stop < len(owner) else len(owner)):
                     if distance[node] > distance[farthest[part]]:
                         farthest[part] = node
             if distance[farthest[part]] > best:
                 best, start = distance[farthest[part]], farthest[part]
-    return seeds, owner, distance
 
 
-@allocating_kernel
-def _within(
-    pointers: np.ndarray, ends: np.ndarray, lengths: np.ndarray, sources: np.ndarray, limit: float
-) -> np.ndarray:
-    size = len(pointers) - 1
-    distance = np.full((len(sources), size), limit, np.float32)
-    queue, reached = np.empty(size, np.int32), np.empty(size, np.int32)
-    waiting = np.zeros(size, np.uint8)
+@kernel
+def _from_each(
+    pointers: np.ndarray,
+    ends: np.ndarray,
+    lengths: np.ndarray,
+    work: np.ndarray,
+    sources: np.ndarray,
+    distances: np.ndarray,
+) -> None:
     for row in range(len(sources)):
-        source = np.int64(sources[row])
-        _spread(pointers, ends, lengths, source, distance[row], queue, waiting, reached)
-    return distance
+        _relax(pointers, ends, lengths, work, sources[row], distances[row])

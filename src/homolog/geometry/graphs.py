@@ -21,10 +21,9 @@ def graph_of(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> spars
 
 def measured(points: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
     """The symmetric pattern `links`, weighted by the distances between `points`."""
-    starts, ends = edge_ends(links)
-    squares = np.zeros(len(starts), np.float32)
+    degrees, squares = np.diff(links.indptr), np.zeros(links.nnz, np.float32)
     for axis in np.ascontiguousarray(points.T, np.float32):
-        squares += (axis[starts] - axis[ends]) ** 2
+        squares += (axis.repeat(degrees) - axis.take(links.indices)) ** 2
     # scipy reads a zero as no edge.
     lengths = np.sqrt(squares) + np.float32(1e-12)
     indices, pointers = links.indices.astype(np.int32), links.indptr.astype(np.int32)
@@ -57,13 +56,35 @@ def cell_graph(points: np.ndarray, graph: sparse.csr_array, cells: Cells) -> spa
 def two_ring(points: np.ndarray, graph: sparse.csr_array) -> sparse.csr_array:
     """The graph with neighbours' neighbours joined too, which straightens shortest paths."""
     links = graph.astype(bool)
-    return graph_of(points, *edge_ends(links @ links + links))
+    wide = links @ links + links
+    wide.sort_indices()
+    return measured(points, keep_edges(wide, np.not_equal(*edge_ends(wide))))
 
 
 def keep_edges(graph: sparse.csr_array, keep: np.ndarray) -> sparse.csr_array:
     """The graph with only the stored edges flagged in `keep`, which must be symmetric."""
     pointers = np.concatenate([[0], np.cumsum(keep)])[graph.indptr].astype(np.int32)
     return sparse.csr_array((graph.data[keep], graph.indices[keep], pointers), graph.shape)
+
+
+def sum_by(owner: np.ndarray, values: np.ndarray, count: int | None = None) -> np.ndarray:
+    """The sum of the rows that each of `count` nodes owns."""
+    ones, shape = np.ones(len(owner), values.dtype), (count or owner.max() + 1, len(owner))
+    return sparse.csc_array((ones, owner, np.arange(len(owner) + 1)), shape) @ values
+
+
+def smoothed(graph: sparse.csr_array, values: np.ndarray, rounds: int = 1) -> np.ndarray:
+    """Each node's mean with its neighbours, taken `rounds` times."""
+    links, counts = with_weights(graph, 1), np.diff(graph.indptr).astype(np.float32) + 1
+    for _ in range(rounds):
+        values = ((links @ values + values).T / counts).T
+    return values
+
+
+def with_weights(graph: sparse.csr_array, weights: np.ndarray | float) -> sparse.csr_array:
+    """The same edges with other weights."""
+    data = np.full(graph.nnz, weights, np.float32)
+    return sparse.csr_array((data, graph.indices, graph.indptr), graph.shape)
 
 
 def connected(points: np.ndarray, graph: sparse.csr_array, slack: float = 0.0) -> sparse.csr_array:

@@ -34,23 +34,20 @@ def coincident(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Positions count as one within about a millionth of the extent. The list is in spatial order.
     """
-    low = vertices.min(0)
-    step = np.ptp(vertices, axis=0).max() / (2**_GRID_BITS - 2) or 1.0
-    keys = np.zeros(len(vertices), np.int64)
-    for axis in range(3):
-        keys = keys << _GRID_BITS | np.rint((vertices[:, axis] - low[axis]) / step).astype(np.int64)
-    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    step = max(np.ptp(axis) for axis in vertices.T) / (2**_GRID_BITS - 2) or 1.0
+    _, first, place = np.unique(_grid_keys(vertices, step), return_index=True, return_inverse=True)
     return first, place
 
 
 def distinct_faces(faces: np.ndarray) -> np.ndarray:
     """The indices of the faces left when repeats, and faces with a repeated corner, are gone."""
-    ordered = np.sort(faces, axis=1).astype(np.int64)
+    a, b, c = faces.T
+    proper = np.flatnonzero((a != b) & (b != c) & (c != a))
+    ordered = np.sort(faces[proper], axis=1).astype(np.int64)
     order = np.lexsort((ordered[:, 2], ordered[:, 0] << 32 | ordered[:, 1]))
-    ordered = ordered[order]
-    keep = (ordered[:, 0] != ordered[:, 1]) & (ordered[:, 1] != ordered[:, 2])
-    keep[1:] &= (ordered[1:] != ordered[:-1]).any(1)
-    return order[keep]
+    keep = np.ones(len(order), bool)
+    keep[1:] = np.diff(ordered[order], axis=0).any(1)
+    return proper[order[keep]]
 
 
 def used_part(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +55,27 @@ def used_part(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     used = np.zeros(count, bool)
     used[faces] = True
     return np.flatnonzero(used), (np.cumsum(used) - 1).astype(faces.dtype)[faces]
+
+
+def vertex_clusters(vertices: np.ndarray, faces: np.ndarray, size: float) -> np.ndarray:
+    """A label for each vertex, shared by those that edges join within one cube of this `size`.
+
+    This is Rossignac and Borrel's clustering (1993), but sheets that only touch stay apart.
+    """
+    cubes = _grid_keys(vertices, max(size, np.ptp(vertices, axis=0).max() / (2**_GRID_BITS - 2)))
+    cubes = cubes[faces]
+    inside = cubes == cubes[:, [1, 2, 0]]
+    del cubes
+    ends = faces[inside], faces[:, [1, 2, 0]][inside]
+    links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(vertices),) * 2)
+    return connected_components(links, directed=False)[1]
+
+
+def _grid_keys(vertices: np.ndarray, step: float) -> np.ndarray:
+    keys = np.zeros(len(vertices), np.int64)
+    for axis in vertices.T:
+        keys = keys << _GRID_BITS | np.rint((axis - axis.min()) / step).astype(np.int64)
+    return keys
 
 
 def _edge_keys(faces: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from homolog.errors import InputError
 from homolog.io.landmarks import read_landmarks
 from homolog.io.outputs import check_suffix
-from homolog.jobs.base import Job, Outcome
+from homolog.jobs.base import Outcome, PairJob
 from homolog.landmarks import Landmarks
 from homolog.prepared import Prepared
 from homolog.shape import Space
@@ -24,7 +24,7 @@ MAP_SUFFIXES = (".npz", ".txt", ".csv", ".npy")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MappingJob(Job):
+class MappingJob(PairJob):
     """A job that needs a map between its shapes."""
 
     model_job = "match"

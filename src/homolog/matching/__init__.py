@@ -1,6 +1,30 @@
-"""A dense map between two deformed shapes."""
+"""A dense map between two deformed shapes. `match` calls the other functions here in order."""
 
+from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.correspondence import Correspondence
-from homolog.matching.pipeline import match
+from homolog.matching.description import describe
+from homolog.matching.fitting import fit_fine
+from homolog.matching.hypotheses import refine
+from homolog.matching.lifting import lift
+from homolog.matching.pipeline import load_matcher, match
+from homolog.matching.problem import reduce
+from homolog.matching.proposers import PROPOSERS
+from homolog.matching.settings import Settings
+from homolog.matching.steering import map_from_pairs
+from homolog.matching.verdict import judge
 
-__all__ = ["Correspondence", "match"]
+__all__ = [
+    "PROPOSERS",
+    "CoarseMap",
+    "Correspondence",
+    "Settings",
+    "describe",
+    "fit_fine",
+    "judge",
+    "lift",
+    "load_matcher",
+    "map_from_pairs",
+    "match",
+    "reduce",
+    "refine",
+]

@@ -1,129 +1,150 @@
-"""Soft matches between two levels, which spread each shape's area evenly over the other."""
+"""Soft matches between two node graphs, which spread each one's area evenly over the other."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from homolog.geometry.compiled import kernel
+from homolog.geometry.sinkhorn import transport_plan
+from homolog.matching.coarse_map import CoarseMap
+from homolog.matching.problem import Both, Problem
+from homolog.matching.reduction import NodeGraph
 
-_DEPTH = 4.5  # scores this far below the best of their row and of their column count as zero
-_MOST_PER_NODE = 100
-_BALANCING_ROUNDS = 16
-
-
-class Cues(NamedTuple):
-    """What is compared of one side's nodes."""
-
-    places: np.ndarray  # (n, 6) in the target's frame and in the source's, over the match's width
-    normals: np.ndarray  # (n, 3) in the target's frame
-    sound: np.ndarray  # (n,) how far the node's own bent place is to be believed
+_MOST_PER_NODE = 100  # entries of the sparse plan
+_BLOCK = 1 << 18  # scores that one thread takes at a time, which then stay in its cache
 
 
-class Plan(NamedTuple):
-    """Sparse matches. An entry is an area."""
+@dataclass(frozen=True, eq=False)
+class GraphPair:
+    """The two graphs of one fit, and what a coarse map says of their nodes."""
 
-    flow: sparse.csr_array  # (n, m)
-    forward: np.ndarray  # (n,) each source node's best target node
-    backward: np.ndarray  # (m,)
+    graphs: tuple[NodeGraph, NodeGraph]
+    affinity: np.ndarray  # (n, m) log-likelihoods, about 0 for a true match
+    shared: Both  # the chance that a node has a partner at all
+    scale: float  # of the source, once it is laid onto the target
+    landmarks: Both | None
+    part: int | None
+
+    @property
+    def deforming(self) -> tuple[int, ...]:
+        """The sides that are deformed. The whole around a part only follows it."""
+        return (0, 1) if self.part is None else (self.part,)
+
+    @property
+    def scales(self) -> tuple[float, float]:
+        return self.scale, 1 / self.scale
+
+    @property
+    def areas(self) -> Both:
+        return self.graphs[0].areas * np.float32(self.scale**2), self.graphs[1].areas
+
+    def spacing(self, side: int) -> float:
+        """The wider of the two node spacings, in the frame that `side` is deformed into."""
+        source, target = self.graphs
+        return max(source.spacing * self.scale, target.spacing) / (1, self.scale)[side]
 
 
-def planned(
-    likeness: np.ndarray,
-    trust: float,
-    source: Cues,
-    target: Cues,
-    facing: float,
-    signed: bool,
-    areas: tuple[np.ndarray, np.ndarray],
-    slack: float,
-    part: int | None,
-) -> Plan:
-    """Scores are `trust` times `likeness`, less squared distances, plus `facing` times the
-    cosine of the normals less 1. A node whose scores are all below `-slack` stays unmatched.
+class Assignment(NamedTuple):
+    plan: sparse.csr_array  # (n, m), in areas
+    partners: Both  # each node's best
 
-    If one side is a `part` of the other, the other's areas need not be filled.
+
+def graph_pair(problem: Problem, coarse_map: CoarseMap, fine: bool) -> GraphPair:
+    shapes, landmarks, part = problem.shapes, problem.landmarks, coarse_map.part
+    # A part would cover too few of the whole's coarse nodes.
+    finely = [fine or part == 1 - side for side in (0, 1)]
+    source, target = (shapes[k].fine if finely[k] else shapes[k].coarse for k in (0, 1))
+    rows = [slice(None) if finely[k] else shapes[k].coarse_rows for k in (0, 1)]
+    if coarse_map.mirrored:
+        source, landmarks = source.mirrored(), landmarks and (-landmarks[0], landmarks[1])
+    chances = coarse_map.shared or [np.ones_like(shape.fine.areas) for shape in shapes]
+    shared = chances[0][rows[0]], chances[1][rows[1]]
+    if coarse_map.features is None:
+        affinity = np.zeros((len(source.points), len(target.points)), np.float32)
+    else:
+        affinity = coarse_map.features[0][rows[0]] @ coarse_map.features[1][rows[1]].T
+        _centre(affinity, shared, part)
+    return GraphPair((source, target), affinity, shared, coarse_map.scale, landmarks, part)
+
+
+def assign(
+    problem: Problem, pair: GraphPair, trust: float, states: Both, facing: float, unmatched: float
+) -> Assignment:
+    """A pair's score is `trust` times its affinity, less two squared distances, plus `facing`
+    times its normals' cosine less 1.
+
+    `states` has ten columns for each node: its place in the target's frame and in the source's,
+    its normal in the target's, and the weight of the distance that its own deformation decides.
     """
-    count, others = likeness.shape
-    mine = np.ascontiguousarray(np.column_stack(source), np.float32)
-    theirs = np.ascontiguousarray(np.column_stack(target).T, np.float32)
-    scores = np.empty_like(likeness)
-    factors = np.float32(trust), np.float32(facing), np.float32(1 if signed else -1)
-    _score(likeness, mine, theirs, *factors, scores)
-    forward, column_best = scores.argmax(1), scores.max(0)
-    row_best = scores[np.arange(count), forward]
+    (count, others), settings = pair.affinity.shape, problem.settings
+    mine, theirs = (np.ascontiguousarray(each, np.float32) for each in (states[0], states[1].T))
+    sign = 1 if pair.graphs[0].oriented and pair.graphs[1].oriented else -1
+    factors, step = np.array([trust, facing, sign], np.float32), _BLOCK // others + 1
 
-    room = _MOST_PER_NODE * (count + others)
-    pointers, columns = np.empty(count + 1, np.int32), np.empty(room + others, np.int32)
-    values, backward = np.empty(room + others, np.float32), np.zeros(others, np.int64)
-    depth = _DEPTH
-    while not _gather(
-        scores, row_best, column_best, np.float32(depth), pointers, columns, values, backward
-    ):
-        depth = depth / 2 - 0.01
-    used = slice(pointers[-1])
-    weights = np.exp(values[used].clip(-40, 20))
-    flow = sparse.csr_array((weights, columns[used], pointers), likeness.shape)
+    def scored(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        affinity = pair.affinity[start : start + step]
+        scores, column_best = np.empty_like(affinity), np.full(others, -1e30, np.float32)
+        _score(affinity, mine[start : start + step], theirs, factors, scores, column_best)
+        return scores, scores.argmax(1), column_best
 
-    # Sinkhorn's scaling, with somewhere else for unmatched area to go.
-    spare = np.float32(np.exp(-slack) * (areas[0].mean() * areas[1].mean()) ** 0.25)
-    back, (left, right) = flow.T, (np.sqrt(each) for each in areas)
-    most = left if part == 1 else np.inf, right if part == 0 else np.inf
-    for _ in range(_BALANCING_ROUNDS):
-        left = np.minimum(areas[0] / (flow @ right + spare), most[0])
-        right = np.minimum(areas[1] / (back @ left + spare), most[1])
-    if part != 1:
-        left = np.sqrt(left * areas[0] / (flow @ right + spare))
-    flow.data *= np.repeat(left, np.diff(pointers)) * right[flow.indices]
-    return Plan(flow, forward, backward)
+    blocks = problem.team.map(scored, range(0, count, step))
+    column_best = np.max([block[2] for block in blocks], 0)
+
+    def kept(block: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scores, depth = block[0], settings.score_depth
+        row_best = scores[np.arange(len(scores)), block[1], None]
+        while True:
+            flat = np.flatnonzero((scores >= row_best - depth) | (scores >= column_best - depth))
+            if len(flat) * count <= _MOST_PER_NODE * (count + others) * len(scores) or depth < 0.01:
+                break
+            depth /= 2
+        ends = np.searchsorted(flat, np.arange(len(scores) + 1) * others)
+        return np.diff(ends), flat.astype(np.int32) % others, scores.take(flat)
+
+    lengths, columns, values = map(
+        np.concatenate, zip(*problem.team.map(kept, blocks), strict=True)
+    )
+    pointers = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    tops, backward = np.flatnonzero(values == column_best.take(columns)), np.zeros(others, np.int64)
+    backward[columns[tops]] = np.searchsorted(pointers, tops, "right") - 1
+    gibbs = sparse.csr_array((np.exp(values.clip(-40, 20)), columns, pointers), (count, others))
+    masses = pair.areas[0] * pair.shared[0], pair.areas[1] * pair.shared[1]
+    whole = None if pair.part is None else 1 - pair.part
+    plan = transport_plan(gibbs, masses, np.exp(unmatched), settings.sinkhorn_rounds, whole)
+    return Assignment(plan, (np.concatenate([block[1] for block in blocks]), backward))
+
+
+def _centre(affinity: np.ndarray, shared: Both, part: int | None) -> None:
+    """Shift scores so that a node's best is near 0, and only somewhat lower if it is a poor one."""
+    rows, columns = affinity.max(1), affinity.max(0)
+    if part is not None:  # most of the whole has no true match to go by
+        affinity -= 0.7 * (columns if part else rows[:, None]) + 0.3 * (rows, columns)[part].mean()
+        return
+    typical = float(np.average(np.r_[rows, columns], weights=np.concatenate(shared) + 1e-6))
+    affinity -= (0.35 * rows + 0.3 * typical)[:, None]
+    affinity -= 0.35 * columns
 
 
 @kernel
 def _score(
-    likeness: np.ndarray,
+    affinity: np.ndarray,
     mine: np.ndarray,
     theirs: np.ndarray,
-    trust: np.float32,
-    facing: np.float32,
-    sign: np.float32,
+    factors: np.ndarray,
     scores: np.ndarray,
+    column_best: np.ndarray,
 ) -> None:
-    t0, t1, t2, t3, t4 = theirs[0], theirs[1], theirs[2], theirs[3], theirs[4]
-    t5, t6, t7, t8, t9 = theirs[5], theirs[6], theirs[7], theirs[8], theirs[9]
+    trust, facing, sign = factors[0], factors[1], factors[2]
     for i in range(len(mine)):
         m0, m1, m2, m3, m4 = mine[i, 0], mine[i, 1], mine[i, 2], mine[i, 3], mine[i, 4]
         m5, m6, m7, m8, m9 = mine[i, 5], mine[i, 6], mine[i, 7], mine[i, 8], mine[i, 9]
-        given, row = likeness[i], scores[i]
-        for j in range(len(row)):
-            a, b, c = m0 - t0[j], m1 - t1[j], m2 - t2[j]
-            d, e, f = m3 - t3[j], m4 - t4[j], m5 - t5[j]
-            cosine = m6 * t6[j] + m7 * t7[j] + m8 * t8[j]
-            gap = m9 * (a * a + b * b + c * c) + t9[j] * (d * d + e * e + f * f)
-            row[j] = trust * given[j] - gap + facing * max(cosine, sign * cosine) - facing
-
-
-@kernel
-def _gather(
-    scores: np.ndarray,
-    row_best: np.ndarray,
-    column_best: np.ndarray,
-    depth: np.float32,
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    backward: np.ndarray,
-) -> bool:
-    """The scores that matter, as sparse rows; False if there is no room for them."""
-    count = pointers[0] = 0
-    for i in range(len(scores)):
-        row, floor = scores[i], row_best[i] - depth
-        if count + len(row) > len(columns):
-            return False
-        for j in range(len(row)):
-            if row[j] >= min(floor, column_best[j] - depth):
-                columns[count], values[count] = j, row[j]
-                count += 1
-                if row[j] == column_best[j]:
-                    backward[j] = i
-        pointers[i + 1] = count
-    return True
+        for j in range(len(column_best)):
+            a, b, c = m0 - theirs[0, j], m1 - theirs[1, j], m2 - theirs[2, j]
+            d, e, f = m3 - theirs[3, j], m4 - theirs[4, j], m5 - theirs[5, j]
+            cosine = m6 * theirs[6, j] + m7 * theirs[7, j] + m8 * theirs[8, j]
+            cosine = cosine if cosine > sign * cosine else sign * cosine
+            gap = m9 * (a * a + b * b + c * c) + theirs[9, j] * (d * d + e * e + f * f)
+            scores[i, j] = score = trust * affinity[i, j] - gap + facing * cosine - facing
+            column_best[j] = score if score > column_best[j] else column_best[j]

@@ -1,7 +1,7 @@
 """The result of `match`: a dense map in both directions, and its file."""
 
 import json
-import os
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -10,18 +10,23 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from homolog.errors import InputError
 from homolog.geometry.surface import Surface, blend
 from homolog.io.atomic import atomic_write
 from homolog.io.values import write_indices
 from homolog.shape import Shape, Verdict
+from homolog.stages import Stage, stages_json
+from homolog.typing import Floats, Indices, PathLike
 
 FORMAT_VERSION = 1
 _SHAPE_FIELDS = ("vertices", "faces", "rows", "row_vertices")
+_SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
+_OTHER = {"source": "target", "target": "source"}
 
 
-class Landing(NamedTuple):
+class VertexMap(NamedTuple):
     """Where each vertex of one shape lands on the other."""
 
     faces: np.ndarray  # (n,) int32; -1 on a cloud
@@ -29,12 +34,13 @@ class Landing(NamedTuple):
     weights: np.ndarray  # (n, 3) float32
     nearest: np.ndarray  # (n,) int32, the vertex that stands for the point
     confidence: np.ndarray  # (n,) float32
+    offsets: np.ndarray  # (n, 3) float32, from the point to where the deformation took the vertex
 
     @staticmethod
-    def nowhere(count: int) -> "Landing":
-        none = np.full((count, 3), -1, np.int32)
-        zeros = np.zeros((count, 3), np.float32)
-        return Landing(none[:, 0].copy(), none, zeros, none[:, 0].copy(), zeros[:, 0].copy())
+    def nowhere(count: int) -> "VertexMap":
+        none, zeros = np.full((count, 3), -1, np.int32), np.zeros((count, 3), np.float32)
+        arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros
+        return VertexMap(*(each.copy() for each in arrays))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,28 +54,34 @@ class Correspondence:
     target: Shape
     verdict: Verdict
     reason: str
-    forward: Landing
-    backward: Landing
+    forward: VertexMap
+    backward: VertexMap
     method: str  # where the map came from: learned, rigid, spectral, landmarks or paper
     mirrored: bool = False  # whether it lays the source's mirror image onto the target
+    probability: float | None = None  # that the map is right; None if nothing has checked it
+    overlap: float | None = None  # the share of the source's area that the target has too
+    target_overlap: float | None = None
+    loose_pieces: tuple[int, int] = (0, 0)  # of each shape: left out, they follow what is nearest
+    proposer: str | None = None  # the one whose map won
+    stages: tuple[Stage, ...] = ()
 
     @cached_property
-    def indices(self) -> np.ndarray:
+    def indices(self) -> Indices:
         """(n,) each source vertex's target vertex."""
         return self.forward.nearest.astype(np.int64)
 
     @property
-    def faces(self) -> np.ndarray:
+    def faces(self) -> Indices:
         """(n,) the target face that each source vertex lands in; -1 if the target is a cloud."""
         return self.forward.faces
 
     @property
-    def corners(self) -> np.ndarray:
+    def corners(self) -> Indices:
         """(n, 3) the target vertices that `weights` mix: a face's, or three points of a cloud."""
         return self.forward.corners
 
     @cached_property
-    def weights(self) -> np.ndarray:
+    def weights(self) -> Floats:
         """(n, 3) barycentric weights."""
         # Summing to 1 in double precision keeps points exact far from the origin.
         weights = self.forward.weights.astype(np.float64)
@@ -77,12 +89,20 @@ class Correspondence:
         return weights / np.where(totals > 0, totals, np.nan)
 
     @cached_property
-    def points(self) -> np.ndarray:
+    def points(self) -> Floats:
         """(n, 3) each source vertex as a point on the target's surface."""
         return blend(self.target.vertices, self.corners, self.weights)
 
     @property
-    def confidence(self) -> np.ndarray:
+    def deformed(self) -> Floats:
+        """(n, 3) the source as deformed onto the target, before it was projected onto it.
+
+        Where the target has a hole or ends, the source keeps its own form.
+        """
+        return self.points + self.forward.offsets
+
+    @property
+    def confidence(self) -> Floats:
         """(n,) in [0, 1]."""
         return self.forward.confidence
 
@@ -94,9 +114,13 @@ class Correspondence:
             target=self.source,
             forward=self.backward,
             backward=self.forward,
+            reason=re.sub("source|target", lambda word: _OTHER[word[0]], self.reason),
+            overlap=self.target_overlap,
+            target_overlap=self.overlap,
+            loose_pieces=(self.loose_pieces[1], self.loose_pieces[0]),
         )
 
-    def map_points(self, points: Any) -> np.ndarray:
+    def map_points(self, points: ArrayLike) -> Floats:
         """Points on or near the source, (k, 3) or (3,), as points on the target's surface."""
         try:
             given = np.asarray(points, np.float64)
@@ -114,8 +138,8 @@ class Correspondence:
         return mapped.reshape(given.shape)
 
     def transfer(
-        self, values: Any, kind: Literal["auto", "labels", "smooth"] = "auto"
-    ) -> np.ndarray:
+        self, values: ArrayLike, kind: Literal["auto", "labels", "smooth"] = "auto"
+    ) -> NDArray[Any]:
         """One value, or row of values, per source vertex, as one per target vertex.
 
         "labels" copies a vertex's value and "smooth" interpolates; "auto" interpolates floats
@@ -148,13 +172,14 @@ class Correspondence:
             "verdict": self.verdict,
             "reason": self.reason,
             "mean_confidence": float(self.confidence.mean()),
-            "method": self.method,
-            "mirrored": self.mirrored,
+            **{name: getattr(self, name) for name in _SUMMARY_FIELDS},
+            "loose_pieces": list(self.loose_pieces),
             "source_vertices": len(self.source.vertices),
             "target_vertices": len(self.target.vertices),
+            "stages": stages_json(self.stages),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write an .npz file that holds both directions and both shapes' geometry.
 
         Under a name in .txt, .csv or .npy, write `indices` alone, numbered by file row.
@@ -163,16 +188,17 @@ class Correspondence:
             write_indices(Path(path), self.indices, self.source, self.target)
             return
         header = {"format": "homolog map", "format_version": FORMAT_VERSION, **self.to_dict()}
+        del header["stages"]  # so that the same input gives the same file
         arrays = {"header": np.array(json.dumps(header))}
         for side in ("source", "target", "forward", "backward"):
-            fields = _SHAPE_FIELDS if side in ("source", "target") else Landing._fields
+            fields = _SHAPE_FIELDS if side in ("source", "target") else VertexMap._fields
             values = {name: getattr(getattr(self, side), name) for name in fields}
             arrays |= {f"{side}_{name}": each for name, each in values.items() if each is not None}
         with atomic_write(path) as stream:
             np.savez(stream, allow_pickle=False, **arrays)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Correspondence":
+    def load(cls, path: PathLike) -> "Correspondence":
         try:
             with np.load(path, allow_pickle=False) as stored:
                 header = json.loads(str(stored["header"]))
@@ -184,16 +210,14 @@ class Correspondence:
                     Shape(**{name: stored.get(f"{side}_{name}") for name in _SHAPE_FIELDS})
                     for side in ("source", "target")
                 )
-                forward, backward = (
-                    Landing(*(stored[f"{side}_{name}"] for name in Landing._fields))
-                    for side in ("forward", "backward")
-                )
+                forward, backward = (_stored_map(stored, side) for side in ("forward", "backward"))
             intact = _fits(forward, source, target) and _fits(backward, target, source)
             if not intact or header["verdict"] not in get_args(Verdict):
                 raise InputError(f"{path}: the map is damaged: its parts do not fit each other")
-            verdict, reason = header["verdict"], header["reason"]
-            method, mirrored = header["method"], header["mirrored"]
-            return cls(source, target, verdict, reason, forward, backward, method, mirrored)
+            summary = {name: header[name] for name in _SUMMARY_FIELDS if name in header}
+            here, there = header.get("loose_pieces", (0, 0))
+            judged = source, target, header["verdict"], str(header["reason"]), forward, backward
+            return cls(*judged, **summary, loose_pieces=(here, there))
         except InputError:
             raise
         except OSError as error:
@@ -219,15 +243,21 @@ def _finite_surface(shape: Shape) -> tuple[Surface, np.ndarray]:
     return Surface(shape.vertices[finite], faces), np.flatnonzero(finite)
 
 
-def _fits(landing: Landing, start: Shape, end: Shape) -> bool:
+def _stored_map(stored: Any, side: str) -> VertexMap:
+    arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-1]}
+    # The first release kept no deformation.
+    return VertexMap(**arrays, offsets=stored.get(f"{side}_offsets", 0 * arrays["weights"]))
+
+
+def _fits(vertex_map: VertexMap, start: Shape, end: Shape) -> bool:
     count = len(start.vertices)
-    sizes = [(count,), (count, 3), (count, 3), (count,), (count,)]
-    if start.vertices.shape != (count, 3) or [array.shape for array in landing] != sizes:
+    sizes = [(count,), (count, 3), (count, 3), (count,), (count,), (count, 3)]
+    if start.vertices.shape != (count, 3) or [array.shape for array in vertex_map] != sizes:
         return False
     bounds = [
-        (landing.corners, len(end.vertices)),
-        (landing.nearest, len(end.vertices)),
-        (landing.faces, 0 if end.faces is None else len(end.faces)),
+        (vertex_map.corners, len(end.vertices)),
+        (vertex_map.nearest, len(end.vertices)),
+        (vertex_map.faces, 0 if end.faces is None else len(end.faces)),
         *([] if start.faces is None else [(start.faces, count)]),
     ]
     return all(

@@ -1,18 +1,17 @@
-"""Signs, at each node, that a fit is wrong there."""
+"""Residuals at each node, which show where a fit is wrong."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from homolog.geometry.graphs import edge_ends
-from homolog.matching.deformation import carried
-from homolog.matching.fitting import Fit
+from homolog.matching.fitting import Fit, carry
 
 
-class Signs(NamedTuple):
+class Residuals(NamedTuple):
     """(n,) each; all are 0 where a shape lies on an exact copy of itself."""
 
-    strain: np.ndarray  # of the node's links
+    strain: np.ndarray  # of the node's edges
     twist: np.ndarray  # between its rotation and its neighbours'
     swelling: np.ndarray  # of its scale against the whole's
     gap: np.ndarray  # to the other surface
@@ -21,40 +20,43 @@ class Signs(NamedTuple):
     unmatched: np.ndarray
 
 
-def signs_of(fit: Fit, side: int) -> Signs:
-    problem = fit.problem
-    level, other = problem.levels[side], problem.levels[1 - side]
-    (bend, strains, matched, partner), back = fit.sides[side], fit.sides[1 - side].bend
-    starts, ends = edge_ends(level.links)
-    degrees = np.maximum(np.diff(level.links.indptr), 1)
-    rotations = (bend.linear / bend.scales[:, None, None]).reshape(-1, 9)
+def residuals_of(fit: Fit, side: int) -> Residuals:
+    pair, (deformation, strains, matched, partners) = fit.pair, fit.sides[side]
+    graph, other, spacing = pair.graphs[side], pair.graphs[1 - side], pair.spacing(side)
+    starts, ends = edge_ends(graph.edges)
+    degrees = np.maximum(np.diff(graph.edges.indptr), 1)
+    rotations = (deformation.linear / deformation.scales[:, None, None]).reshape(-1, 9)
     twists = np.linalg.norm(rotations[starts] - rotations[ends], axis=1) / 2**0.5
 
-    spacing = problem.spacing_for(side)
-    offsets = (other.points[partner] - bend.places) / spacing
-    normals, turned = other.normals[partner], bend.turned(level.normals)
+    offsets = (other.points[partners] - deformation.positions) / spacing
+    normals, turned = other.normals[partners], deformation.rotate(graph.normals)
     across = np.abs((offsets * normals).sum(1))
     cosines = (normals * turned).sum(1)
     lengths = np.linalg.norm(normals, axis=1) * np.linalg.norm(turned, axis=1)
-    home = carried(other, back, bend.places, partner)
-    drift = np.linalg.norm(home - level.points, axis=1) * problem.scales[side] / spacing
-    return Signs(
+    home = carry(other, fit.sides[1 - side].deformation, deformation.positions, partners)
+    drift = np.linalg.norm(home - graph.points, axis=1) * pair.scales[side] / spacing
+    return Residuals(
         np.bincount(starts, strains.clip(max=2), len(degrees)) / degrees,
         np.bincount(starts, twists, len(degrees)) / degrees,
-        np.abs(np.log(bend.scales / problem.scales[side])),
+        np.abs(np.log(deformation.scales / pair.scales[side])),
         (across + (np.linalg.norm(offsets, axis=1) - 1).clip(0)).clip(max=2),
-        (lengths - (cosines if level.signed and other.signed else np.abs(cosines))).clip(0),
+        (lengths - (cosines if graph.oriented and other.oriented else np.abs(cosines))).clip(0),
         drift.clip(max=3),
         1 - matched,
     )
 
 
-def summary(fit: Fit) -> np.ndarray:
-    """The mean of each sign over the shared parts, then the share of each shape left out."""
-    levels, shared, means = fit.problem.levels, fit.problem.shared, []
-    for side in fit.problem.bending:
-        signs = np.array(signs_of(fit, side))
-        signs[-1] = 1 - (fit.sides[side].matched / shared[side].clip(1e-3)).clip(max=1)
-        means.append(np.average(signs, 1, levels[side].areas * shared[side] + 1e-12))
-    missing = [1 - levels[side].areas @ shared[side] for side in (0, 1)]
-    return np.r_[np.mean(means, 0), sorted(missing)]
+def mean_residuals(fit: Fit) -> dict[str, float]:
+    """The mean of each residual over the parts that the shapes share."""
+    graphs, shared, means = fit.pair.graphs, fit.pair.shared, []
+    for side in fit.pair.deforming:
+        unmatched = 1 - (fit.sides[side].matched / shared[side].clip(1e-3)).clip(max=1)
+        residuals = residuals_of(fit, side)._replace(unmatched=unmatched)
+        means.append(np.average(residuals, 1, graphs[side].areas * shared[side] + 1e-12))
+    return dict(zip(Residuals._fields, np.mean(means, 0).tolist(), strict=True))
+
+
+def overlaps(fit: Fit) -> tuple[float, float]:
+    """The share of each shape's area that the other has too."""
+    source, target = (min(float(fit.pair.graphs[k].areas @ fit.pair.shared[k]), 1) for k in (0, 1))
+    return source, target

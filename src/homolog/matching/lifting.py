@@ -1,51 +1,63 @@
-"""From a fit of the proxies to a point on the other surface for every vertex."""
+"""Lift: from a fit of the nodes to a point on the other surface for every vertex."""
 
 import numpy as np
+from scipy import sparse
 
 from homolog.geometry.surface import Regions
-from homolog.matching.correspondence import Landing
-from homolog.matching.deformation import carried
-from homolog.matching.fitting import Side
-from homolog.matching.operand import Operand
-from homolog.matching.proxy import Level
+from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.matching.evidence import overlaps
+from homolog.matching.fitting import Fit, carry
+from homolog.matching.gaps import with_gaps
+from homolog.matching.problem import Problem
+from homolog.matching.verdict import Judgement
 
-_BLOCK = 1 << 17
+_BLOCK = 1 << 15  # vertices that one thread takes at a time
 
 
-def lifted(
-    start: Operand,
-    end: Operand,
-    level: Level,
-    side: Side,
-    confidence: np.ndarray,
-    signs: tuple[int, int],
-) -> Landing:
-    """`level` is the one that `side` bent. A sign of -1 says that a shape was fitted mirrored."""
-    allowed = end.proxy.surroundings[side.partner].toarray()
-    homes = end.proxy.fine.points[side.partner]
-    landing = Landing.nowhere(len(start.owner))
-    # Neighbours search the same part of the other surface, which then stays in the cache.
-    order = np.argsort(start.owner, kind="stable")
-    for first in range(0, len(order), _BLOCK):
-        rows = order[first : first + _BLOCK]
-        owner, points = start.owner[rows], signs[0] * start.proxy.local(start.shape.vertices[rows])
-        moved = signs[1] * carried(level, side.bend, points, owner)
-        reach = (np.linalg.norm(moved - homes[owner], axis=1) + level.spacing) * end.proxy.size
-        regions = Regions(allowed, owner, end.owner, reach)
-        found = end.surface.project(
-            moved.astype(float) * end.proxy.size + end.proxy.centre, regions
-        )
-        gaps = ((end.shape.vertices[found.corners] - found.points[:, None]) ** 2).sum(2)
-        nearest = found.corners[np.arange(len(rows)), gaps.argmin(1)]
+def lift(problem: Problem, fit: Fit, judgement: Judgement) -> Correspondence:
+    (source, target), best = problem.inputs, judgement.hypothesis
+    found = Correspondence(
+        source.shape,
+        target.shape,
+        judgement.verdict,
+        judgement.reason,
+        *problem.team.both(lambda side: _vertex_map(problem, fit, judgement, side)),
+        best.map.method,
+        best.map.mirrored,
+        judgement.probability,
+        *overlaps(fit),
+        (problem.shapes[0].loose_pieces, problem.shapes[1].loose_pieces),
+        best.proposer,
+    )
+    return with_gaps(found, problem.inputs)
+
+
+def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> VertexMap:
+    """Each vertex is carried by the deformation, then projected near its node's partner."""
+    start, end, graph = problem.shapes[side], problem.shapes[1 - side], fit.pair.graphs[side]
+    signs = -1 if judgement.hypothesis.map.mirrored else 1, 1
+    deformation, partners = fit.sides[side].deformation, fit.sides[side].partners
+    ring = end.fine.edges.astype(bool) + sparse.eye_array(len(end.fine.points), dtype=bool)
+    allowed = (ring[partners] @ ring @ ring).toarray()
+    found = VertexMap.nowhere(len(graph.owner))
+
+    def fill(rows: np.ndarray) -> None:
+        owner, points = graph.owner[rows], signs[side] * start.local(start.surface.vertices[rows])
+        moved = signs[1 - side] * carry(graph, deformation, points, owner)
+        reach = np.linalg.norm(moved - end.fine.points[partners[owner]], axis=1) + graph.spacing
+        regions = Regions(allowed, owner, end.fine.owner, reach * end.frame.unit)
+        deformed = end.frame.world(moved.astype(float))
+        on = end.surface.project(deformed, regions)
+        gaps = ((end.surface.vertices[on.corners] - on.points[:, None]) ** 2).sum(2)
+        nearest = on.corners[np.arange(len(rows)), gaps.argmin(1)]
         # A vertex far from every node is debris or a stray point, of which the fit knows nothing.
-        astray = np.linalg.norm(points - level.points[owner], axis=1) / (4 * level.spacing)
-        parts = (
-            found.faces,
-            found.corners,
-            found.weights,
-            nearest,
-            confidence[owner] / (1 + astray**8),
-        )
-        for array, part in zip(landing, parts, strict=True):
+        astray = np.linalg.norm(points - graph.points[owner], axis=1) / (4 * graph.spacing)
+        confidence = judgement.confidence[side][owner] / (1 + astray.clip(max=1e3) ** 8)
+        values = on.faces, on.corners, on.weights, nearest, confidence, deformed - on.points
+        for array, part in zip(found, values, strict=True):
             array[rows] = part
-    return landing
+
+    # Neighbours search the same part of the other surface, which then stays in the cache.
+    order = np.argsort(graph.owner.astype(np.uint16), kind="stable")
+    problem.team.map(fill, np.array_split(order, len(order) // _BLOCK + 1))
+    return found

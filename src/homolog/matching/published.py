@@ -2,30 +2,43 @@
 
 import numpy as np
 
-from homolog.matching.correspondence import Correspondence, Landing
+from homolog.errors import InputError
+from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.matching.gaps import with_gaps
 from homolog.matching.paper import paper_maps
-from homolog.models import Model
+from homolog.models import load_model
 from homolog.prepared import Prepared
 from homolog.shape import Shape
+from homolog.threads import checked_threads
+from homolog.typing import PathLike
 
 _DRIFT = 0.15  # of the shape's radius, at which confidence has fallen to a half
 
 
-def published_map(shapes: tuple[Prepared, Prepared], model: Model, seed: int) -> Correspondence:
-    source, target = shapes[0].shape, shapes[1].shape
+def published_map(
+    inputs: tuple[Prepared, Prepared], path: PathLike | None, seed: int, threads: int | None
+) -> Correspondence:
+    if path is None:
+        raise InputError(
+            "method 'paper' needs an attpos model; make one with `homolog train` or "
+            "`homolog import-weights`"
+        )
+    model = load_model(path, "match", checked_threads(threads))
+    source, target = inputs[0].shape, inputs[1].shape
     there, back = paper_maps(source.vertices, target.vertices, model, seed)
-    return Correspondence(
+    found = Correspondence(
         source,
         target,
         "ambiguous",
         "the published procedure does not check its map",
-        _landing(source, target, there, back),
-        _landing(target, source, back, there),
+        _vertex_map(source, target, there, back),
+        _vertex_map(target, source, back, there),
         "paper",
     )
+    return with_gaps(found, inputs)
 
 
-def _landing(start: Shape, end: Shape, there: np.ndarray, back: np.ndarray) -> Landing:
+def _vertex_map(start: Shape, end: Shape, there: np.ndarray, back: np.ndarray) -> VertexMap:
     """Confidence is how near a vertex comes home, going there and back."""
     drift = np.linalg.norm(start.vertices[back[there]] - start.vertices, axis=1)
     radius = start.vertices.var(0).sum() ** 0.5
@@ -38,4 +51,4 @@ def _landing(start: Shape, end: Shape, there: np.ndarray, back: np.ndarray) -> L
         corners[faces >= 0] = end.faces[faces[faces >= 0]]
     weights = np.eye(3, dtype=np.float32)[(corners == there[:, None]).argmax(1)]
     confidence = (1 / (1 + (drift / (_DRIFT * radius)) ** 2)).astype(np.float32)
-    return Landing(faces, corners, weights, there.astype(np.int32), confidence)
+    return VertexMap(faces, corners, weights, there.astype(np.int32), confidence, 0 * weights)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from homolog.geometry.compiled import allocating_kernel
+from homolog.geometry.compiled import kernel
 from homolog.geometry.geodesics import close_paths, distances_within, farthest_cells
 
 SCALARS = 38
@@ -68,7 +68,7 @@ def tokenise(
     near = distances_within(graph, cells.seeds, limit)
     direct = near[:, cells.seeds]
     direct[direct >= np.float32(limit)] = 1e9
-    geodesics = close_paths(np.ascontiguousarray(direct))
+    geodesics = close_paths(direct)
     ordered = np.sort(geodesics, axis=1)
     # Spacing is that of `count` tokens on the same area, also if the shape has fewer points.
     unit = _UNIT_IN_SPACINGS * float(np.median(ordered[:, 1])) * (len(ordered) / count) ** 0.5
@@ -78,13 +78,15 @@ def tokenise(
     geodesics /= np.float32(unit)
     reach = limit / unit * 0.999
     # A token sits at a local mean, which keeps noise and stray points out of its position.
-    positions = points[cells.seeds] + _moments(near, points, cells.seeds, 0.035, reach)[1]
+    positions = points[cells.seeds] + _moments(near, points, cells.seeds, 0.035, reach)[0]
     scalars, vectors = _describe(near, points, cells.seeds, reach, positions, geodesics)
     chords = np.sort(np.sqrt(((positions.T[:, :, None] - positions.T[:, None]) ** 2).sum(0)), 1)
     profiles = [_quantiles(ordered / unit, _PATH_QUANTILES), _quantiles(chords, _CHORD_QUANTILES)]
 
     queries = np.arange(len(points)) if queries is None else queries
-    anchors, paths = _nearest_tokens(near, queries.astype(np.int64), ANCHORS)
+    anchors = np.zeros((len(queries), ANCHORS), np.int64)
+    paths = np.full(anchors.shape, np.inf, np.float32)
+    _nearest_tokens(near, queries.astype(np.int64), anchors, paths)
     anchors = np.where(paths < reach, anchors, anchors[:, :1])
     paths = np.where(paths < reach, paths, paths[:, :1])
     offsets = np.dstack([points[queries, None] - positions[anchors], paths])
@@ -122,7 +124,7 @@ def _describe(
         for width in _COARSE_WIDTHS
     ]
     scalars, means, spreads = [], [], []
-    for width, (_, mean, covariance) in levels:
+    for width, (mean, covariance) in levels:
         trace = np.trace(covariance, axis1=1, axis2=2) + 0.02 * width**2
         spread = covariance / trace[:, None, None]
         squared = spread @ spread
@@ -144,49 +146,53 @@ def _describe(
     return np.stack(scalars, 1), np.stack(means + turned, 2).astype(np.float32)
 
 
-@allocating_kernel
 def _moments(
     distances: np.ndarray, points: np.ndarray, centres: np.ndarray, width: float, reach: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weight, mean offset and covariance of the points within a bell of `width` of each centre."""
-    totals = np.zeros(len(centres), np.float32)
-    means = np.zeros((len(centres), 3), np.float32)
-    covariances = np.zeros((len(centres), 3, 3), np.float32)
-    edge = min(2.5 * width, reach)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mean offset and covariance of the points within a bell of `width` of each centre."""
+    sums = np.empty((len(centres), 10))
+    _sum_moments(distances, points, centres, 2.5 * width, min(2.5 * width, reach), sums)
+    sums /= sums[:, :1]
+    mean, second = sums[:, 1:4], sums[:, [[4, 7, 8], [7, 5, 9], [8, 9, 6]]]
+    return mean.astype(np.float32), (second - mean[:, :, None] * mean[:, None]).astype(np.float32)
+
+
+@kernel
+def _sum_moments(
+    distances: np.ndarray,
+    points: np.ndarray,
+    centres: np.ndarray,
+    radius: float,
+    edge: float,
+    sums: np.ndarray,
+) -> None:
     for row in range(len(centres)):
-        centre = points[centres[row]]
+        centre, out = points[centres[row]], sums[row]
         total = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
         for column in range(len(points)):
             if distances[row, column] < edge:
-                weight = (1 - (distances[row, column] / (2.5 * width)) ** 2) ** 3
-                a = points[column, 0] - centre[0]
-                b = points[column, 1] - centre[1]
+                share = distances[row, column] / radius
+                weight = 1 - share * share
+                weight *= weight * weight
+                a, b = points[column, 0] - centre[0], points[column, 1] - centre[1]
                 c = points[column, 2] - centre[2]
                 total, x, y, z = total + weight, x + weight * a, y + weight * b, z + weight * c
                 xx, yy, zz = xx + weight * a * a, yy + weight * b * b, zz + weight * c * c
                 xy, xz, yz = xy + weight * a * b, xz + weight * a * c, yz + weight * b * c
-        first, second = (x, y, z), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz))
-        totals[row] = total
-        for i in range(3):
-            means[row, i] = first[i] / total
-            for j in range(3):
-                covariances[row, i, j] = (second[i][j] - first[i] * first[j] / total) / total
-    return totals, means, covariances
+        out[0], out[1], out[2], out[3], out[4] = total, x, y, z, xx
+        out[5], out[6], out[7], out[8], out[9] = yy, zz, xy, xz, yz
 
 
-@allocating_kernel
+@kernel
 def _nearest_tokens(
-    near: np.ndarray, queries: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    anchors = np.zeros((len(queries), count), np.int64)
-    paths = np.full((len(queries), count), np.inf, np.float32)
+    near: np.ndarray, queries: np.ndarray, anchors: np.ndarray, paths: np.ndarray
+) -> None:
     for token in range(len(near)):
         for row in range(len(queries)):
-            path, place = near[token, queries[row]], count - 1
+            path, place = near[token, queries[row]], ANCHORS - 1
             if path < paths[row, place]:
                 while place and path < paths[row, place - 1]:
                     paths[row, place] = paths[row, place - 1]
                     anchors[row, place] = anchors[row, place - 1]
                     place -= 1
                 paths[row, place], anchors[row, place] = path, token
-    return anchors, paths

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from homolog.geometry.surface import Surface
-from homolog.matching.correspondence import Correspondence, Landing
+from homolog.matching.correspondence import Correspondence, VertexMap
 from homolog.shape import Shape, Verdict
 from homolog.wrapping.settings import SETTINGS
 
@@ -42,10 +42,10 @@ def map_between(
     )
 
 
-def _closest(points: np.ndarray, shape: Shape, reach: float, belief: float) -> Landing:
+def _closest(points: np.ndarray, shape: Shape, reach: float, belief: float) -> VertexMap:
     surface, kept, faces = finite_surface(shape)
     rows = np.flatnonzero(np.isfinite(points).all(1))
-    found, landing = surface.project(points[rows]), Landing.nowhere(len(points))
+    found, landing = surface.project(points[rows]), VertexMap.nowhere(len(points))
     corners = kept[found.corners]
     squares = ((shape.vertices[corners] - found.points[:, None]) ** 2).sum(2)
     landing.faces[rows] = -1 if faces is None else faces[found.faces]

@@ -14,8 +14,8 @@ from homolog.learning.export import LoadedNetwork
 from homolog.learning.paired import as_batch
 from homolog.learning.registrar.network import relations
 from homolog.learning.rgm.edges import Attention
-from homolog.matching.operand import operand_of
 from homolog.matching.paper import sampled_and_centred
+from homolog.matching.reduction import reduce_shape
 from homolog.matching.tokens import tokenise
 from homolog.prepared import Prepared
 from homolog.registration.description import token_inputs
@@ -117,12 +117,10 @@ def _rgm(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> I
 def _matcher(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> Insight:
     count, inputs, tokens = settings["tokens"], [], []
     for each in shapes:
-        proxy = operand_of(each, seed).proxy
-        sampling = tokenise(proxy.fine.points, proxy.graph, count, 0, np.arange(2))
+        reduced = reduce_shape(each, seed)
+        sampling = tokenise(reduced.fine.points, reduced.path_graph, count, 0, np.arange(2))
         inputs.append(sampling.tokens)
-        tokens.append(
-            proxy.fine.points[np.resize(sampling.seeds, count)] * proxy.size + proxy.centre
-        )
+        tokens.append(reduced.frame.world(reduced.fine.points[np.resize(sampling.seeds, count)]))
     batch = [torch.from_numpy(np.stack(arrays)) for arrays in zip(*inputs, strict=True)]
     traces: list[Any] = []
     calls = _recorded(network.layers, lambda: network(*batch, traces, show_attention=True))

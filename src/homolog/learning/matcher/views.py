@@ -11,7 +11,7 @@ from homolog.geometry.graphs import connected, edge_ends, keep_edges, measured, 
 from homolog.geometry.mesh import used_part
 from homolog.learning.matcher.subjects import Subject
 from homolog.learning.synthesis.rig import smooth_field
-from homolog.matching.skin import CLOUD_NEIGHBOURS
+from homolog.matching.cleaning import CLOUD_NEIGHBOURS
 from homolog.shape import Shape
 
 TIPS = 6  # the first nodes in farthest-point order are the tips of the limbs

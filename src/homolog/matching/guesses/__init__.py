@@ -1,1 +1,0 @@
-"""Ways to guess a map, each of which the fitting then refines."""

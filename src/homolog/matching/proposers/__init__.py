@@ -1,0 +1,81 @@
+"""Propose: the sources of coarse maps, in their order, and when each is needed."""
+
+from homolog.matching.coarse_map import CoarseMap
+from homolog.matching.evidence import overlaps
+from homolog.matching.hypotheses import Hypothesis
+from homolog.matching.problem import Problem
+from homolog.matching.proposers import learned, limbs, rigid, spectral
+from homolog.stages import Proposer
+
+Found = list[Hypothesis]
+MapProposer = Proposer[Problem, Found, list[CoarseMap]]
+
+
+def _above(found: Found, misfit: float) -> bool:
+    return not found or found[0].misfit > misfit
+
+
+def _unconvinced(problem: Problem, found: Found) -> bool:
+    return problem.landmarks is not None or _above(found, problem.settings.convincing)
+
+
+def _whole_unconvinced(problem: Problem, found: Found) -> bool:
+    return found[0].map.part is None and _above(found, problem.settings.convincing)
+
+
+def _cut_before(problem: Problem, found: Found) -> bool:
+    return _whole_unconvinced(problem, found) and any(h.proposer == "cut contacts" for h in found)
+
+
+def _part_unconvinced(problem: Problem, found: Found) -> bool:
+    return found[0].map.part is not None and _unconvinced(problem, found)
+
+
+def _small_part(problem: Problem, found: Found) -> bool:
+    small = min(overlaps(found[0].fit)) < problem.settings.small_part
+    return _above(found, problem.settings.fair) or (small and _unconvinced(problem, found))
+
+
+def _limb_tried(problem: Problem, found: Found) -> bool:
+    return any(each.proposer == "limbs" for each in found)
+
+
+def _maybe_mirrored(problem: Problem, found: Found) -> bool:
+    """Landmarks may ask for a mirrored map, which a turned one can pass for."""
+    return problem.landmarks is not None or _above(found, problem.settings.fair)
+
+
+def _poor(problem: Problem, found: Found) -> bool:
+    return problem.model is None or _above(found, problem.settings.poor)
+
+
+def _landmarks_unmet(problem: Problem, found: Found) -> bool:
+    return problem.landmarks is not None and _above(found, problem.settings.fair)
+
+
+def _nearly_rigid(problem: Problem, found: Found) -> bool:
+    return _above(found, problem.settings.exact) and any(h.map.method == "rigid" for h in found)
+
+
+def _from_landmarks(problem: Problem, found: Found) -> list[CoarseMap]:
+    """Empty maps, since landmarks steer every map."""
+    return [CoarseMap("landmarks"), CoarseMap("landmarks", mirrored=True)]
+
+
+LEARNED: tuple[MapProposer, ...] = (
+    Proposer("descriptors", learned.from_descriptors),
+    Proposer("more samplings", learned.from_more_samplings, _unconvinced),
+    Proposer("cut contacts", learned.without_contacts, _whole_unconvinced),
+    Proposer("cut contacts again", learned.without_contacts, _cut_before),
+    Proposer("part tips", learned.from_part_tips, _part_unconvinced),
+    Proposer("limbs", limbs.from_limbs, _small_part),
+    Proposer("resized limbs", limbs.from_resized_limbs, _limb_tried),
+    Proposer("mirrored descriptors", learned.from_mirror_image, _maybe_mirrored),
+)
+CLASSICAL: tuple[MapProposer, ...] = (
+    Proposer("principal axes", rigid.from_axes),
+    Proposer("eigenfunctions", spectral.from_eigenfunctions, _poor),
+    Proposer("landmarks", _from_landmarks, _landmarks_unmet),
+    Proposer("mirrored axes", rigid.from_mirrored_axes, _nearly_rigid),
+)
+PROPOSERS = {"auto": LEARNED + CLASSICAL, "learned": LEARNED, "classical": CLASSICAL}

@@ -1,0 +1,101 @@
+"""Coarse maps for a small part: the network compares it with one limb of the whole at a time.
+
+A forearm gets a dozen of a whole body's tokens, which is too few to know it by.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry.geodesics import distances_within
+from homolog.geometry.graphs import connected, sum_by
+from homolog.geometry.mesh import unit
+from homolog.matching.coarse_map import CoarseMap
+from homolog.matching.description import run_network, tokens_of
+from homolog.matching.evidence import overlaps
+from homolog.matching.hypotheses import Hypothesis
+from homolog.matching.problem import Description, Problem
+from homolog.matching.proposers.learned import learned_map, likely_parts
+from homolog.matching.reduction import DenseGraph, dense_graph
+from homolog.matching.tokens import tokenise
+
+_TIPS = 10  # the first nodes in farthest-point order are the ends of the limbs
+_SHARES = np.geomspace(0.03, 0.3, 16)  # of the whole's area
+_QUANTILES = np.linspace(0.1, 0.9, 9)
+_FEWEST_POINTS = 48
+_ELSEWHERE = -9.0  # the logarithm of the odds that the part has a node outside the limb
+
+
+class Limb(NamedTuple):
+    part: int  # the side that is not the whole
+    paths: np.ndarray  # from the limb's tip to each of the whole's fine nodes
+    share: float  # of the whole's area that the part would cover
+
+
+def from_limbs(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
+    return _maps(problem, _likely_limbs(problem))
+
+
+def from_resized_limbs(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
+    """The same limbs, if the best fit has measured the part quite unlike its outline."""
+    share = min(overlaps(found[0].fit))
+    limbs = _likely_limbs(problem) if _SHARES[0] <= share <= _SHARES[-1] else []
+    resized = [
+        limb._replace(share=share) for limb in limbs if abs(np.log(limb.share / share)) > 0.3
+    ]
+    return _maps(problem, resized)
+
+
+def _likely_limbs(problem: Problem) -> list[Limb]:
+    """The ends of the whole whose area grows with distance most as the part's does."""
+    chosen = []
+    for side in likely_parts(problem):
+        part, whole = problem.shapes[side], problem.shapes[1 - side]
+        ends = distances_within(part.path_graph, part.coarse_rows[:2], 1e6)
+        profiles = np.array([_radii(paths, part.fine.areas, _QUANTILES) for paths in ends])
+        limbs, costs = [], []
+        for paths in distances_within(whole.path_graph, whole.coarse_rows[:_TIPS], 1e6):
+            radii = _radii(paths, whole.fine.areas, np.outer(_SHARES, _QUANTILES))
+            radii /= np.sqrt(_SHARES)[:, None]
+            misses = np.abs(np.log((radii[:, None] + 0.05) / (profiles + 0.05))).mean(2).min(1)
+            limbs.append(Limb(side, paths, float(_SHARES[misses.argmin()])))
+            costs.append(misses.min())
+        chosen += [limbs[index] for index in np.argsort(costs)[: problem.settings.limbs]]
+    return chosen
+
+
+def _maps(problem: Problem, limbs: list[Limb]) -> list[CoarseMap]:
+    wholes = {1 - limb.part for limb in limbs}
+    dense = {k: dense_graph(problem.inputs[k], problem.seed, problem.settings) for k in wholes}
+    maps = problem.team.map(lambda limb: _on_limb(problem, dense[1 - limb.part], limb), limbs)
+    return [each for each in maps if each is not None]
+
+
+def _on_limb(problem: Problem, dense: DenseGraph, limb: Limb) -> CoarseMap | None:
+    """The map of the part onto this limb; None if the limb has too few points."""
+    assert problem.model is not None
+    side, areas = limb.part, problem.shapes[1 - limb.part].fine.areas
+    nodes = limb.paths <= _radii(limb.paths, areas, problem.settings.limb_margin * limb.share)
+    inside = np.flatnonzero(nodes[dense.owner])
+    if len(inside) < _FEWEST_POINTS:
+        return None
+    points = dense.points[inside]
+    graph = connected(points, dense.path_graph[inside][:, inside])
+    passes, limb_odds = [], []
+    for number in range(2):
+        tokens = tokenise(points, graph, problem.model.settings["tokens"], number).tokens
+        seen = run_network(problem.model, tokens_of(problem, side, number), tokens)
+        limb_odds.append(problem.shapes[side].fine.areas @ seen.odds[0])
+        own, other = seen.descriptors
+        descriptors = own, unit(sum_by(dense.owner[inside], other, len(nodes)))
+        odds = np.zeros(len(own)), np.where(nodes, 0, _ELSEWHERE)
+        ordered = (descriptors[side], descriptors[1 - side]), (odds[side], odds[1 - side])
+        passes.append(Description(*ordered))
+    return replace(learned_map(problem, passes, side), limb_odds=float(np.mean(limb_odds)))
+
+
+def _radii(paths: np.ndarray, areas: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+    """The distances within which these shares of the area lie."""
+    order = np.argsort(paths)
+    return np.asarray(np.interp(shares, np.cumsum(areas[order]), paths[order]))

@@ -1,0 +1,195 @@
+"""Reduce: a shape as graphs of evenly spread nodes, which cost the same at any resolution."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from homolog.errors import InputError
+from homolog.geometry import mesh
+from homolog.geometry.frame import Frame
+from homolog.geometry.geodesics import Cells, close_paths, farthest_cells
+from homolog.geometry.graphs import cell_graph, edge_ends, measured, smoothed, sum_by, two_ring
+from homolog.geometry.surface import Surface
+from homolog.matching.cleaning import CleanSurface, clean_surface
+from homolog.matching.settings import SETTINGS, Settings
+from homolog.prepared import Prepared
+
+_SPACING = 0.88  # of n farthest-point samples on an area of 1, times the root of n
+
+
+@dataclass(frozen=True, eq=False)
+class NodeGraph:
+    """Nodes in farthest-point order, in a frame where the area is near 1. Arrays are float32."""
+
+    points: np.ndarray
+    normals: np.ndarray  # shorter than 1 where the surface is not flat
+    areas: np.ndarray  # sum to 1
+    edges: sparse.csr_array  # between neighbours, by length
+    owner: np.ndarray  # fine: the node of each vertex; coarse: the node of each fine node
+    oriented: bool  # whether the normals point outward, or only along the right line
+
+    @property
+    def spacing(self) -> float:
+        return _SPACING / len(self.points) ** 0.5
+
+    def mirrored(self) -> "NodeGraph":
+        return replace(self, points=-self.points, normals=-self.normals)
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedShape:
+    frame: Frame
+    fine: NodeGraph
+    coarse: NodeGraph
+    coarse_rows: np.ndarray  # the fine node that each coarse node is
+    path_graph: sparse.csr_array  # on the fine nodes, with longer edges for straighter paths
+    geodesics: np.ndarray  # between all coarse nodes
+    clean_owner: np.ndarray  # the fine node of each point of the clean surface
+    surface: Surface  # of the full shape
+    is_cloud: bool
+    boundary: float  # the share of the fine nodes on open edges
+    loose_pieces: int
+
+    def local(self, points: np.ndarray) -> np.ndarray:
+        return self.frame.local(points).astype(np.float32)
+
+
+class DenseGraph(NamedTuple):
+    points: np.ndarray  # in the reduced shape's frame
+    path_graph: sparse.csr_array
+    owner: np.ndarray  # the fine node of each
+
+
+def reduce_shape(given: Prepared, seed: int = 0, settings: Settings = SETTINGS) -> ReducedShape:
+    """A prepared shape keeps the result for later calls."""
+    return given.cached(("match", seed, settings), lambda: _reduce(given, seed, settings))
+
+
+def dense_graph(given: Prepared, seed: int, settings: Settings) -> DenseGraph:
+    """Nodes for a close look at one region. Few pairs need them, so the shape is cleaned again."""
+
+    def build() -> DenseGraph:
+        shape, clean = (
+            reduce_shape(given, seed, settings),
+            clean_surface(given.shape, seed, settings),
+        )
+        points = shape.local(clean.points)
+        cells, nodes, edges = _sample(points, measured(points, clean.graph), settings.detail_nodes)
+        paths = edges if shape.is_cloud else two_ring(nodes, edges)
+        return DenseGraph(nodes, paths, shape.clean_owner[cells.seeds])
+
+    return given.cached(("match dense", seed, settings), build)
+
+
+def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
+    clean = clean_surface(given.shape, seed, settings)
+    _check_surface(clean.points, given.name, settings)
+    rough = Frame(clean.points.mean(0), float(np.ptp(clean.points, axis=0).max()))
+    points = rough.local(clean.points).astype(np.float32)
+    cells, nodes, edges = _sample(points, measured(points, clean.graph), settings.fine_nodes)
+    # A sparse cloud's own edges already reach as far as two rings of a mesh.
+    is_sparse = clean.faces is None and len(points) < 2 * settings.fine_nodes
+    paths = edges if is_sparse else two_ring(nodes, edges)
+    few = farthest_cells(paths, min(settings.coarse_nodes, len(nodes) // 2), _outermost(nodes))
+    coarse_edges = cell_graph(nodes, edges, few)
+    geodesics = _all_paths(two_ring(nodes[few.seeds], coarse_edges))
+    # A cloud has no area to measure, but every shape has its nodes' spacing.
+    size = np.median(np.partition(geodesics, 1, axis=1)[:, 1]) * len(geodesics) ** 0.5 / _SPACING
+
+    if clean.faces is None:
+        normals, boundary = _plane_normals(points, cells, edges), 0.0
+        areas = smoothed(edges, 1 / np.bincount(few.owner)[few.owner], 2)
+    else:
+        normals, areas = _mean_normals(points, clean.faces, cells)
+        boundary = len(np.unique(cells.owner[clean.boundary])) / len(nodes)
+    oriented = clean.faces is not None and boundary < settings.most_boundary
+    normals, areas = normals.astype(np.float32), (areas / areas.sum()).astype(np.float32)
+    frame = Frame(rough.world(areas.astype(float) @ nodes), float(size) * rough.unit)
+    nodes = (nodes - areas @ nodes) / np.float32(size)
+    owner = cells.owner[_rows_of_all(given.shape.vertices, clean)]
+    fine = NodeGraph(nodes, normals, areas, measured(nodes, edges), owner, oriented)
+    coarse = NodeGraph(
+        nodes[few.seeds],
+        normals[few.seeds],
+        sum_by(few.owner, areas),
+        measured(nodes[few.seeds], coarse_edges),
+        few.owner,
+        oriented,
+    )
+    return ReducedShape(
+        frame,
+        fine,
+        coarse,
+        few.seeds,
+        measured(nodes, paths),
+        geodesics / np.float32(size),
+        cells.owner,
+        Surface(given.shape.vertices, given.shape.faces),
+        clean.faces is None,
+        boundary,
+        clean.loose_pieces,
+    )
+
+
+def _check_surface(points: np.ndarray, name: str, settings: Settings) -> None:
+    if len(points) < settings.fewest_points:
+        raise InputError(
+            f"{name}: too few points to match: it has {len(points)} distinct ones "
+            f"and no faces, and needs at least {settings.fewest_points}"
+        )
+    spreads = np.linalg.eigvalsh(np.cov(points[:: len(points) // 5000 + 1].T))
+    if spreads[1] < 1e-10 * spreads[2]:
+        raise InputError(f"{name}: its points lie on one line, so it has no surface")
+
+
+def _sample(
+    points: np.ndarray, graph: sparse.csr_array, count: int
+) -> tuple[Cells, np.ndarray, sparse.csr_array]:
+    cells = farthest_cells(graph, count, _outermost(points))
+    return cells, points[cells.seeds], cell_graph(points, graph, cells)
+
+
+def _outermost(points: np.ndarray) -> int:
+    """A start for sampling that depends neither on the points' order nor on their pose."""
+    return int(((points - points.mean(0)) ** 2).sum(1).argmax())
+
+
+def _all_paths(graph: sparse.csr_array) -> np.ndarray:
+    lengths = np.full(graph.shape, 1e9, np.float32)
+    lengths[edge_ends(graph)] = graph.data
+    np.fill_diagonal(lengths, 0)
+    return close_paths(lengths)
+
+
+def _rows_of_all(vertices: np.ndarray, clean: CleanSurface) -> np.ndarray:
+    """Vertices that cleaning left out go with the nearest point."""
+    rows, lost = clean.rows.copy(), np.flatnonzero(clean.rows < 0)
+    if len(lost):
+        rows[lost] = cKDTree(clean.points, balanced_tree=False).query(vertices[lost])[1]
+    return rows
+
+
+def _mean_normals(
+    points: np.ndarray, faces: np.ndarray, cells: Cells
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's mean normal, and its area."""
+    vectors = mesh.face_vectors(points, faces)
+    sums = np.c_[vectors, np.linalg.norm(vectors, axis=1)]
+    sums = mesh.to_corners(cells.owner[faces], sums, len(cells.seeds))
+    areas = np.maximum(sums[:, 3], 0.05 * sums[:, 3].mean())
+    return sums[:, :3] / areas[:, None], areas
+
+
+def _plane_normals(points: np.ndarray, cells: Cells, edges: sparse.csr_array) -> np.ndarray:
+    """The normal of each cell with its neighbours, as long as they are flat."""
+    points = points.astype(np.float64)
+    products = (points[:, :, None] * points[:, None]).reshape(-1, 9)
+    sums = smoothed(edges, sum_by(cells.owner, np.c_[points, products, np.ones(len(points))]))
+    means = sums[:, :3] / sums[:, 12:]
+    spreads = (sums[:, 3:12] / sums[:, 12:]).reshape(-1, 3, 3) - means[:, :, None] * means[:, None]
+    values, axes = np.linalg.eigh(spreads)
+    flatness = 1 - values[:, 0].clip(0) / (values[:, 1].clip(0) + 1e-12)
+    return axes[:, :, 0] * flatness[:, None]

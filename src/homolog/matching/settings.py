@@ -1,0 +1,81 @@
+"""The tuned numbers of `match`. Lengths are over the root of the shape's area unless named."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rounds of one fit. Pairs run from the first round to the last."""
+
+    rounds: int
+    width: tuple[float, float]  # in node spacings, of the bell in which a node looks for partners
+    trust: tuple[float, float]  # the weight of the coarse map's affinities
+    pull: tuple[float, float]  # the weight of a node's match, against 1 for an edge
+    tearing: tuple[float, float]  # the strain, in node spacings, at which an edge holds half
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Reduce
+    fewest_points: int = 32
+    most_vertices: int = 10_000_000  # and twice as many faces
+    working_vertices: int = 30_000  # clouds are thinned to this, and coarse meshes split up to it
+    cluster_above: int = 100_000  # vertices; paths on more would take longer than all the rest
+    parallel_up_to: int = 500_000  # vertices; two larger shapes at once double the peak of memory
+    longest_edge: float = 0.025  # about the fine nodes' spacing
+    debris: float = 0.03  # the share of a shape that loose pieces may have and be left out
+    fine_nodes: int = 1600
+    coarse_nodes: int = 320
+    detail_nodes: int = 12_000  # dense enough to describe a single limb
+    most_boundary: float = 0.15  # with more of its nodes on open edges, a mesh has no sure outside
+
+    # Propose. The first four are misfits, below which further proposers are left out.
+    exact: float = 0.2
+    convincing: float = 0.7
+    fair: float = 0.85
+    poor: float = 1.1
+    part_overlap: float = 0.93  # of the whole; with less overlap, the other shape may be a part
+    closed_part_overlap: float = 0.78  # a closed mesh is seldom a part
+    part_boundary: float = 0.01  # or with this much more of its nodes on open edges
+    small_part: float = 0.35  # of the whole's area: too few tokens for the network to know it by
+    far_apart: float = 0.15  # along the surface: two answers for a node that are not the same
+    disagreement: float = 0.05  # the share of such nodes between samplings that calls for more
+    contact: float = 0.2  # an edge whose ends match this much farther apart joins touching parts
+    limbs: int = 4  # the places on the whole that are tried for a small part
+    limb_margin: float = 1.2  # a limb is cut this much larger than the part seems to be
+    aligned: float = 1.2  # node spacings between shapes that are worth fitting as rigid
+    aligned_mirror: float = 0.8
+    landmark_tolerance: float = 0.15  # of the logarithm of a node's distance to a landmark
+
+    # Fit
+    coarse: Schedule = Schedule(8, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
+    fine: Schedule = Schedule(8, (1.6, 0.65), (0.45, 0.15), (0.3, 0.6), (2.0, 1.5))
+    cloud_trust: tuple[float, float] = (1.0, 0.75)  # a cloud's edges say less than the network
+    facing: float = 2.0  # the weight of the normals' cosine in a pair's score
+    unmatched: float = -5.0  # a node whose scores are all lower finds no partner
+    score_depth: float = 4.5  # a score this far below its row's and column's best counts as zero
+    sinkhorn_rounds: int = 16
+    plane_weight: float = 3.0  # how many times harder a match pulls across the surface
+    landmark_weight: float = 50.0  # against 1 for an edge
+    rotation_smoothing: float = 0.15  # in squared node spacings
+    scale_prior: float = 0.3  # how much a node's scale follows the whole's, against 1 for its own
+    torn: float = 6.0  # node spacings by which a cloud's edge has grown when it has torn
+
+    # Rank. A misfit is the sum of the mean residuals, and of these costs.
+    drift_cost: float = 0.5  # drift repeats what the other residuals say
+    left_out_costs: tuple[float, float] = (0.6, 0.15)  # of the more and the less covered shape
+    whole: float = 0.94  # a part that covers more of the other shape is no part
+    part_factor: float = 1.3  # on the misfit: only the part deforms, which is easier
+    mirror_factor: float = 1.15  # a symmetric shape fits its mirror image as well as itself
+    mirror_cost: float = 0.05
+    loose: float = 0.8  # above this misfit, the network is more often right than geometry alone
+    wrong_limb_cost: float = 0.03  # for each unit of the network's log-odds under 3
+
+    # Judge
+    good: float = 0.8  # the least probability of being right that is called good
+    failed: float = 0.3
+    rival_factor: float = 1.06  # a misfit this many times the best one's, plus the margin,
+    rival_margin: float = 0.03  # is about as good
+
+
+SETTINGS = Settings()

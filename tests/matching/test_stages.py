@@ -1,0 +1,43 @@
+"""The stages, called one by one."""
+
+import numpy as np
+import pytest
+from demo_bodies import bodies, clean_miss, misses, prepared_target
+
+import homolog
+from homolog import matching
+from homolog.models import calibration_of
+
+
+def test_a_users_own_coarse_map_is_refined():
+    source, target = bodies()
+    rng = np.random.default_rng(0)
+    rows = rng.choice(len(source.vertices), 40)
+    rough = source.rest[rows] + rng.normal(0, 0.04, (40, 3))
+    ends = np.linalg.norm(rough[:, None] - target.rest, axis=2).argmin(1)
+
+    problem = matching.reduce(source.mesh, prepared_target())
+    own = matching.map_from_pairs(problem, (source.vertices[rows], target.vertices[ends]))
+    found = matching.refine(problem, [], [own])
+    fit = matching.fit_fine(problem, found[0].map, found[0].fit)
+    result = matching.lift(problem, fit, matching.judge(problem, found, fit))
+
+    given = np.linalg.norm(source.rest[rows] - target.rest[ends], axis=1).mean()
+    assert misses(result.indices, source, target).mean() < min(2 * clean_miss(), 0.7 * given)
+    assert result.proposer == "own"
+
+
+def test_pairs_off_the_surface_are_refused():
+    problem = matching.reduce(prepared_target(), prepared_target())
+    with pytest.raises(homolog.InputError, match="off the surface"):
+        matching.map_from_pairs(problem, (np.full((1, 3), 99), np.zeros((1, 3))))
+
+
+def test_the_verdict_follows_the_calibration_in_the_model_file(tmp_path):
+    from homolog.learning.calibration import write_calibration
+
+    shipped, file = matching.load_matcher(), tmp_path / "model.onnx"
+    wary = {name: {"constant": -5.0} for name in calibration_of(shipped, "match")}
+    for calibration, verdict in ((wary, "failed"), ({}, "good")):
+        write_calibration(shipped.path, calibration, file)
+        assert homolog.match(bodies()[0].mesh, prepared_target(), model=file).verdict == verdict
