@@ -11,6 +11,8 @@ from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock, box, cylinder, joined, sculpture
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.learning.synthesis.scanner import Camera
+from homolog.registration.reduce import downsample, normalise
+from homolog.shape import Shape
 
 
 def motion(seed):
@@ -20,6 +22,10 @@ def motion(seed):
 
 def sampled(mesh, count, seed=0):
     return sample_faces(*mesh, count, np.random.default_rng(seed))
+
+
+def cloud_of(points, voxel):
+    return downsample(normalise(Shape(points)), voxel)
 
 
 @cache

@@ -34,7 +34,7 @@ def checked_threads(threads: int | None) -> int:
 
 @dataclass(frozen=True)
 class Workers:
-    """Shares work among `count` threads, the calling one included. `Workers()` has only that."""
+    """Shares work among `count` threads, the calling one included."""
 
     count: int = 1
     pool: ThreadPoolExecutor | None = None
@@ -62,13 +62,16 @@ class Workers:
         return source, target
 
 
+SERIAL = Workers()
+
+
 @contextmanager
 def workers(threads: int | None) -> Iterator[Workers]:
     """Checks a caller's `threads`, and holds BLAS to one thread meanwhile."""
     count = checked_threads(threads)
     with single_blas:
         if count == 1:
-            yield Workers()
+            yield SERIAL
             return
         with ThreadPoolExecutor(count - 1, "homolog") as pool:
             yield Workers(count, pool)

@@ -46,4 +46,5 @@ ShapeLike: TypeAlias = (
     Shape | PathLike | ArrayLike | tuple[ArrayLike, ArrayLike] | HasShape | HasVertices | HasPoints
 )
 PoseLike: TypeAlias = ArrayLike | HasTransform  # a 4 x 4 matrix
+Direction: TypeAlias = str | ArrayLike  # "z", "-y" or three numbers
 LandmarkPairs: TypeAlias = tuple[ArrayLike, ArrayLike]  # (k, 3) on the source, and on the target

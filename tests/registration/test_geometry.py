@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rigid_samples import bracket, motion, sampled, statue
+from rigid_samples import bracket, cloud_of, motion, sampled, statue
 from scipy.spatial.distance import cdist, pdist
 
 from homolog.geometry.neighbours import build_tree, nearest, neighbour_distances
@@ -11,10 +11,10 @@ from homolog.geometry.sampling import face_areas
 from homolog.geometry.voxels import group, spread_rows, thin
 from homolog.learning.synthesis.objects import box
 from homolog.learning.synthesis.scanner import Camera
-from homolog.registration.cloud import Samples, sample_cloud
-from homolog.registration.consensus import propose
-from homolog.registration.matches import Matches
+from homolog.registration.consensus import consensus_poses
+from homolog.registration.correspondences import Correspondences
 from homolog.registration.moments import FLIP, MIRROR, moments
+from homolog.registration.reduce import Samples
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
@@ -96,7 +96,7 @@ def test_a_camera_inside_a_box_sees_its_walls():
 
 
 def test_moments_under_a_flip_and_a_reflection():
-    cloud = sample_cloud(sampled(statue(), 600) * 15, 1.0)
+    cloud = cloud_of(sampled(statue(), 600), 1 / 15)
     frames = frames_around(cloud.normals)
     values = moments(cloud, frames=frames)
     flipped = moments(cloud, frames=frames * np.array([1, -1, -1])[:, None])
@@ -113,6 +113,6 @@ def test_the_solver_finds_one_true_match_in_a_hundred():
     rotations = rotation_about(rng.normal(0, 2, (1500, 3)))
     target[:15] = moved(source[:15], truth) + rng.normal(0, 0.3, (15, 3))
     rotations[:15] = rotation_about(rng.normal(0, 0.2, (15, 3))) @ truth[:3, :3]
-    poses, support = propose(Matches(source, target, rotations, np.ones(1500)), 20)
+    poses, support = consensus_poses(Correspondences(source, target, rotations, np.ones(1500)), 20)
     best = poses[support.argmax()]
     assert np.abs(moved(source, best) - moved(source, truth)).max() < 1

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,6 @@ from hypothesis import strategies as st
 
 import homolog
 from homolog.models.loader import shipped_path
-from homolog.registration import survey
 
 CLOUD = np.random.default_rng(0).random((300, 3))
 LINE = np.linspace(0, 1, 300)[:, None] * (1, 2, 3) + (4e5, 5e6, 10)
@@ -32,7 +33,6 @@ def test_points_that_fix_no_pose(points, words):
     ("options", "words"),
     [
         ({"method": "icp"}, "method must be one of"),
-        ({"method": "paper"}, "needs model="),
         ({"method": "paper", "model": shipped_path("register")}, "needs an rgm model"),
         ({"method": "paper", "model": "rgm.onnx", "scale": True}, "neither init nor scale"),
         ({"method": "classical", "model": "mine.onnx"}, "uses no model"),
@@ -59,8 +59,8 @@ def test_bad_options(options, words):
 
 
 def test_the_size_limit(monkeypatch):
-    monkeypatch.setattr(survey, "MOST_POINTS", 299)
-    with pytest.raises(homolog.InputError, match="300 points; the limit is 299"):
+    monkeypatch.setattr(import_module("homolog.io.validate"), "MAX_VERTICES", 299)
+    with pytest.raises(homolog.InputError, match="300 vertices are more than the limit of 299"):
         homolog.register(CLOUD, CLOUD[:100])
 
 

@@ -77,8 +77,9 @@ def test_map_coordinates_change_nothing(plain):
 def test_every_run_gives_the_same_result(plain):
     source, target, _ = statue_pair()
     prepared = homolog.prepare(target)
-    for threads in (1, 2):
-        assert homolog.register(source, prepared, threads=threads).to_dict() == plain.to_dict()
+    for threads in (1, 2, 5):
+        again = homolog.register(source, prepared, threads=threads)
+        assert again.to_dict() | {"stages": 0} == plain.to_dict() | {"stages": 0}
 
 
 def test_bad_rows_and_strays_do_no_harm():

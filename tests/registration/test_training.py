@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from rigid_samples import motion, sampled, statue
+from rigid_samples import cloud_of, motion, sampled, statue
 
 import homolog
 from homolog.geometry.normals import frames_around
@@ -17,8 +17,7 @@ from homolog.learning.task import Sources
 from homolog.models import load_model
 from homolog.models.loader import shipped_path
 from homolog.registration import odds
-from homolog.registration.cloud import sample_cloud
-from homolog.registration.description import describe, token_inputs
+from homolog.registration.describe import encode, token_inputs
 from homolog.registration.moments import moments
 
 SMALL = RegistrarSettings(local_width=32, tokens=24, width=16)
@@ -31,9 +30,8 @@ def small_task(folder, **counts):
 
 @pytest.fixture(scope="module")
 def inputs():
-    clouds = tuple(sample_cloud(sampled(statue(), 500, seed) * 14, 1.0) for seed in (0, 1))
-    values = tuple(moments(cloud) for cloud in clouds)
-    return {"moments": values[0], **token_inputs(clouds, values, 50)[2]}
+    clouds = tuple(cloud_of(sampled(statue(), 500, seed), 1 / 14) for seed in (0, 1))
+    return {"moments": moments(clouds[0]), **token_inputs(clouds, 50)[2]}
 
 
 def test_the_shipped_file_gives_the_outputs_of_its_torch_network(inputs):
@@ -59,12 +57,12 @@ def test_the_matching_has_slack_and_ignores_rotation(inputs):
 @pytest.mark.parametrize("learned", [True, False])
 def test_a_turned_frame_keeps_the_descriptor_and_turns_the_arrows(learned):
     model = load_model(None, "register") if learned else None
-    cloud = sample_cloud(sampled(statue(), 300) * 10, 1.0)
+    cloud = cloud_of(sampled(statue(), 300), 0.1)
     frames = frames_around(cloud.normals)
     turned = rotation_about(np.array([0, 0, 0.7])) @ frames
-    first, second = (describe(moments(cloud, frames=each), model) for each in (frames, turned))
-    np.testing.assert_allclose(second.descriptors, first.descriptors, atol=1e-3)
-    (x, y), (u, v) = (np.split(each.arrows[0], 2, axis=1) for each in (first, second))
+    first, second = (encode(moments(cloud, frames=each), model) for each in (frames, turned))
+    np.testing.assert_allclose(second[0], first[0], atol=1e-3)
+    (x, y), (u, v) = (np.split(each[1], 2, axis=1) for each in (first, second))
     np.testing.assert_allclose(u + 1j * v, (x + 1j * y) * np.exp(0.7j), atol=2e-3)
 
 
@@ -109,7 +107,7 @@ def test_a_users_folder_replaces_the_synthetic_scenes(tmp_path, kind):
 
 
 def test_fitted_odds_put_right_poses_first():
-    trials = calibration.gather({"clouds": 3}, Stock(None), [None], 0)["classical sparse"]
+    trials = calibration.gather({"clouds": 3}, Stock(None), [None], 0)[0]["sparse"]
     table = calibration.fit_table(trials)
     errors = [
         each.errors[

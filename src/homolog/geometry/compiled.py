@@ -18,13 +18,18 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compiled(function, _nrt=False)
 
 
+def helper(function: Callable[..., Any]) -> Any:
+    """A kernel that only other kernels call, which spares compiling its entry from Python."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop that frees the GIL and may make arrays."""
     return _compiled(function)
 
 
 def _compiled(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy"}
+    options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 
 LEAF = 16
 _DEEPEST = 96
@@ -86,7 +86,7 @@ def _split(
     return count
 
 
-@kernel
+@helper
 def box_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
     """The squared distance to a node's box."""
     dx = max(max(boxes[node, 0] - x, x - boxes[node, 3]), 0.0)
@@ -95,13 +95,13 @@ def box_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float
     return dx * dx + dy * dy + dz * dz
 
 
-@kernel
+@helper
 def square_to(points: np.ndarray, row: int, x: float, y: float, z: float) -> float:
     dx, dy, dz = points[row, 0] - x, points[row, 1] - y, points[row, 2] - z
     return dx * dx + dy * dy + dz * dz
 
 
-@kernel
+@helper
 def within(tree: Tree, x: float, y: float, z: float, radius: float, found: np.ndarray) -> int:
     """Write the rows within `radius` to `found`, which is longer than the tree; count them."""
     points, _, boxes, links = tree
@@ -118,7 +118,7 @@ def within(tree: Tree, x: float, y: float, z: float, radius: float, found: np.nd
     return count
 
 
-@kernel
+@helper
 def closest(tree: Tree, x: float, y: float, z: float, reach: float, hint: int) -> tuple[int, float]:
     """The closest row within `reach` (or -1) and its squared distance.
 
@@ -154,7 +154,7 @@ def _nearest_all(
         rows[query], distances[query] = row, np.sqrt(square)
 
 
-@kernel
+@helper
 def _leaf_near(tree: Tree, x: float, y: float, z: float) -> int:
     _, _, boxes, links = tree
     node = 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import Tree, within
 
 
@@ -60,7 +60,7 @@ def _fit(
         _principal(xx, xy, xz, yy, yz, zz, patches.spreads[row], patches.normals[row])
 
 
-@kernel
+@helper
 def _principal(
     xx: float,
     xy: float,

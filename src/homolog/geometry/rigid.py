@@ -28,6 +28,16 @@ def rotation_about(vectors: np.ndarray) -> np.ndarray:
     return np.eye(3) + np.sin(angles) * cross + 2 * np.sin(angles / 2) ** 2 * cross @ cross
 
 
+def rotation_between(starts: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The least rotation that takes each direction to `end`."""
+    axes = np.cross(starts, end)
+    sines = np.linalg.norm(axes, axis=-1, keepdims=True)
+    # Opposite directions have no axis of their own; any across them will do.
+    axes = np.where(sines > 1e-12, axes, np.cross(np.eye(3)[np.abs(end).argmin()], end))
+    angles = np.arctan2(sines, (starts @ end)[..., None])
+    return rotation_about(axes / np.linalg.norm(axes, axis=-1, keepdims=True) * angles)
+
+
 def random_rotation(rng: np.random.Generator) -> np.ndarray:
     return closest_rotation(rng.normal(size=(3, 3)))
 

@@ -11,7 +11,7 @@ import numpy as np
 from homolog.errors import InputError
 from homolog.io.las import in_frame_of
 from homolog.io.matrix import read_matrix, write_matrix
-from homolog.jobs.base import Job, Outcome, check_shape_output, holds
+from homolog.jobs.base import Outcome, PairJob, check_shape_output, holds
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegisterJob(Job):
+class RegisterJob(PairJob):
     model_job = "register"
 
     matrix: Path | None = None

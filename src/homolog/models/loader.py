@@ -44,6 +44,11 @@ def shipped_path(job: Job) -> Path:
     return Path(__file__).with_name(f"{job}.onnx")
 
 
+def paper_path(job: Job) -> Path:
+    """The shipped model of the paper's own architecture."""
+    return Path(__file__).with_name("rgm.onnx" if job == "register" else "attpos.onnx")
+
+
 def load_model(
     path: str | os.PathLike[str] | None, job: Job | None, threads: int | None = None
 ) -> Model:

@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
+from homolog.geometry.icp import carried
 from homolog.geometry.neighbours import Tree, closest
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import principal_axes
-from homolog.registration.description import SHARPNESS
-from homolog.registration.icp import carried
-from homolog.registration.matches import Side
+from homolog.registration.describe import SHARPNESS, Described
+from homolog.registration.settings import SETTINGS
 
 # Each is a soft count of one cloud's samples that, under the pose:
 TALLIES = (
     "near",  # come close to the other cloud
     "on",  # lie on its surface, with the same normal
     "tight",  # and do so very closely
-    "telling",  # lie on it, and are easy to tell from other samples
+    "salient",  # lie on it, and are easy to tell from other samples
     "alike",  # meet a sample that looks like them, by the log-likelihood
     "aligned",  # and whose arrows point the same way
     "unlike",  # meet a sample that does not look like them
@@ -30,7 +30,6 @@ TALLIES = (
     "flush",  # (in proportion) the sides of that hull which the cloud reaches, and does not pass
 )
 _COUNT = len(TALLIES)
-_PROBES = 800
 _REACH = 3.0
 _TURNS, _RISES = np.arange(64) * np.pi * (3 - 5**0.5), np.linspace(-63 / 64, 63 / 64, 64)
 # The hull is bounded by planes that face these ways, which are spread evenly over a sphere.
@@ -38,13 +37,13 @@ _OUTWARD = np.stack([np.cos(_TURNS), np.sin(_TURNS), _RISES / np.sqrt(1 - _RISES
 _OUTWARD /= np.linalg.norm(_OUTWARD, axis=0)
 
 
-class Witness(NamedTuple):
+class Tallied(NamedTuple):
     """What the tallies need of one cloud."""
 
     tree: Tree
     shuffled: np.ndarray
     sparse: bool
-    traits: np.ndarray  # frame (9), flatness, rim, chance, and the odds as a probability
+    traits: np.ndarray  # frame (9), flatness, rim, background, and saliency as a probability
     descriptors: np.ndarray
     arrows: np.ndarray
     hull: np.ndarray  # (4, planes) outward normals, and how far along each the samples reach
@@ -65,55 +64,47 @@ class Evidence(NamedTuple):
         return self.sparse and self.share("touching")[0].sum() > 0.3 * self.share("near")[0].sum()
 
 
-def weigh(source: Witness, target: Witness, poses: np.ndarray) -> Evidence:
-    sides = source, target
+def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
+    sides, probes = (source, target), SETTINGS.evidence_probes
     sizes = len(source.traits), len(target.traits)
     tallies, facing = np.zeros((2, len(poses), _COUNT)), np.zeros((2, len(poses), 3, 3))
     farthest = np.empty(len(_TURNS), np.float32)
-    for turn, into in enumerate((poses, np.linalg.inv(poses))):
+    for side, into in enumerate((poses, np.linalg.inv(poses))):
         # A large cloud needs more probes, or few would fall on a small one.
-        count = max(_PROBES, _PROBES * sizes[turn] // (2 * sizes[1 - turn]))
-        rows = np.sort(sides[turn].shuffled[:count])
-        _tally(sides[turn], sides[1 - turn], rows, into, tallies[turn], facing[turn], farthest)
-        tallies[turn] *= sizes[turn] / len(rows)
-        facing[turn] *= sizes[turn] / len(rows)
+        count = max(probes, probes * sizes[side] // (2 * sizes[1 - side]))
+        rows = np.sort(sides[side].shuffled[:count])
+        _tally(sides[side], sides[1 - side], rows, into, tallies[side], facing[side], farthest)
+        tallies[side] *= sizes[side] / len(rows)
+        facing[side] *= sizes[side] / len(rows)
     spread = np.linalg.eigvalsh(facing).mean(axis=0).clip(0)
     return Evidence(tallies.swapaxes(0, 1), spread, sizes, source.sparse and target.sparse)
 
 
-def witness(side: Side) -> Witness:
-    cloud, description = side.cloud, side.description
-    telling = 1 / (1 + np.exp(-description.odds))
+def tallied(described: Described, background: np.ndarray) -> Tallied:
+    cloud, salient = described.cloud, 1 / (1 + np.exp(-described.saliency))
     frames = frames_around(cloud.normals).reshape(-1, 9)
-    traits = np.column_stack([frames, cloud.flatness, cloud.rim, side.chance, telling])
-    # Along the cloud's own axes, so that a flat cloud gets a flat hull however it is turned.
+    traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient])
+    # Along the cloud's own axes, so that a flat cloud gets a flat hull however it is sideed.
     _, spreads, axes = principal_axes(cloud.points)
     outward = axes @ (_OUTWARD / np.sqrt(spreads + 1)[:, None])
     outward /= np.linalg.norm(outward, axis=0)
     hull = np.vstack([outward, (outward.T @ cloud.points.T).max(axis=1)]).astype(np.float32)
-    return Witness(
-        cloud.tree,
-        cloud.shuffled,
-        cloud.sparse,
-        traits,
-        description.descriptors,
-        description.arrows,
-        hull,
-    )
+    looks = described.descriptors, described.arrows
+    return Tallied(cloud.tree, cloud.shuffled, cloud.sparse, traits, *looks, hull)
 
 
-@kernel
+@helper
 def _ramp(value: float, zero: float, one: float) -> float:
     return min(max((value - zero) / (one - zero), 0.0), 1.0)
 
 
-@kernel
+@helper
 def _bell(square: float) -> float:
     """About exp(-square / 2)."""
     return max(1 - square / 8, 0.0) ** 4
 
 
-@kernel
+@helper
 def _encloses(hull: np.ndarray, x: float, y: float, z: float, farthest: np.ndarray) -> bool:
     """Also keeps, in `farthest`, how far beyond each plane any point has come."""
     beyond = 0
@@ -126,8 +117,8 @@ def _encloses(hull: np.ndarray, x: float, y: float, z: float, farthest: np.ndarr
 
 @kernel
 def _tally(
-    own: Witness,
-    other: Witness,
+    own: Tallied,
+    other: Tallied,
     rows: np.ndarray,
     poses: np.ndarray,
     tallies: np.ndarray,

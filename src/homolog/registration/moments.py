@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import Tree, build_tree, within
 from homolog.geometry.normals import frames_around
 from homolog.geometry.voxels import group_means, thin
-from homolog.registration.cloud import Samples
+from homolog.registration.reduce import Samples
+from homolog.threads import SERIAL, Workers
 
 # Shell s peaks at KNOTS[s + 1] voxels. The outer shells are filled from clusters of samples.
 KNOTS = np.array([-1e9, 0.7, 1.6, 2.8, 4.2, 6.0, 8.5, 11.5])
@@ -42,12 +43,16 @@ CHANNELS = WIDTH // SHELLS
 # Neighbours are worked on in blocks. With every quantity at a constant offset in one flat array,
 # the compiler can prove that none overlap, and gives each neighbour a lane of a vector register.
 _LANES = 64
+_PART = 512  # samples that a thread takes at a time
 _WEIGHTS, _VALUES = 9, 12  # the block's rows: 9 of input, 3 of shell weights, then the channels
 _PLANE_MASS = 2 * np.pi * KNOTS[1:-1] * np.diff(KNOTS[1:], prepend=0)[1:]  # roughly
 
 
 def moments(
-    samples: Samples, rows: np.ndarray | slice = slice(None), frames: np.ndarray | None = None
+    samples: Samples,
+    rows: np.ndarray | slice = slice(None),
+    frames: np.ndarray | None = None,
+    workers: Workers = SERIAL,
 ) -> np.ndarray:
     """(rows, WIDTH) float32, channel by channel and within a channel shell by shell.
 
@@ -65,12 +70,16 @@ def moments(
     cluster_traits[:, 5] = sizes[clusters.order]
 
     sums = np.zeros((len(frames), CHANNELS, SHELLS), np.float32)
-    asked = points[rows], frames.astype(np.float32), KNOTS.astype(np.float32)
-    block = np.zeros((_VALUES + CHANNELS) * _LANES, np.float32)
-    found = np.empty(len(points) + 1, np.int64)
-    _gather(samples.tree, traits, *asked, 0, sums, found, block)
-    _gather(clusters, cluster_traits, *asked, INNER_SHELLS, sums, found, block)
+    places, axes = points[rows], frames.astype(np.float32)
 
+    def gather(start: int) -> None:
+        part, found = slice(start, start + _PART), np.empty(len(points) + 1, np.int64)
+        asked = places[part], axes[part], KNOTS.astype(np.float32)
+        block = np.zeros((_VALUES + CHANNELS) * _LANES, np.float32)
+        _gather(samples.tree, traits, *asked, 0, sums[part], found, block)
+        _gather(clusters, cluster_traits, *asked, INNER_SHELLS, sums[part], found, block)
+
+    workers.map(gather, range(0, len(places), _PART))
     masses = sums[:, 0].copy()
     sums *= (1 / (masses + 0.1 * _PLANE_MASS)).astype(np.float32)[:, None]
     sums[:, 0] = 0.3 * np.log(masses / _PLANE_MASS + 0.2)
@@ -118,7 +127,7 @@ def _gather(
                 sums[row, channel, shell + 2] += outer
 
 
-@kernel
+@helper
 def _channels(block: np.ndarray, frame: np.ndarray, knots: np.ndarray) -> None:
     """Fill in the block's shell weights and channels from its neighbours."""
     single = np.float32  # a plain number would widen the arithmetic, and halve the lanes

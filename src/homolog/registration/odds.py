@@ -1,19 +1,19 @@
 """Turn a pose's evidence into its log odds of being right, against "none of these".
 
-The few hundred numbers in `odds.json` are fitted on synthetic pairs by
-`python -m homolog.learning.registrar.calibration`.
+The few hundred numbers of a calibration are fitted on synthetic pairs by
+`homolog.learning.registrar.calibration`. A model carries its own; `classical.json` has the other.
 """
 
 import json
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from homolog.models import Model, calibration_of
 from homolog.registration.evidence import TALLIES, Evidence
 
-FILE = Path(__file__).with_name("odds.json")
-FORMAT_VERSION = 1
+CLASSICAL = Path(__file__).with_name("classical.json")
 _MOST_SAMPLES = 4000
 
 
@@ -36,21 +36,17 @@ def features(evidence: Evidence) -> np.ndarray:
     return np.hstack(parts)
 
 
-def table_name(learned: bool, sparse: bool) -> str:
-    return f"{'learned' if learned else 'classical'} {'sparse' if sparse else 'dense'}"
-
-
-def log_odds(evidence: Evidence, learned: bool) -> np.ndarray:
-    table = _tables()[table_name(learned, evidence.sparse)]
+def log_odds(evidence: Evidence, model: Model | None) -> np.ndarray:
+    table = _tables(model)["sparse" if evidence.sparse else "dense"]
     # Beyond what the fit has seen, more of a thing says nothing more.
     values = features(evidence).clip(table["low"], table["high"])
     # Two accounts of a right pose compete, such as "the same points" and "the same surface".
     return np.logaddexp.reduce(values @ table["weights"] + table["bias"], axis=1)
 
 
-@cache
-def _tables() -> dict[str, dict[str, np.ndarray]]:
-    tables = json.loads(FILE.read_text())["tables"]
+@lru_cache(maxsize=4)
+def _tables(model: Model | None) -> dict[str, dict[str, np.ndarray]]:
+    tables = calibration_of(model, "register") if model else json.loads(CLASSICAL.read_text())
     return {
         name: {key: np.array(value) for key, value in table.items()}
         for name, table in tables.items()

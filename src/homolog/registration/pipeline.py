@@ -1,36 +1,40 @@
-"""Describe, propose, refine, judge."""
+"""`register`: reduce, describe, propose, refine, judge, lift."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from homolog import checks
 from homolog.errors import InputError
-from homolog.geometry.rigid import as_matrix, scale_of
-from homolog.models import Model, load_model
+from homolog.models.loader import load_model, paper_path
 from homolog.prepared import prepare
-from homolog.registration.candidates import Candidates
-from homolog.registration.fit import measure
-from homolog.registration.job import CLOSER, Job
+from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.judge import Judgement, judge
 from homolog.registration.mirror import with_mirror_check
-from homolog.registration.options import check_options, checked_init, nearest_motion
-from homolog.registration.refine import align, anchors
+from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
+from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
+from homolog.registration.proposers import PROPOSERS, search
+from homolog.registration.refine import finish, real_points
+from homolog.registration.residuals import Residuals, measure
 from homolog.registration.result import Registration
-from homolog.registration.search import Pair, search, settle
-from homolog.registration.sizes import find_size, possible_mismatch, proven_mismatch
-from homolog.registration.verdict import PLAUSIBLE, judge
-from homolog.registration.workers import workers
+from homolog.registration.scale import find_size, with_unit_check
 from homolog.shape import Method
+from homolog.stages import Proposer
+from homolog.threads import workers
+from homolog.typing import Direction, LandmarkPairs, PathLike, PoseLike, ShapeLike
 
 
 def register(
-    source: Any,
-    target: Any,
+    source: ShapeLike,
+    target: ShapeLike,
     *,
     method: Method = "auto",
-    model: str | os.PathLike[str] | None = None,
-    init: Any = None,
+    model: PathLike | None = None,
+    init: PoseLike | None = None,
+    landmarks: LandmarkPairs | None = None,
+    up: Direction | tuple[Direction, Direction] | None = None,
+    rival: int = 0,
     scale: bool = False,
     voxel: float | None = None,
     seed: int = 0,
@@ -42,97 +46,113 @@ def register(
     or the result of `prepare`. A poor fit is a verdict; only bad input raises `InputError`.
 
     method: where poses come from. "learned" is the network, "classical" needs none, "auto" is
-        both, and "paper" is RGM as published, with a `model` of that architecture.
+        both, and "paper" is RGM as published.
     model: a model file in place of the shipped one.
-    init: a 4 x 4 pose to refine; no other is looked for.
+    init: a 4 x 4 pose to refine, in place of a search.
+    landmarks: three or more rough pairs: (k, 3) positions on the source, and on the target.
+    up: the vertical of levelled scans, as "z", "-y" or a vector; or the source's and the target's.
+    rival: return that rival, counted from 1, in place of the best pose.
     scale: also fit one factor of size.
     voxel: the working length, in the target's unit. By default it is found from the data.
     seed: for the sampling of meshes and of very large clouds.
-    threads: 1 keeps to the calling thread; more than 2 are not used.
+    threads: 1 keeps to the calling thread. The result does not depend on it.
     """
-    check_options(method, model, init, scale, voxel, seed, threads)
-    start = None if init is None else checked_init(init, scale)
+    method, scale = checks.checked_method(method, model), checks.checked_flag(scale, "scale")
+    if method == "paper" and (scale or any(each is not None for each in (init, landmarks, up))):
+        raise InputError("method 'paper' takes neither init nor scale, landmarks or up")
+    if init is not None and landmarks is not None:
+        raise InputError("init and landmarks each give a start; drop one of the two")
+    problem = Problem(
+        method=method,
+        init=None if init is None else checks.checked_pose(init, "init", scale),
+        landmarks=checked_picks(landmarks, up is not None),
+        up=checked_up(up),
+        rival=checks.checked_count(rival, "rival"),
+        scale=scale,
+        voxel=None if voxel is None else checks.checked_length(voxel, "voxel"),
+        seed=checks.checked_seed(seed),
+        model=network_for(method, model),
+    )
     with workers(threads) as team:
         shapes = team.both(lambda k: prepare((source, target)[k], ("the source", "the target")[k]))
-        job = Job(shapes, _network(method, model), voxel and float(voxel), int(seed), team)
-        if method == "paper":
-            return _as_published(job, load_model(model, "register", threads))
-        size = 1.0 if not scale else find_size(job) if start is None else scale_of(start)
-        pair = job.pair(size)
-        if start is None:
-            found = search(pair, method == "auto", scale)
-        else:
-            found = settle(pair, _in_voxels(pair, start), scale)
-        result = _conclude(pair, found, scale)
-        if result.verdict == "good":
-            return result
-        if not scale and (mismatch := proven_mismatch(job)):
-            return replace(result, verdict="failed", reason=mismatch, confidence=0.0, rivals=())
-        if start is None and found.plausibility < PLAUSIBLE and job.can_look_closer(pair):
-            # What the two share may be small: a part in a scene, or a corner of a site.
-            pair = job.pair(size, CLOSER)
-            found = search(pair, False, scale)
-            if found.plausibility >= PLAUSIBLE:
-                result = _conclude(pair, found, scale)
-        if not scale and result.verdict == "failed":
-            return replace(result, reason=f"{result.reason} {possible_mismatch(job)}".strip())
-        return result
+        problem = replace(problem, shapes=shapes, workers=team)
+        return _as_published(problem, model) if method == "paper" else solve(problem)
 
 
-def _network(method: Method, path: str | os.PathLike[str] | None) -> Model | None:
-    if method in ("classical", "paper"):
-        return None
-    model = load_model(path, "register", 1)  # each cloud has a thread of its own
-    if model.architecture != "registrar":
-        raise InputError(f"{model.path}: an {model.architecture} model needs method 'paper'")
-    return model
+def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Registration:
+    stage, size = problem.log.stage, 1.0
+    if problem.scale:
+        with stage("scale"):
+            size = find_size(problem)
+    with stage("reduce"):
+        clouds = reduce_pair(problem, size)
+    with stage("describe"):
+        pair = describe_pair(problem, clouds)
+    found = search(pair, proposers)
+    with stage("refine"):
+        residuals = _finished(found)
+    with stage("judge"):
+        judgement = with_unit_check(with_mirror_check(judge(found, residuals), found), problem)
+    result = lift(found, residuals, judgement)
+    return _chosen_rival(found.pair, result) if problem.rival else result
 
 
-def _as_published(job: Job, model: Model) -> Registration:
-    from homolog.registration.paper import paper_pose
-
-    pair = job.pair()
-    source, target = (each.shape.vertices for each in job.shapes)
-    transform = paper_pose(source, target, model, job.seed)[0]
-    result = _conclude(pair, pair.assess(_in_voxels(pair, transform)[None]), False, refine=False)
-    return replace(result, transform=transform)
-
-
-def _in_voxels(pair: Pair, transform: np.ndarray) -> np.ndarray:
-    source, target = pair.views
-    return nearest_motion(target.from_file @ transform @ source.to_file, np.zeros(3))
-
-
-def _conclude(pair: Pair, found: Candidates, scale: bool, refine: bool = True) -> Registration:
-    """Align the real points, judge the outcome, and return to the files' own frames."""
-    views, clouds, pose = pair.views, pair.clouds, found.poses[0]
-    ends = pair.workers.both(lambda k: anchors(clouds[k], views[k].real, clouds[1 - k]))
-    if refine:
-        grip = 0.25 if found.evidence.same_points() else 0.04 * found.evidence.sparse
-        pose = align(*ends, pose, grip, scale)
-    fit = measure(*ends, clouds[1], pose)
-    verdict, reason, confidence, rivals = with_mirror_check(judge(found, fit), pair, found)
-
-    voxel, centre = views[1].voxel, views[1].survey.centre
+def lift(found: Hypotheses, residuals: Residuals, judgement: Judgement) -> Registration:
+    """Back from voxels to the files' own frames."""
+    pair, (centre, voxel) = found.pair, found.pair.clouds[1].frame
     # A motion (w, v) about the files' origin is (w, (v + w x centre) / voxel) in voxels.
     change = np.eye(6)
     change[3:] = np.hstack([np.cross(np.eye(3), centre).T, np.eye(3)]) / voxel
-    turns = fit.free[:, :3]
-    free = np.hstack([turns, fit.free[:, 3:] * voxel - np.cross(turns, centre)])
-
-    def in_files(pose: np.ndarray) -> np.ndarray:
-        linear = pose[:3, :3] * (voxel / views[0].voxel)
-        return as_matrix(linear, pose[:3, 3] * voxel + centre - linear @ views[0].survey.centre)
-
+    turns = residuals.free[:, :3]
+    free = np.hstack([turns, residuals.free[:, 3:] * voxel - np.cross(turns, centre)])
     return Registration(
-        transform=in_files(pose),
-        verdict=verdict,
-        reason=reason,
-        overlap=fit.overlap,
-        rmse=fit.rmse * voxel,
-        information=voxel**2 * change.T @ fit.information @ change,
-        rivals=tuple(in_files(rival) for rival in rivals),
+        transform=pair.in_files(residuals.pose),
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        overlap=residuals.overlaps[0],
+        target_overlap=residuals.overlaps[1],
+        rmse=residuals.rmse * voxel,
+        information=voxel**2 * change.T @ residuals.information @ change,
+        rivals=tuple(pair.in_files(judgement.rivals)),
+        rival_scores=tuple(judgement.rival_scores.tolist()),
         free_directions=free / np.linalg.norm(free, axis=1, keepdims=True),
-        confidence=confidence,
+        confidence=judgement.confidence,
         voxel=voxel,
+        proposer=str(found.proposers[0]),
+        stages=tuple(pair.problem.log.stages),
     )
+
+
+def _finished(found: Hypotheses) -> Residuals:
+    real = real_points(found.pair)
+    return measure(found.pair, *real, finish(found, *real))
+
+
+def _chosen_rival(pair: DescribedPair, best: Registration) -> Registration:
+    """The rival and the best pose change places."""
+    number, count = pair.problem.rival, len(best.rivals)
+    if number > count:
+        raise InputError(
+            f"rival {number}: the best pose has {count or 'no'} rival{'s' * (count != 1)}"
+        )
+    poses = pair.in_voxels(np.array([best.transform, *best.rivals]))
+    scores, others = np.array([best.confidence, *best.rival_scores]), np.arange(count + 1) != number
+    reason = f"Rival {number} was chosen in place of the best pose. Of that: {best.reason}"
+    judgement = Judgement("ambiguous", reason, float(scores[number]), poses[others], scores[others])
+    found = assess(pair, poses[number][None], "rival")
+    return lift(found, _finished(found), judgement)
+
+
+def _as_published(problem: Problem, path: PathLike | None) -> Registration:
+    """RGM's own pose, unrefined, with our verdict on it."""
+    from homolog.registration.paper import paper_pose
+
+    model = load_model(path or paper_path("register"), "register", problem.workers.count)
+    pair = describe_pair(problem, reduce_pair(problem))
+    with problem.log.stage("propose paper"):
+        source, target = (each.shape.vertices for each in problem.shapes)
+        transform = paper_pose(source, target, model, problem.seed)[0]
+    found = assess(pair, pair.in_voxels(transform[None]), "paper")
+    residuals = measure(pair, *real_points(pair), found.poses[0])
+    judgement = with_mirror_check(judge(found, residuals), found)
+    return replace(lift(found, residuals, judgement), transform=transform)

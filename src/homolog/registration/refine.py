@@ -1,17 +1,23 @@
-"""Polish many rough poses on the samples, and the chosen one on the real points."""
+"""ICP: many rough poses on the samples, and the chosen one on the real points."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.icp import Icp, Probes, Weighting, allowed_motions, step
 from homolog.geometry.neighbours import Tree, nearest
-from homolog.registration.cloud import Cloud
-from homolog.registration.icp import Metric, Probes, Search, step
+from homolog.geometry.rigid import as_matrix, rotation_between
+from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.pair import DescribedPair
+from homolog.registration.reduce import Cloud
+from homolog.registration.settings import SETTINGS, Schedule
 
-ROUGH = (2.5, 2.0, 1.5, 1.5)
-_POLISH_PROBES = 500
-_FINE_PROBES = 2000
-_FINE_STEPS = 16
+
+class RealPoints(NamedTuple):
+    """A shape's own points, in voxels: an even spread of them with normals, and a tree of all."""
+
+    probes: Probes
+    tree: Tree
 
 
 def probes_of(cloud: Cloud, count: int) -> Probes:
@@ -19,56 +25,79 @@ def probes_of(cloud: Cloud, count: int) -> Probes:
     return Probes(cloud.points[rows], cloud.normals[rows], cloud.flatness[rows].clip(0, 1))
 
 
+def motions_of(pair: DescribedPair) -> np.ndarray:
+    up = pair.problem.up
+    return allowed_motions(pair.problem.scale, None if up is None else up[1])
+
+
+def levelled(pair: DescribedPair, poses: np.ndarray) -> np.ndarray:
+    """The poses tilted about the smaller cloud's middle, so that they keep the vertical."""
+    if (up := pair.problem.up) is None:
+        return poses
+    tilts = rotation_between(poses[:, :3, :3] @ up[0], up[1])
+    pivots = poses[:, :3, 3:] * (1 - pair.distance.smaller)
+    return as_matrix(tilts, (pivots - tilts @ pivots)[..., 0]) @ poses
+
+
 def polish(
-    source: Cloud,
-    target: Cloud,
-    poses: np.ndarray,
-    scale: bool = False,
-    reaches: tuple[float, ...] = ROUGH,
-    grip: float = 0.15,
+    pair: DescribedPair, poses: np.ndarray, schedule: Schedule = SETTINGS.rough
 ) -> np.ndarray:
-    """One step for each of `reaches`. `grip` applies where the samples may be the same points."""
-    backward = len(source.points) > len(target.points)
-    small, large = (target, source) if backward else (source, target)
-    search = Search(probes_of(small, _POLISH_PROBES), large.tree, len(poses), backward)
-    grip = grip if source.sparse and target.sparse else 0.0
-    for reach in reaches:
-        poses = step(poses, search.equations(poses, Metric(0.4 * reach, reach, grip)), scale)
+    """The smaller cloud's samples seek the larger's."""
+    side, poses, motions = pair.distance.smaller, levelled(pair, poses), motions_of(pair)
+    small, large = pair.clouds[side], pair.clouds[1 - side]
+    icp = Icp(probes_of(small, SETTINGS.coarse_probes), large.tree, len(poses), bool(side))
+    point_weight = schedule.point_weight if small.sparse and large.sparse else 0.0
+    for reach in schedule.reaches:
+        equations = icp.equations(poses, Weighting(0.4 * reach, reach, point_weight))
+        poses = step(poses, equations, motions)
     return poses
 
 
-class Anchors(NamedTuple):
-    """A shape's real points: an even spread of them, with normals, and a tree of all."""
+def examine(
+    pair: DescribedPair, poses: np.ndarray, schedule: Schedule = SETTINGS.rough, proposer: str = ""
+) -> Hypotheses:
+    """Polish rough poses, and rank what they become."""
+    workers = pair.problem.workers
 
-    probes: Probes
-    real: Tree
+    def shares(poses: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(poses, max(min(workers.count, len(poses) // 2), 1))
+
+    poses = np.concatenate(workers.map(lambda some: polish(pair, some, schedule), shares(poses)))
+    poses = poses[pair.distance.distinct(poses, SETTINGS.duplicate)]
+    first, *others = workers.map(lambda some: assess(pair, some, proposer), shares(poses))
+    return sum(others, first).ranked()
 
 
-def anchors(cloud: Cloud, real: Tree, other: Cloud) -> Anchors:
-    # A large cloud needs more probes, or few would fall on a small one.
-    count = _FINE_PROBES * max(len(cloud.points) // (2 * len(other.points)), 1)
-    probes = probes_of(cloud, count)
-    # The mean of two points is as near to one as to the other; rounding must not decide.
-    rows = nearest(real, probes.points + np.array([3e-4, 5e-4, 7e-4]), np.inf)[0]
-    return Anchors(probes._replace(points=real.points[rows]), real)
+def real_points(pair: DescribedPair) -> tuple[RealPoints, RealPoints]:
+    shapes = pair.problem.normalised()
+
+    def of(side: int) -> RealPoints:
+        cloud, other, tree = pair.clouds[side], pair.clouds[1 - side], shapes[side].tree
+        size = shapes[side].frame.unit / cloud.frame.unit
+        tree = tree._replace(points=tree.points * size, boxes=tree.boxes * size)
+        # A large cloud needs more probes, or few would fall on a small one.
+        factor = max(len(cloud.points) // (2 * len(other.points)), 1)
+        probes = probes_of(cloud, SETTINGS.fine_probes * factor)
+        # The mean of two points is as near to one as to the other; rounding must not decide.
+        rows = nearest(tree, probes.points + np.array([3e-4, 5e-4, 7e-4]), np.inf)[0]
+        return RealPoints(probes._replace(points=tree.points[rows]), tree)
+
+    return pair.problem.workers.both(of)
 
 
-def align(
-    source: Anchors, target: Anchors, pose: np.ndarray, grip: float, scale: bool = False
-) -> np.ndarray:
-    """Each cloud seeks the other, while the width of the weights shrinks to the noise."""
-    forward, backward = (
-        Search(source.probes, target.real, 1),
-        Search(target.probes, source.real, 1, True),
-    )
-    poses, height, reach = pose[None], 0.6, 1.5
-    for _ in range(_FINE_STEPS):
-        metric = Metric(height, reach, grip)
-        equations = forward.equations(poses, metric) + backward.equations(poses, metric)
-        before, poses = poses, step(poses, equations, scale)
+def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndarray:
+    """The first pose, exactly: each cloud seeks the other, as the weights narrow to the noise."""
+    same_points, motions = found.evidence.same_points(), motions_of(found.pair)
+    point_weight = 0.25 if same_points else 0.04 * found.evidence.sparse
+    forward, backward = Icp(source.probes, target.tree, 1), Icp(target.probes, source.tree, 1, True)
+    poses, height, reach = found.poses[:1], 0.6, 1.5
+    for _ in range(SETTINGS.fine_steps):
+        weighting = Weighting(height, reach, point_weight)
+        equations = forward.equations(poses, weighting) + backward.equations(poses, weighting)
+        before, poses = poses, step(poses, equations, motions)
         noise = np.sqrt(equations[0, 7, 7] / (np.trace(equations[0, 3:6, 3:6]) + 1e-12))
         height = float(np.clip(4 * noise, max(0.3 * height, 1e-6), 0.6))
-        if grip > 0.1:  # partners are the same points, so they are close along the surface too
+        if same_points:  # partners are close along the surface too
             reach = float(np.clip(6 * noise, max(0.5 * reach, 1e-5), 1.5))
         change = (poses - before)[0, :3] * (15, 15, 15, 1)
         if np.abs(change).max() < 0.03 * noise + 1e-9:

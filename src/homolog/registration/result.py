@@ -1,15 +1,19 @@
 """What `register` returns."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
 
 from homolog.errors import InputError
 from homolog.geometry.rigid import moved, scale_of
-from homolog.prepared import as_shape, prepare
+from homolog.io import move_shape
+from homolog.io.objects import as_shape
+from homolog.prepared import prepare
 from homolog.shape import Shape, Verdict
+from homolog.stages import Stage, stages_json
+from homolog.typing import Floats, ShapeLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,16 +24,20 @@ class Registration:
     a shift.
     """
 
-    transform: np.ndarray  # (4, 4) source coordinates into the target's frame
+    transform: Floats  # (4, 4) source coordinates into the target's frame
     verdict: Verdict
     reason: str
     overlap: float  # the share of the source's surface within one `voxel` of the target
     rmse: float  # of that part, along the target's normals; NaN if there is no such part
-    information: np.ndarray  # (6, 6) the normal matrix of those distances, for a small motion
-    rivals: tuple[np.ndarray, ...]  # other transforms that fit about as well, best first
-    free_directions: np.ndarray  # (k, 6) unit motions that slide the shared surface along itself
+    information: Floats  # (6, 6) the normal matrix of those distances, for a small motion
+    rivals: tuple[Floats, ...]  # other transforms that fit about as well, best first
+    free_directions: Floats  # (k, 6) unit motions that slide the shared surface along itself
     confidence: float  # the estimated chance that no other pose is the right one
     voxel: float  # the length that the pair was worked at
+    target_overlap: float = float("nan")  # the share of the target's surface near the source
+    rival_scores: tuple[float, ...] = ()  # each rival's chance of being right, as `confidence`
+    proposer: str = ""  # that found the pose
+    stages: tuple[Stage, ...] = ()  # that ran, with their seconds
 
     @property
     def scale(self) -> float:
@@ -38,22 +46,16 @@ class Registration:
         return 1.0 if abs(scale - 1) < 1e-12 else scale
 
     @overload
-    def apply(self, shape: np.ndarray) -> np.ndarray: ...
+    def apply(self, shape: np.ndarray) -> Floats: ...  # type: ignore[overload-overlap]
     @overload
-    def apply(self, shape: Any) -> Shape: ...
-    def apply(self, shape: Any) -> Any:
+    def apply(self, shape: ShapeLike) -> Shape: ...
+    def apply(self, shape: ShapeLike) -> Floats | Shape:
         """Points as moved points; anything else that stands for a shape as a moved `Shape`."""
         if isinstance(shape, str | os.PathLike):
             shape = prepare(shape)
-        if isinstance(shape, np.ndarray | list):
-            return self._moved(shape)
-        shape = as_shape(shape, "the shape")
-        turn = self.transform[:3, :3].T / self.scale
-        normals = None if shape.normals is None else shape.normals @ turn
-        return replace(shape, vertices=self._moved(shape.vertices), normals=normals)
-
-    def _moved(self, points: Any) -> np.ndarray:
-        points = np.asarray(points, np.float64)
+        if not isinstance(shape, np.ndarray | list):
+            return move_shape(as_shape(shape, "the shape"), self.transform)
+        points = np.asarray(shape, np.float64)
         if points.shape[-1:] != (3,):
             raise InputError(f"the points: expected an (n, 3) array, not {points.shape}")
         with np.errstate(invalid="ignore"):  # a row that is not finite stays so
@@ -67,12 +69,16 @@ class Registration:
             "transform": self.transform.tolist(),
             "scale": self.scale,
             "overlap": self.overlap,
+            "target_overlap": self.target_overlap,
             "rmse": self.rmse if np.isfinite(self.rmse) else None,
             "confidence": self.confidence,
             "voxel": self.voxel,
             "information": self.information.tolist(),
             "rivals": [rival.tolist() for rival in self.rivals],
+            "rival_scores": list(self.rival_scores),
             "free_directions": self.free_directions.tolist(),
+            "proposer": self.proposer,
+            "stages": stages_json(self.stages),
         }
 
     def __repr__(self) -> str:

@@ -9,7 +9,6 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from homolog.geometry.rigid import moved
 from homolog.learning.export import LoadedNetwork
 from homolog.learning.paired import as_batch
 from homolog.learning.registrar.network import relations
@@ -18,10 +17,10 @@ from homolog.matching.paper import sampled_and_centred
 from homolog.matching.reduction import reduce_shape
 from homolog.matching.tokens import tokenise
 from homolog.prepared import Prepared
-from homolog.registration.description import token_inputs
-from homolog.registration.job import Job
+from homolog.registration.describe import token_inputs
+from homolog.registration.pair import reduce_pair
 from homolog.registration.paper import network_sample
-from homolog.registration.workers import workers
+from homolog.registration.problem import Problem
 
 Shapes = tuple[Prepared, Prepared]
 
@@ -137,11 +136,9 @@ def _matcher(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) 
 
 
 def _registrar(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> Insight:
-    with workers(1) as team:
-        first, second = views = Job(shapes, None, None, seed, team).pair().views
-    clouds, moments = (first.cloud, second.cloud), (first.moments, second.moments)
-    picks, _, inputs = token_inputs(clouds, moments, settings["tokens"])
-    tokens = [moved(v.cloud.points[rows], v.to_file) for v, rows in zip(views, picks, strict=True)]
+    clouds = reduce_pair(Problem(shapes=shapes, seed=seed))
+    picks, _, inputs = token_inputs(clouds, settings["tokens"])
+    tokens = [c.frame.world(c.points[rows]) for c, rows in zip(clouds, picks, strict=True)]
     described, placed = (torch.from_numpy(inputs[key]) for key in ("token_moments", "tokens"))
     watched = [*network.edge_generator, network.norm]
     nodes: list[Tensor] = []

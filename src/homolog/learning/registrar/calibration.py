@@ -1,6 +1,9 @@
 """Fit the odds by which `register` ranks poses and gives its verdict, on synthetic pairs.
 
-python -m homolog.learning.registrar.calibration [--material DIR] [--model FILE] [-o odds.json]
+python -m homolog.learning.registrar.calibration [--material DIR] MODEL.onnx
+
+The odds go into the model's file. With --classical FILE, those of the classical description are
+fitted too, and written there.
 """
 
 import argparse
@@ -15,21 +18,25 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from homolog.geometry.frame import local_pose
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import as_matrix, moved, random_rotation
-from homolog.io.atomic import atomic_write
+from homolog.io.atomic import write_text
+from homolog.learning.calibration import write_calibration
 from homolog.learning.registrar.scenes import Kind, make_scene
 from homolog.learning.synthesis.objects import Stock, waves
 from homolog.models import Model, load_model
 from homolog.registration import odds
-from homolog.registration.candidates import SAME
+from homolog.registration.describe import describe
 from homolog.registration.evidence import Evidence
-from homolog.registration.search import Effort, Pair, reconsider
-from homolog.registration.survey import Survey, choose_voxel, survey
-from homolog.registration.variants import NEAR, variants
-from homolog.registration.view import View
-from homolog.registration.workers import Workers
+from homolog.registration.pair import DescribedPair, pair_up
+from homolog.registration.problem import Problem
+from homolog.registration.proposers import PROPOSERS, Proposals, matched_poses, search, variants
+from homolog.registration.reduce import Cloud, Normalised, choose_voxel, downsample, normalise
+from homolog.registration.refine import examine
+from homolog.registration.settings import SETTINGS, Effort
 from homolog.shape import Shape
+from homolog.stages import Proposer
 
 SCENES: dict[Kind, int] = {"rooms": 44, "streets": 2, "scans": 14, "clouds": 150}
 EFFORT = Effort(600, 1, 60, 14)
@@ -44,44 +51,41 @@ class Trial(NamedTuple):
     errors: np.ndarray  # each pose's gap to the truth; infinite for unrelated shapes
 
 
-def view_pairs(
+def cloud_pairs(
     kind: Kind, count: int, stock: Stock, rng: np.random.Generator
-) -> Iterator[tuple[View, View, np.ndarray | None]]:
-    """Pairs of views and the true pose in voxels, or None if they show different things."""
+) -> Iterator[tuple[Cloud, Cloud, np.ndarray | None]]:
+    """Pairs of clouds and the true pose in voxels, or None if they show different things."""
     stranger = None
     for _ in range(count):
-        clouds = make_scene(kind, stock, rng, 4).views
+        views = make_scene(kind, stock, rng, 4).views
         if kind == "rooms":
-            clouds = [_disturbed(points, rng) for points in clouds]
-        turns = [as_matrix(random_rotation(rng)) for _ in clouds]
-        surveys = [
-            survey(Shape(moved(points, turn)), kind, rng)
-            for points, turn in zip(clouds, turns, strict=True)
-        ]
-        voxel = max(
-            choose_voxel(surveys[0], surveys[1]), *(each.finest * each.radius for each in surveys)
-        )
-        views = [View(each, voxel) for each in surveys]
-        for a, b in combinations(range(len(views)), 2):
-            truth = views[b].from_file @ turns[b] @ turns[a].T @ views[a].to_file
-            seen = nearest(views[b].cloud.tree, moved(views[a].cloud.points, truth), 1.0)[0] >= 0
-            if seen.mean() > 0.08 and (kind != "clouds" or b == a + 1):
-                yield views[a], views[b], truth
+            views = [_disturbed(points, rng) for points in views]
+        turns = [as_matrix(random_rotation(rng)) for _ in views]
+        shapes = [normalise(Shape(moved(*each))) for each in zip(views, turns, strict=True)]
+        voxel = max(choose_voxel(shapes[:2]), *(each.finest_voxel for each in shapes))
+        clouds = [downsample(each, voxel) for each in shapes]
+        for a, b in combinations(range(len(clouds)), 2):
+            truth, seen = _overlap(clouds[a], clouds[b], turns[b] @ turns[a].T)
+            if seen > 0.08 and (kind != "clouds" or b == a + 1):
+                yield clouds[a], clouds[b], truth
         if kind == "rooms":
-            part = _part(surveys[0], voxel, rng)
-            truth = views[1].from_file @ turns[1] @ turns[0].T @ part.to_file
-            seen = nearest(views[1].cloud.tree, moved(part.cloud.points, truth), 1.0)[0] >= 0
-            yield part, views[1], truth if seen.mean() > 0.1 else None
+            part = downsample(_part(shapes[0], rng), voxel)
+            truth, seen = _overlap(part, clouds[1], turns[1] @ turns[0].T)
+            yield part, clouds[1], truth if seen > 0.1 else None
         if stranger is not None:
-            yield views[0], stranger, None
-        stranger = views[1]
+            yield clouds[0], stranger, None
+        stranger = clouds[1]
 
 
-def _part(whole: Survey, voxel: float, rng: np.random.Generator) -> View:
-    points = whole.points * whole.radius + whole.centre
+def _overlap(source: Cloud, target: Cloud, transform: np.ndarray) -> tuple[np.ndarray, float]:
+    pose = local_pose(transform, source.frame, target.frame)
+    return pose, float(np.mean(nearest(target.tree, moved(source.points, pose), 1.0)[0] >= 0))
+
+
+def _part(whole: Normalised, rng: np.random.Generator) -> Normalised:
+    points = whole.frame.world(whole.points)
     order = np.linalg.norm(points - points[rng.integers(len(points))], axis=1).argsort()
-    kept = order[: int(len(points) * rng.uniform(0.06, 0.3))]
-    return View(survey(Shape(points[kept]), "a part", rng), voxel)
+    return normalise(Shape(points[order[: int(len(points) * rng.uniform(0.06, 0.3))]]))
 
 
 def _disturbed(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -93,32 +97,34 @@ def _disturbed(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return points
 
 
-def trial(pair: Pair, truth: np.ndarray | None, offer_truth: bool) -> Trial:
-    """The present odds choose which poses to reconsider, as they would in use."""
-    poses = pair.rough_poses(EFFORT)
+def trial(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool) -> Trial:
+    """The present odds choose which poses get variants, as they would in use."""
+    poses = matched_poses(pair, EFFORT)
     if truth is not None and offer_truth:
         poses = np.concatenate([poses, truth[None]])
-    found = reconsider(pair, pair.examine(poses, False), False)
-    if found.evidence.sparse and truth is not None:  # the near misses that `climb` must refuse
-        near = variants(pair.clouds, truth, NEAR)
-        found = found.joined(pair.examine(near, False, (2.0, 1.5, 1.5), 0.01))
+    again = next(each.propose for each in PROPOSERS if each.name == "variants")
+    found = search(pair, [Proposer("first", lambda *_: Proposals(poses)), Proposer("again", again)])
     if truth is None:
-        return Trial(found.evidence, np.full(len(found.poses), np.inf))
-    return Trial(found.evidence, pair.ruler.gaps(truth[None], found.poses)[0])
+        return Trial(found.evidence, np.full(len(found), np.inf))
+    if found.evidence.sparse:  # the near misses that the local search must refuse
+        near = variants(pair, truth, [0.3, -0.3], [0.15, -0.15, 0.35, -0.35])
+        found = (found + examine(pair, near, SETTINGS.local)).ranked()
+    return Trial(found.evidence, pair.distance.between(truth[None], found.poses)[0])
 
 
 def gather(
     scenes: dict[Kind, int], stock: Stock, models: list[Model | None], seed: int
-) -> dict[str, list[Trial]]:
-    trials = defaultdict(list)
+) -> list[dict[str, list[Trial]]]:
+    """For each model, its "dense" and its "sparse" trials."""
+    trials: list[dict[str, list[Trial]]] = [defaultdict(list) for _ in models]
     for number, (kind, count) in enumerate(scenes.items()):
         rng = np.random.default_rng([seed, number])
-        for source, target, truth in view_pairs(kind, count, stock, rng):
-            for model in models:
+        for source, target, truth in cloud_pairs(kind, count, stock, rng):
+            for model, own in zip(models, trials, strict=True):
+                pair = pair_up(describe(source, model), describe(target, model), Problem(model))
                 # Or a symmetric object's perfect fits would all be examples of a failure.
-                offer_truth = kind in ("scans", "clouds")
-                made = trial(Pair((source, target), model, Workers()), truth, offer_truth)
-                trials[odds.table_name(model is not None, made.evidence.sparse)].append(made)
+                made = trial(pair, truth, offer_truth=kind in ("scans", "clouds"))
+                own["sparse" if made.evidence.sparse else "dense"].append(made)
     return trials
 
 
@@ -131,8 +137,8 @@ def fit_table(trials: list[Trial]) -> dict[str, np.ndarray]:
     values = np.zeros((len(trials), width, len(mean) + 1))
     offered, wanted = np.full((2, len(trials), width), -np.inf)
     for number, (row, each) in enumerate(zip(rows, trials, strict=True)):
-        right = each.errors < SAME
-        clear = right | (each.errors > SAME * (1 if each.evidence.sparse else 2))
+        right = each.errors < SETTINGS.same
+        clear = right | (each.errors > SETTINGS.same * (1 if each.evidence.sparse else 2))
         values[number, : len(row)] = np.column_stack([(row - mean) / spread, np.full(len(row), 5)])
         offered[number, [*np.flatnonzero(clear), -1]] = 0
         wanted[number, np.flatnonzero(right) if right.any() else -1] = 0
@@ -157,26 +163,25 @@ def fit_table(trials: list[Trial]) -> dict[str, np.ndarray]:
     return {"weights": weights, "bias": 5 * best[-1] - mean @ weights, **limits}
 
 
-def write_tables(tables: dict[str, dict[str, np.ndarray]], path: Path) -> None:
-    rounded = {
-        name: {key: np.round(value, 5).tolist() for key, value in table.items()}
-        for name, table in sorted(tables.items())
+def calibration(trials: dict[str, list[Trial]]) -> dict[str, dict[str, list]]:
+    return {
+        name: {key: np.round(value, 5).tolist() for key, value in fit_table(each).items()}
+        for name, each in trials.items()
     }
-    text = json.dumps({"format_version": odds.FORMAT_VERSION, "tables": rounded})
-    with atomic_write(path) as stream:
-        stream.write(text.replace("], ", "],\n").replace("}, ", "},\n").encode() + b"\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="the model file to calibrate, in place")
     parser.add_argument("--material", type=Path, help="a folder of objects and rooms")
-    parser.add_argument("--model", type=Path, help="a model file; by default the shipped one")
-    parser.add_argument("--output", "-o", type=Path, default=Path("odds.json"))
+    parser.add_argument("--classical", type=Path, help="where to write the classical odds")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    models = [load_model(args.model, "register", 1), None]
-    trials = gather(SCENES, Stock(args.material), models, args.seed)
-    write_tables({name: fit_table(each) for name, each in trials.items()}, args.output)
+    models = [load_model(args.model, "register", 1), *([None] if args.classical else [])]
+    learned, *classical = gather(SCENES, Stock(args.material), models, args.seed)
+    write_calibration(args.model, calibration(learned))
+    for trials in classical:
+        write_text(args.classical, json.dumps(calibration(trials)) + "\n")
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.normals import frames_around
 from homolog.geometry.voxels import spread_rows
 from homolog.learning.registrar.views import EXACT, NORMAL, POINT, Sampled, as_samples
-from homolog.registration.cloud import Samples
 from homolog.registration.moments import moments
+from homolog.registration.reduce import Samples
 
 LEAST_OVERLAP = 0.12
 _TRIES = 6

@@ -18,7 +18,7 @@ from homolog.learning.registrar.views import Sampled, cached_scenes
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.task import Signature, Sources, Task
-from homolog.registration.description import SHARPNESS
+from homolog.registration.describe import SHARPNESS
 from homolog.registration.moments import WIDTH
 
 Batch = dict[str, Tensor]

@@ -11,7 +11,7 @@ from homolog.evaluation.scan_sets import FragmentPair, read_fragment_pairs
 from homolog.learning.registrar.scenes import Scene, object_scans, sparse_clouds
 from homolog.learning.synthesis.objects import Mesh
 from homolog.learning.user_shapes import read_user_shapes
-from homolog.registration.survey import FEW_POINTS
+from homolog.registration.settings import SETTINGS
 from homolog.shape import Shape
 
 Maker = Callable[[np.random.Generator], Scene]
@@ -60,11 +60,11 @@ def _from_shape(shape: Shape, count: int, rng: np.random.Generator) -> Scene:
 
 def _crops(points: np.ndarray, count: int, rng: np.random.Generator) -> Scene:
     """Overlapping parts of a cloud. A dense one is dealt out, so that views share few points."""
-    dense, crops = len(points) > 2 * FEW_POINTS, []
+    dense, crops = len(points) > 2 * SETTINGS.few_points, []
     for _ in range(count):
         dealt = rng.choice(points, min(len(points) // 2, 60_000), False) if dense else points
         heights = dealt @ rng.normal(size=3)
         crops.append(dealt[heights >= np.quantile(heights, rng.uniform(0.1, 0.45))])
     noise = np.median(np.linalg.norm(points, axis=1)) * rng.uniform(0, 0.004 if dense else 0.02)
     views = [crop + rng.normal(0, noise, crop.shape) for crop in crops]
-    return Scene(views, crops if len(points) <= FEW_POINTS else None)
+    return Scene(views, crops if len(points) <= SETTINGS.few_points else None)

@@ -11,8 +11,7 @@ from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import random_rotation
 from homolog.io.atomic import atomic_write
 from homolog.learning.registrar.scenes import Scene
-from homolog.registration.cloud import Samples, sample_cloud
-from homolog.registration.survey import choose_voxel, survey
+from homolog.registration.reduce import Samples, choose_voxel, downsample, normalise
 from homolog.shape import Shape
 
 FORMAT_VERSION = 1
@@ -29,17 +28,16 @@ class Sampled:
 
 def sample_scene(scene: Scene, rng: np.random.Generator) -> Sampled:
     turns = [random_rotation(rng) for _ in scene.views]  # so that no two share a grid
-    surveys = [
-        survey(Shape(points @ turn), "a training shape", rng)
+    shapes = [
+        normalise(Shape(points @ turn), "a training shape")
         for points, turn in zip(scene.views, turns, strict=True)
     ]
-    voxel = choose_voxel(surveys[0], surveys[1]) * np.exp(rng.normal(0, 0.08))
-    voxel = max(voxel, *(0.95 * each.finest * each.radius for each in surveys))
+    voxel = choose_voxel(shapes[:2]) * np.exp(rng.normal(0, 0.08))
+    voxel = max(voxel, *(0.95 * each.finest_voxel for each in shapes))
     views = []
-    for number, (each, turn) in enumerate(zip(surveys, turns, strict=True)):
-        size = each.radius / voxel
-        cloud = sample_cloud(each.points * size, each.spacing * size)
-        exact = points = (cloud.points + each.centre / voxel) @ turn.T
+    for number, (each, turn) in enumerate(zip(shapes, turns, strict=True)):
+        cloud = downsample(each, voxel)
+        exact = points = (cloud.points + each.frame.centre / voxel) @ turn.T
         if scene.exact is not None:
             given = build_tree(scene.views[number] / voxel)
             exact = scene.exact[number][given.order[nearest(given, points, np.inf)[0]]] / voxel

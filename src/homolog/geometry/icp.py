@@ -1,10 +1,10 @@
-"""Robust, plane-aware iterative closest points, on many poses at once. Lengths are in voxels."""
+"""Robust, plane-aware iterative closest points, on many poses at once."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import Tree, closest
 from homolog.geometry.rigid import as_matrix, rotation_about
 
@@ -17,41 +17,47 @@ class Probes(NamedTuple):
     flatness: np.ndarray
 
 
-class Metric(NamedTuple):
+class Weighting(NamedTuple):
     height: float  # pairs count less as their offset along the normal nears this
     reach: float  # and likewise as their distance nears this
-    grip: float  # how much an offset along the surface counts; 1 is point to point
+    point_weight: float  # how much an offset along the surface counts; 1 is point to point
 
 
-class Search:
+class Icp:
     """One direction of ICP. It remembers the partners, which makes the next search quick."""
 
     def __init__(self, probes: Probes, tree: Tree, poses: int, backward: bool = False) -> None:
         self.probes, self.tree, self.backward = probes, tree, backward
         self.partners = np.full((poses, len(probes.points)), -1)
 
-    def equations(self, poses: np.ndarray, metric: Metric) -> np.ndarray:
+    def equations(self, poses: np.ndarray, weighting: Weighting) -> np.ndarray:
         """(poses, 8, 8) weighted products of: turn (3), shift (3), growth, residual."""
         sums = np.zeros((len(poses), 8, 8))
         into = np.linalg.inv(poses) if self.backward else poses
         search = self.probes, self.tree, self.partners, self.backward
-        _accumulate(*search, poses, into, metric, np.empty(8), sums)
+        _accumulate(*search, poses, into, weighting, np.empty(8), sums)
         return sums
 
 
-def step(poses: np.ndarray, equations: np.ndarray, scale: bool = False) -> np.ndarray:
-    """One Gauss-Newton step. Directions that the points do not fix are left alone."""
-    size = 7 if scale else 6
-    system = equations[:, :size, :size]
-    damping = 1e-7 * np.einsum("pii->p", system)[:, None, None] + 1e-9
-    change = -np.linalg.solve(system + damping * np.eye(size), equations[:, :size, 7:])[..., 0]
-    linear = rotation_about(change[:, :3])
-    if scale:
-        linear *= np.exp(change[:, 6].clip(-0.1, 0.1))[:, None, None]
+def allowed_motions(scale: bool = False, axis: np.ndarray | None = None) -> np.ndarray:
+    """(k, 7) rows of turn, shift and growth. With an `axis`, the only turn is about that."""
+    rows = np.eye(7)[: 7 if scale else 6]
+    return rows if axis is None else np.vstack([np.r_[axis, 0, 0, 0, 0], rows[3:]])
+
+
+RIGID = allowed_motions()
+
+
+def step(poses: np.ndarray, equations: np.ndarray, motions: np.ndarray = RIGID) -> np.ndarray:
+    """One Gauss-Newton step within `motions`. What the points do not fix is left alone."""
+    system = motions @ equations[:, :7, :7] @ motions.T
+    damping = (1e-7 * np.einsum("pii->p", system)[:, None, None] + 1e-9) * np.eye(len(motions))
+    change = -np.linalg.solve(system + damping, motions @ equations[:, :7, 7:])[..., 0] @ motions
+    linear = rotation_about(change[:, :3]) * np.exp(change[:, 6].clip(-0.1, 0.1))[:, None, None]
     return as_matrix(linear, change[:, 3:6]) @ poses
 
 
-@kernel
+@helper
 def carried(pose: np.ndarray, vector: np.ndarray, weight: float) -> tuple[float, float, float]:
     """`weight` is 1 for a point and 0 for a direction."""
     x, y, z = vector[0], vector[1], vector[2]
@@ -70,7 +76,7 @@ def _accumulate(
     backward: bool,
     poses: np.ndarray,
     into: np.ndarray,
-    metric: Metric,
+    weighting: Weighting,
     row: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -78,7 +84,7 @@ def _accumulate(
         pose, total = poses[number], sums[number]
         for probe in range(len(probes.points)):
             x, y, z = carried(into[number], probes.points[probe], 1.0)
-            partner, square = closest(tree, x, y, z, metric.reach, partners[number, probe])
+            partner, square = closest(tree, x, y, z, weighting.reach, partners[number, probe])
             partners[number, probe] = partner
             if partner < 0:
                 continue
@@ -89,12 +95,12 @@ def _accumulate(
             else:
                 nx, ny, nz = carried(pose, normal, 0.0)
             dx, dy, dz = x - fixed[0], y - fixed[1], z - fixed[2]
-            height = (nx * dx + ny * dy + nz * dz) / metric.height
-            weight = ((1 - square / metric.reach**2) / (1 + height * height)) ** 2
+            height = (nx * dx + ny * dy + nz * dz) / weighting.height
+            weight = ((1 - square / weighting.reach**2) / (1 + height * height)) ** 2
             flatness = probes.flatness[probe]
-            loose = weight * metric.grip * (2 - flatness)
-            for axis in range(4 if metric.grip > 0 else 1):
-                share = weight * flatness * (1 - metric.grip)
+            loose = weight * weighting.point_weight * (2 - flatness)
+            for axis in range(4 if weighting.point_weight > 0 else 1):
+                share = weight * flatness * (1 - weighting.point_weight)
                 if axis:
                     nx, ny, nz, share = (
                         1.0 * (axis == 1),

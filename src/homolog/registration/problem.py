@@ -1,0 +1,71 @@
+"""What the caller asked of `register`, checked."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from homolog.checks import checked_direction, checked_landmarks
+from homolog.errors import InputError
+from homolog.geometry.rigid import principal_axes
+from homolog.models import Model, load_model
+from homolog.prepared import Prepared
+from homolog.registration.reduce import Normalised, normalise
+from homolog.shape import Method
+from homolog.stages import StageLog
+from homolog.threads import SERIAL, Workers
+from homolog.typing import Direction, LandmarkPairs, PathLike
+
+Both = tuple[np.ndarray, np.ndarray]  # of the source, and of the target
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Positions and poses are in the files' coordinates."""
+
+    model: Model | None = None  # describes the samples; None for the classical description
+    shapes: tuple[Prepared, ...] = ()  # with none, no proposer can ask for another voxel
+    method: Method = "auto"
+    init: np.ndarray | None = None
+    landmarks: Both | None = None
+    up: Both | None = None  # unit vectors
+    rival: int = 0  # to return in place of the best pose, from 1
+    scale: bool = False
+    voxel: float | None = None
+    seed: int = 0
+    workers: Workers = SERIAL
+    log: StageLog = field(default_factory=lambda: StageLog("register"))
+
+    def normalised(self) -> tuple[Normalised, Normalised]:
+        def of(side: int) -> Normalised:
+            shape, key = self.shapes[side], ("normalised", self.seed)
+            return shape.cached(key, lambda: normalise(shape.shape, shape.name, self.seed))
+
+        return self.workers.both(of)
+
+
+def network_for(method: Method, path: PathLike | None) -> Model | None:
+    """The model that describes the samples."""
+    if method in ("classical", "paper"):
+        return None
+    model = load_model(path, "register", 1)  # our own threads share out its passes
+    if model.architecture != "registrar":
+        raise InputError(f"{model.path}: an {model.architecture} model needs method 'paper'")
+    return model
+
+
+def checked_up(up: Direction | tuple[Direction, Direction] | None) -> Both | None:
+    if up is None:
+        return None
+    source, target = up if isinstance(up, tuple | list) and len(up) == 2 else (up, up)
+    return checked_direction(source, "up"), checked_direction(target, "up")
+
+
+def checked_picks(landmarks: LandmarkPairs | None, levelled: bool) -> Both | None:
+    """Landmarks that fix a pose: three off one line, or two if the vertical is known."""
+    picks = checked_landmarks(landmarks)
+    for points in picks or ():
+        spreads = principal_axes(points)[1]
+        if spreads[2 if levelled else 1] <= 1e-6 * spreads[2]:
+            wanted = "two distinct pairs" if levelled else "three pairs that are not on one line"
+            raise InputError(f"landmarks: a pose needs {wanted}; {len(points)} were given")
+    return picks

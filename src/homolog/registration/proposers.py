@@ -1,0 +1,177 @@
+"""Where poses come from: the proposers in their order, each with the condition for its turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry.rigid import (
+    as_matrix,
+    closest_rotation,
+    fit_rigid,
+    moved,
+    principal_axes,
+    rotation_about,
+)
+from homolog.registration.consensus import consensus_poses
+from homolog.registration.correspondences import correspond
+from homolog.registration.describe import describe
+from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.pair import DescribedPair, describe_pair, pair_up, reduce_pair
+from homolog.registration.problem import Problem
+from homolog.registration.reduce import choose_voxel
+from homolog.registration.refine import examine
+from homolog.registration.settings import SETTINGS, Effort, Schedule
+from homolog.stages import Proposer, escalate
+
+
+class Proposals(NamedTuple):
+    poses: np.ndarray  # (n, 4, 4), rough
+    schedules: Sequence[Schedule] = (SETTINGS.rough,)  # each pose is refined by each
+    replaces: int = 0  # so many of the best hypotheses give way to these
+    pair: DescribedPair | None = None  # that the poses belong to, if at another voxel
+
+
+def matched_poses(pair: DescribedPair, effort: Effort, graph: bool = False) -> np.ndarray:
+    poses, support = consensus_poses(correspond(pair, effort, graph), effort.seeds)
+    poses = poses[np.argsort(-support, kind="stable")]
+    return poses[pair.distance.distinct(poses, SETTINGS.same / 2)[: effort.poses]]
+
+
+def variants(pair: DescribedPair, pose: np.ndarray, turns: list, slides: list) -> np.ndarray:
+    """Poses that flat, round or symmetric shapes could also take.
+
+    Turns (radians) and slides (radii) are about the middle and the axes of both clouds together.
+    """
+    points = np.vstack([moved(pair.clouds[0].points, pose), pair.clouds[1].points])
+    _, spreads, axes = principal_axes(points)
+    heights = axes.T @ points.T
+    centre = axes @ (heights.min(axis=1) + heights.max(axis=1)) / 2
+    pivots = axes.T if pair.problem.up is None else pair.problem.up[1]
+    rotations = rotation_about(np.multiply.outer(turns, pivots).reshape(-1, 3))
+    shifts = np.multiply.outer(slides, axes.T[1:]).reshape(-1, 3) * np.sqrt(spreads.sum())
+    slid = as_matrix(np.tile(np.eye(3), (len(shifts), 1, 1)), shifts)
+    return np.r_[as_matrix(rotations, centre - rotations @ centre), slid] @ pose
+
+
+def _given(problem: Problem, found: Hypotheses) -> Proposals:
+    """The caller's start, or the fit of the landmarks."""
+    if problem.init is not None:
+        pose = found.pair.in_voxels(problem.init)
+    else:
+        sides = zip(found.pair.clouds, problem.landmarks or (), strict=True)
+        picks = [cloud.frame.local(points) for cloud, points in sides]
+        if problem.up is not None:  # a point above each pick holds the vertical
+            raised = zip(picks, problem.up, strict=True)
+            picks = [np.r_[each, each + found.pair.distance.radius * up] for each, up in raised]
+        pose = fit_rigid(*picks)
+    pose[:3, :3] = closest_rotation(pose[:3, :3])  # files round their entries
+    return Proposals(pose[None], SETTINGS.from_start)
+
+
+def _descriptors(problem: Problem, found: Hypotheses) -> Proposals:
+    return Proposals(matched_poses(found.pair, SETTINGS.quick))
+
+
+def _graph(problem: Problem, found: Hypotheses) -> Proposals:
+    return Proposals(matched_poses(found.pair, SETTINGS.quick, graph=True))
+
+
+def _half_turns(problem: Problem, found: Hypotheses) -> Proposals:
+    return Proposals(variants(found.pair, found.poses[0], [np.pi], []))
+
+
+def _more_descriptors(problem: Problem, found: Hypotheses) -> Proposals:
+    return Proposals(matched_poses(found.pair, SETTINGS.wide))
+
+
+def _classical(problem: Problem, found: Hypotheses) -> Proposals:
+    sides = problem.workers.both(lambda k: describe(found.pair.clouds[k], None, problem.workers))
+    pair = pair_up(*sides, replace(problem, model=None))
+    return Proposals(matched_poses(pair, SETTINGS.classical))
+
+
+def _variants(problem: Problem, found: Hypotheses) -> Proposals:
+    """The leaders again, to converge, and the variants of the best, which matches tend to miss."""
+    leaders, schedule = found.poses[: SETTINGS.leaders], SETTINGS.thorough
+    if found.evidence.same_points():
+        schedule = schedule._replace(point_weight=SETTINGS.rough.point_weight)
+    poses = np.r_[leaders, variants(found.pair, leaders[0], [np.pi], [0.2, -0.2])]
+    # On sparse clouds the lower point weight may lose a match of point to point.
+    return Proposals(poses, [schedule], 0 if found.evidence.sparse else len(leaders))
+
+
+def _local_search(count: int, turn: float, slides: list[float]) -> Proposer:
+    """Step the leaders towards better odds. ICP cannot: on flat parts only the outlines tell."""
+
+    def propose(problem: Problem, found: Hypotheses) -> Proposals:
+        pair, moves = found.pair, ([turn, -turn], [*slides, *np.negative(slides)])
+        starts = found.poses[pair.distance.distinct(found.poses[:16], 2 * SETTINGS.same)[:count]]
+        poses = np.concatenate([variants(pair, start, *moves) for start in starts])
+        return Proposals(poses, [SETTINGS.local])
+
+    return Proposer("local search", propose, lambda p, f: _unsure(p, f) and f.evidence.sparse)
+
+
+def _finer_voxel(problem: Problem, found: Hypotheses) -> Proposals:
+    """What the two share may be small: a part in a scene, or a corner of a site."""
+    pair = describe_pair(problem, reduce_pair(problem, _size(found), SETTINGS.finer))
+    return Proposals(matched_poses(pair, SETTINGS.wide), pair=pair)
+
+
+def _size(found: Hypotheses) -> float:
+    source, target = found.pair.clouds
+    return target.frame.unit / source.frame.unit
+
+
+def _unsure(problem: Problem, found: Hypotheses) -> bool:
+    return problem.init is None and found.confidence < SETTINGS.sure
+
+
+def _may_be_symmetric(problem: Problem, found: Hypotheses) -> bool:
+    sure = problem.init is None and found.confidence >= SETTINGS.sure
+    return sure and found.evidence.share("on")[0].max() > 0.5 and not found.evidence.same_points()
+
+
+def _can_look_closer(problem: Problem, found: Hypotheses) -> bool:
+    if not problem.shapes or problem.voxel or problem.init is not None:
+        return False
+    finer = choose_voxel(problem.normalised(), _size(found), SETTINGS.finer)
+    return found.plausibility < SETTINGS.plausible and finer < 0.6 * found.pair.clouds[1].frame.unit
+
+
+QUICK = (Proposer("descriptors", _descriptors),)
+PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
+    Proposer("init", _given, lambda problem, _: problem.init is not None),
+    Proposer("landmarks", _given, lambda problem, _: problem.landmarks is not None),
+    Proposer("descriptors", _descriptors, lambda problem, _: problem.init is None),
+    Proposer("half turns", _half_turns, _may_be_symmetric),
+    Proposer("more descriptors", _more_descriptors, _unsure),
+    Proposer("graph", _graph, lambda p, f: p.method == "learned" and _unsure(p, f)),
+    Proposer("classical", _classical, lambda p, f: p.method == "auto" and _unsure(p, f)),
+    Proposer("variants", _variants, _unsure),
+    _local_search(3, 0.3, [0.15, 0.35]),
+    _local_search(1, 0.3, [0.15, 0.35]),
+    _local_search(1, 0.08, [0.07]),
+    Proposer("finer voxel", _finer_voxel, _can_look_closer),
+)
+
+
+def search(pair: DescribedPair, proposers: Sequence[Proposer] = PROPOSERS) -> Hypotheses:
+    nothing = assess(pair, np.empty((0, 4, 4)))
+    return escalate(proposers, pair.problem, nothing, _refined, pair.problem.log)
+
+
+def quick_search(pair: DescribedPair) -> Hypotheses:
+    """The first proposer alone, off the record: for checks that ask whether a pair fits at all."""
+    return examine(pair, matched_poses(pair, SETTINGS.quick))
+
+
+def _refined(problem: Problem, found: Hypotheses, proposals: Proposals, name: str) -> Hypotheses:
+    pair = proposals.pair or found.pair
+    first, *others = (examine(pair, proposals.poses, each, name) for each in proposals.schedules)
+    new = sum(others, first).ranked()
+    if pair is not found.pair:
+        return new if new.plausibility >= SETTINGS.plausible else found
+    return new[:1] if problem.init is not None else (found[proposals.replaces :] + new).ranked()

@@ -1,0 +1,76 @@
+"""The tuned numbers of `register`. Lengths are in voxels unless a comment says otherwise.
+
+The numbers that define the network's input (`moments`) and the calibration's (`evidence`) are not
+settings: a change there needs a new model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Effort(NamedTuple):
+    queries: int  # samples of each cloud that look for partners
+    partners: int  # for each
+    seeds: int  # groups of compatible correspondences
+    poses: int  # the best supported of their poses, which are refined and weighed
+
+
+class Schedule(NamedTuple):
+    reaches: tuple[float, ...]  # how far ICP looks for a partner, step by step
+    point_weight: float  # of the point-to-point term, where both clouds keep all their points
+
+
+class Settings(NamedTuple):
+    # Reduce
+    working_points: int = 300_000  # a larger cloud is sampled at random, which bounds the time
+    mesh_points: int = 60_000  # on a mesh's faces: about 20 a sample
+    few_points: int = 2500  # a cloud this small cannot spare any, so each becomes a sample
+    cells: int = 3600  # voxels that a typical shape fills, for about 2,700 samples
+    largest_ratio: float = 4.0  # of voxels, so the larger shape has at most 16 times those samples
+    sample_gap: float = 0.8  # leaves about one sample to a square voxel
+    patch_radius: float = 2.0  # for normals: about 12 samples
+    # Propose
+    quick: Effort = Effort(350, 1, 30, 8)  # enough for most pairs that share a third
+    wide: Effort = Effort(1000, 2, 200, 48)
+    classical: Effort = Effort(700, 1, 60, 16)
+    graph_weight: float = 0.5  # of RGM's log matching, beside the descriptors' log-likelihood
+    length_slack: float = 1.5  # between the spans of compatible correspondences: sampling error
+    turn_slack: float = 50.0  # degrees between their rotations, each of which is about 20 off
+    inlier: float = 2.0  # the largest miss of a correspondence that supports a pose
+    leaders: int = 8  # hypotheses that get a second, longer refinement
+    finer: float = 2.0  # divides the voxel, if nothing is plausible at the first
+    landmark_error: float = 1.0  # what is assumed of a pick along each axis, before their misfit
+    landmark_reach: float = 8.0  # a pose that misses good picks by more contradicts them
+    landmark_odds: float = 4.0  # logarithm; few wrong poses agree with the picks by chance
+    # Refine
+    rough: Schedule = Schedule((2.5, 2.0, 1.5, 1.5), 0.15)  # a proposal is about 2 voxels off
+    thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01)
+    local: Schedule = Schedule((2.0, 1.5, 1.5), 0.01)  # must not undo the slide that it follows
+    from_start: tuple[Schedule, ...] = tuple(  # a long reach mends a start, or drags it away
+        Schedule(tuple(np.geomspace(reach, 1.5, steps).tolist()), 0.03)
+        for reach, steps in ((2, 5), (4, 10), (9, 20))
+    )
+    coarse_probes: int = 500  # samples that ICP moves
+    fine_probes: int = 2000  # real points, likewise
+    fine_steps: int = 16
+    evidence_probes: int = 800  # samples that are tallied: a share is then within 2%
+    # Judge. Poses differ by how far they move the smaller cloud apart, in its radii.
+    duplicate: float = 0.04  # one hypothesis, found twice
+    same: float = 0.12  # one answer: about 7 degrees
+    sure: float = 0.95  # a chance of being right that ends the search
+    good: float = 0.65  # the least for "good"; about 2% of the synthetic pairs above it are wrong
+    plausible: float = 0.5  # the least chance that any pose found is right, for "ambiguous"
+    rival: float = 0.15  # the least share of the best pose's chance that makes a rival
+    twin_odds: float = 5.0  # logarithm; within it, a pose that covers as much is a rival too
+    better_odds: float = 3.0  # logarithm; by this much, a pose elsewhere casts doubt on `init`
+    most_rivals: int = 8
+    fewest_samples: int = 25  # below this, a shape shows no detail
+    free: float = 0.004  # a motion is free if less of its square carries the surface off itself
+    mirror_samples: int = 96  # that are reflected, to see whether a mirrored search is worth it
+    mirror_overlap: float = 0.9  # with less, the two may be opposite sides of one symmetric thing
+    scale_step: float = 2 ** (1 / 3)  # between the sizes tried: descriptors bear half of this
+    crop_ratio: float = 2.2  # how much two crops of one thing are likely to differ in size
+
+
+SETTINGS = Settings()
