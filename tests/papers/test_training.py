@@ -21,6 +21,7 @@ from homolog.learning.inspection.probes import probe
 from homolog.learning.processes import Processes
 from homolog.learning.recipe import load_recipe
 from homolog.learning.rgm.data import draw_pairs
+from homolog.learning.rgm.network import RgmSettings
 from homolog.learning.stepper import Stepper
 from homolog.learning.task import Sources
 from homolog.learning.tasks import task_for
@@ -147,7 +148,7 @@ def test_unseen_categories_stay_out_of_training(folders, tmp_path):
 
 def test_nearly_aligned_pairs_keep_their_truth():
     data, rng = small("rgm", "data.nearly_aligned=1 data.pairs=8").data, np.random.default_rng(0)
-    for pair in draw_pairs([blob(0, 1024).vertices], 1024, data, rng):
+    for pair in draw_pairs([blob(0, 1024).vertices], RgmSettings(), data, rng):
         gaps = cKDTree(pair.target).query(moved(pair.source, pair.transform))[0]
         assert np.quantile(gaps, 0.4) < 0.03
         assert np.trace(pair.transform[:3, :3]) > 1 + 2 * np.cos(np.radians(35))

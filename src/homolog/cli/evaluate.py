@@ -15,6 +15,7 @@ Subset = Annotated[
     str | None,
     typer.Option(help="Only the shapes, categories or scenes whose names fit this pattern."),
 ]
+SharedPoints = Annotated[int, typer.Option(help="Make a rigid pair from this many points.")]
 Seed = Annotated[int, typer.Option(help="For shuffling and sampling; 0 gives the published pairs.")]
 
 
@@ -44,6 +45,7 @@ def command(
     shuffle: Annotated[bool, typer.Option(help="Renumber each shape's vertices.")] = True,
     turn: Annotated[bool, typer.Option("--turn", help="Rotate each shape at random.")] = False,
     points: Annotated[int, typer.Option(help="Score a map at up to this many points.")] = 1000,
+    shared_points: SharedPoints = 1024,
     seed: Seed = 0,
     threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not the table.")] = False,
@@ -57,7 +59,7 @@ def command(
     from homolog.evaluation.results import output_files
     from homolog.io.outputs import check_outputs
 
-    selection = Selection(pairs, subset, shuffle, turn, points, seed)
+    selection = Selection(pairs, subset, shuffle, turn, points, seed, shared_points)
     check_outputs(output_files(protocol_named(protocol), output), [*data, *(model or ())])
     methods = methods_for(protocol, method or (), model or (), baselines, seed, threads)
     evaluation = evaluate(protocol, data, methods, selection, show_progress)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from homolog.cli.evaluate import Seed, Subset, show_progress
+from homolog.cli.evaluate import Seed, SharedPoints, Subset, show_progress
 from homolog.cli.train_extra import require_train_extra
 
 
@@ -27,6 +27,10 @@ def command(
         int | None, typer.Option(help="How many pairs the histograms pool. Default: all.")
     ] = None,
     subset: Subset = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Show the shipped model of the paper's architecture.")
+    ] = False,
+    shared_points: SharedPoints = 1024,
     seed: Seed = 0,
 ) -> None:
     """Draw a network's attention, embeddings, learned graph and errors.
@@ -37,6 +41,6 @@ def command(
     from homolog.evaluation import Selection
     from homolog.learning.inspection.running import inspect
 
-    selection = Selection(pairs, subset, points=2000, seed=seed)
-    for file in inspect(what, data, model or (), output, pair, selection, show_progress):
+    selection = Selection(pairs, subset, points=2000, seed=seed, shared_points=shared_points)
+    for file in inspect(what, data, model or (), output, pair, selection, show_progress, paper):
         typer.echo(file)

@@ -42,17 +42,19 @@ def command(
     homolog train matcher --init shipped --shapes my_shapes --set run.cpu_minutes=10 -o mine.onnx
     """
     require_train_extra("train")
+    from homolog.evaluation.methods import PAPER_ARCHITECTURES
     from homolog.learning.checkpoint import Checkpoint
     from homolog.learning.export import check_model_output
     from homolog.learning.recipe import load_recipe
     from homolog.learning.tasks import task_for
     from homolog.learning.trainer import Places, train
-    from homolog.models.loader import shipped_path
+    from homolog.models.loader import paper_path, shipped_path
 
     settings = load_recipe(recipe, overrides or ())
     start = None if init is None else Path(init)
     if init == "shipped":
-        start = shipped_path(task_for(settings.architecture).job)
+        job = task_for(settings.architecture).job
+        start = (paper_path if settings.architecture in PAPER_ARCHITECTURES else shipped_path)(job)
     places = Places(output, run_dir, cache, material, shapes, start)
     record: dict | None
     if export_only:

@@ -13,6 +13,7 @@ from homolog.evaluation import baselines
 from homolog.evaluation.protocols import Protocol, protocol_named
 from homolog.matching.paper import paper_prediction
 from homolog.models import Job, Model, load_model
+from homolog.models.loader import paper_path
 from homolog.registration.paper import paper_pose
 from homolog.shape import Shape
 
@@ -60,7 +61,7 @@ def methods_for(
         raise InputError("the method fgr needs Open3D: pip install open3d")
     loaded = [load_model(path, job, threads) for path in models]
     if "paper" in names and not any(m.architecture in PAPER_ARCHITECTURES for m in loaded):
-        raise InputError("the method paper needs an attpos or rgm model: give one with --model")
+        loaded.append(load_model(paper_path(job), job, threads))
 
     rows: dict[str, Method] = {}
     learned = [name for name in names if name in ("auto", "learned")]

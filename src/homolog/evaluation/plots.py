@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from homolog.evaluation.map_metrics import CURVE_THRESHOLDS
-from homolog.evaluation.results import Evaluation
+from homolog.evaluation.map_metrics import CURVE_THRESHOLDS, error_curve
+from homolog.evaluation.protocols import Protocol
 from homolog.evaluation.scoring import Score
 from homolog.io.atomic import atomic_write
 
@@ -42,14 +42,14 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def draw_curves(evaluation: Evaluation, path: Path) -> None:
-    title = f"{evaluation.protocol.name}, {evaluation.pairs} pairs"
-    matching = evaluation.protocol.job == "match"
+def draw_curves(protocol: Protocol, methods: Mapping[str, list[Score]], path: Path) -> None:
+    title = f"{protocol.name}, {len(next(iter(methods.values())))} pairs"
+    matching = protocol.job == "match"
     key, label = ("age", "AGE of a pair") if matching else ("mie_r", "MIE(R) in degrees")
     with picture(path, title, 1, 2, (4.8, 3.8)) as grid:
         points, pairs = grid[0]
-        for name, scores in evaluation.scores.items():
-            points.plot(CURVE_THRESHOLDS, evaluation.curve(name))
+        for scores in methods.values():
+            points.plot(CURVE_THRESHOLDS, error_curve(np.concatenate([s.errors for s in scores])))
             pairs.ecdf([max(score.figures[key], 1e-3) for score in scores])
         if matching:
             _label(points, "geodesic error over the diameter", "points within it")
@@ -60,7 +60,7 @@ def draw_curves(evaluation: Evaluation, path: Path) -> None:
         pairs.xaxis.set_major_formatter("{x:g}")
         pairs.xaxis.set_minor_formatter("")
         _label(pairs, label, "pairs within it")
-        points.legend(points.lines, map(printable, evaluation.scores), loc="lower right")
+        points.legend(points.lines, map(printable, methods), loc="lower right")
 
 
 def _label(axes: Axes, across: str, up: str) -> None:

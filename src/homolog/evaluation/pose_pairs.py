@@ -51,7 +51,7 @@ def _object_pairs(objects: ObjectSet, kind: Disturbance, selection: Selection) -
 
     def make(number: int, index: int) -> RigidPair:
         seed = (number + selection.seed * 1_000_003) % 2**32
-        pair = published_pair(objects.cloud(index), kind, seed)
+        pair = published_pair(objects.cloud(index), kind, seed, selection.shared_points)
         return replace(pair, category=objects.categories[index], name=str(number))
 
     return [partial(make, *entry) for entry in selection.thinned(chosen)]

@@ -102,7 +102,7 @@ class Evaluation:
         for file, text in ((table, self.table()), (data, json.dumps(self.to_dict(True), indent=1))):
             with atomic_write(file) as stream:
                 stream.write(f"{text}\n".encode(errors="replace"))
-        draw_curves(self, plot)
+        draw_curves(self.protocol, self.scores, plot)
         return files
 
 

@@ -1,7 +1,7 @@
 """RGM's way of making a pair of clouds from one object, and its true correspondences."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -52,12 +52,17 @@ def random_pair(
     return _disturbed(points, points, protocol, lambda: rng)
 
 
+def resampled_pair(
+    source: np.ndarray, target: np.ndarray, protocol: Disturbance, rng: np.random.Generator
+) -> RigidPair:
+    """The protocol on two samplings of one object, in which no point need have a twin."""
+    return replace(_disturbed(source, target, protocol, lambda: rng), twins=None)
+
+
 def fragment_pair(source: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> RigidPair:
     """The 3DMatch protocol, from two fragments in one frame."""
-    pair = _disturbed(
-        choose(source, POINTS, rng), choose(target, POINTS, rng), "noise", lambda: rng
-    )
-    return RigidPair(pair.source, pair.target, pair.transform, radius=0.075)
+    pair = resampled_pair(choose(source, POINTS, rng), choose(target, POINTS, rng), "noise", rng)
+    return replace(pair, radius=0.075)
 
 
 def choose(cloud: np.ndarray, count: int, rng: Random) -> np.ndarray:

@@ -18,10 +18,13 @@ class Selection:
     turn: bool = False  # give each deformable shape a random rotation
     points: int = 1000  # the most points at which a map is scored
     seed: int = 0
+    shared_points: int = 1024  # drawn from each object for a rigid pair
 
     def __post_init__(self) -> None:
         if (self.pairs is not None and self.pairs < 1) or self.points < 1:
             raise InputError("pairs and points must be 1 or more")
+        if self.shared_points < 32:
+            raise InputError("the shared points must be 32 or more")
         if not 0 <= self.seed < 2**32:
             raise InputError("the seed must be a whole number from 0")
         try:

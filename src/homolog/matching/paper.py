@@ -8,11 +8,14 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from homolog.errors import InputError
+from homolog.geometry.frame import Frame
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.spread import spread_sample
 from homolog.models import Model
 
-MOST_PASSES = 4
+_MOST_PASSES = 4  # but a small network gets as many as it takes to see
+_LEAST_SEEN = 1000  # this many points of a shape
+_BODY_SPACING = 0.8  # of n farthest-point samples on a body of area 1, times the root of n
 # Two centred shapes, (n, 3) and (m, 3), to the network's (n + 1 + m, 3) rows.
 Network = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -59,18 +62,21 @@ def predict(
     rng: np.random.Generator,
 ) -> Prediction:
     """Shapes above the trained size are sampled several times, and the answers averaged."""
-    passes = min(-(-max(len(source), len(target)) // settings["points"]), MOST_PASSES)
+    count, most = settings["points"], max(_MOST_PASSES, _LEAST_SEEN // settings["points"])
+    passes = min(-(-max(len(source), len(target)) // count), most)
     sums = [np.zeros(source.shape), np.zeros(target.shape)]
     for _ in range(passes):
-        (x, rows), (y, columns) = (sampled_and_centred(p, settings, rng) for p in (source, target))
+        rows, columns = spread_sample(source, count, rng), spread_sample(target, count, rng)
+        frames = network_frame(source[rows], settings), network_frame(target[columns], settings)
+        x, y = frames[0].local(source), frames[1].local(target)
         output = network(x[rows], y[columns])
         if not np.isfinite(output).all():
             raise InputError(
                 "the network's output is not finite: scale the shapes to an area near 1"
             )
-        # The network answers in the other shape's centred frame.
-        sums[0] += _lifted(output[: len(rows)], x, rows) + (target[0] - y[0])
-        sums[1] += _lifted(output[len(rows) + 1 :], y, columns) + (source[0] - x[0])
+        # The network answers in the other shape's frame.
+        sums[0] += frames[1].world(_lifted(output[: len(rows)], x, rows))
+        sums[1] += frames[0].world(_lifted(output[len(rows) + 1 :], y, columns))
     return Prediction(source, target, sums[0] / passes, sums[1] / passes, settings["bidirectional"])
 
 
@@ -79,7 +85,16 @@ def sampled_and_centred(
 ) -> tuple[np.ndarray, np.ndarray]:
     """All points about the centre of those that the network will see, and their indices."""
     sample = spread_sample(points, settings["points"], rng)
-    return points - area_centre(points[sample], settings["area_radius"]), sample
+    return network_frame(points[sample], settings).local(points), sample
+
+
+def network_frame(sample: np.ndarray, settings: dict[str, Any]) -> Frame:
+    """The sample's centre and, for a model that normalises, about the root of the shape's area."""
+    unit = 1.0
+    if settings.get("normalise"):
+        spacing = cKDTree(sample).query(sample, [2])[0].mean()
+        unit = float(spacing) * len(sample) ** 0.5 / _BODY_SPACING
+    return Frame(area_centre(sample, settings["area_radius"] * unit), unit)
 
 
 def area_centre(points: np.ndarray, radius: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from homolog.errors import InputError
+from homolog.geometry.frame import Frame
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.spread import spread_sample
 from homolog.models import Model
@@ -45,10 +46,11 @@ def estimate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Clouds above the trained size are sampled down to it; only those points get partners."""
     rows, columns = (network_sample(cloud, settings, rng) for cloud in (source, target))
-    forward = second_pass(network, source[rows], target[columns], settings["slack"])
+    x, y = network_inputs(source[rows], target[columns], settings)
+    forward = second_pass(network, x, y, settings["slack"])
     kept = forward >= 0
     if both_ways:
-        backward = second_pass(network, target[columns], source[rows], settings["slack"])
+        backward = second_pass(network, y, x, settings["slack"])
         kept &= backward[forward] == np.arange(len(rows))
     matches = np.full(len(source), -1)
     matches[rows[kept]] = columns[forward[kept]]
@@ -64,6 +66,21 @@ def network_sample(
             f"{settings['neighbours']} neighbours of each"
         )
     return spread_sample(cloud, settings["points"], rng)
+
+
+def network_inputs(
+    source: np.ndarray, target: np.ndarray, settings: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    if not settings.get("normalise"):
+        return source, target
+    frames = network_frames(source, target)
+    return frames[0].local(source), frames[1].local(target)
+
+
+def network_frames(source: np.ndarray, target: np.ndarray) -> tuple[Frame, Frame]:
+    """Each cloud's centre, and the one unit that puts both inside the unit sphere."""
+    radius = max(np.linalg.norm(p - p.mean(0), axis=1).max() for p in (source, target))
+    return Frame(source.mean(0), radius), Frame(target.mean(0), radius)
 
 
 def second_pass(

@@ -1,6 +1,6 @@
 """The shapes that AttPos trains on, and the batches drawn from them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from homolog.learning.synthesis.families import Menagerie
 from homolog.learning.synthesis.rig import Rig
 from homolog.learning.task import Sources
 from homolog.learning.user_shapes import Known, read_user_shapes
-from homolog.matching.paper import area_centre
+from homolog.matching.paper import network_frame
 from homolog.shape import Shape
 
 TURNS = ("", "x", "y", "z", "xyz")  # the five published treatments, equally likely
@@ -82,11 +82,11 @@ def _synthetic(data: DataSettings, sources: Sources, number: int, size: int) -> 
         kin = 8 if data.kind == "animals" and sources.material else 1
         rig = getattr(Menagerie(sources.material, sources.cache), data.kind)(rng, kin)[0]
         pool = farthest_points(rig.builds[0], size)
-        whole = _bodies(rig, held, pool if data.upright else None, rng)
+        draw = _standing_bodies if data.upright else _bodies
+        whole = draw(rig, held, rng)
         # The papers' shapes have an area near 1, which a scaled FAUST body has too.
         scale = float(np.mean([face_areas(shape, rig.faces).sum() for shape in whole])) ** -0.5
-        every = np.arange(len(pool)) if data.upright else None
-        points = _bodies(rig.restricted(pool), count, every, rng)
+        points = draw(rig.restricted(pool), count, rng)
         return {"points": points * scale, "held": whole * scale, "faces": rig.faces, "pool": pool}
 
     key = ("attpos", data.kind, data.upright, sources.seed, number, count, held, size)
@@ -95,14 +95,15 @@ def _synthetic(data: DataSettings, sources: Sources, number: int, size: int) -> 
     return Family(arrays["points"], [Held(surface, arrays["pool"]) for surface in surfaces])
 
 
-def _bodies(
-    rig: Rig, count: int, standing: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    """Random bodies. Most of the `standing` vertices keep the height that they have at rest."""
-    if standing is None:
-        return np.array([rig.draw(rng) for _ in range(count)], np.float32)
-    drawn = _bodies(rig, round(count / _STANDING_SHARE), None, rng)
-    rises = drawn[:, standing, 1] - rig.builds[0, standing, 1]
+def _bodies(rig: Rig, count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.array([rig.draw(rng) for _ in range(count)], np.float32)
+
+
+def _standing_bodies(rig: Rig, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random bodies, most of whose surface keeps the height that it has at rest."""
+    drawn = _bodies(rig, round(count / _STANDING_SHARE), rng)
+    spread = farthest_points(rig.builds[0], 1000)
+    rises = drawn[:, spread, 1] - rig.builds[0, spread, 1]
     slumps = np.median(np.abs(rises - np.median(rises, 1, keepdims=True)), 1)
     return drawn[np.sort(np.argsort(slumps)[:count])]
 
@@ -141,15 +142,15 @@ def draw_batch(
         rng.choice(count, min(count, 2 * data.pairs), replace=False), (data.pairs, 2)
     )
     orders = rng.permutation(network.points), rng.permutation(network.points)
-    rows, size = [], network.points
+    rows, size, settings = [], network.points, asdict(network)
     for pair in family.points[chosen]:
         samples = [
             spread_sample(points, size, rng)[order] if data.resample else order
             for points, order in zip(pair, orders, strict=True)
         ]
         x, y = (turned(points[np.concatenate(samples)], data, rng) for points in pair)
-        x = x - area_centre(x[:size], network.area_radius)
-        y = y - area_centre(y[size:], network.area_radius)
+        x = network_frame(x[:size], settings).local(x)
+        y = network_frame(y[size:], settings).local(y)
         rows.append((x[:size], y[size:], y[:size], x[size:]))
     names = ("source", "target", "source_goal", "target_goal")
     return dict(zip(names, np.array(rows, np.float32).swapaxes(0, 1), strict=True))

@@ -31,6 +31,7 @@ class AttPosSettings:
     bidirectional: bool = True
     attention: Literal["softmax", "surface", "entmax"] = "softmax"
     area_radius: float = 0.05
+    normalise: bool = False  # bring each shape to one size, so that the model takes any unit
     # For short runs: the first map starts this much steeper, so the lift tells near points apart.
     lift_gain: float = 1.0
 

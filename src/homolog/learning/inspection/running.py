@@ -23,7 +23,7 @@ from homolog.learning.export import load_network
 from homolog.learning.inspection import figures
 from homolog.learning.inspection.probes import Insight, Shapes, probe
 from homolog.models import Model, load_model
-from homolog.models.loader import shipped_path
+from homolog.models.loader import paper_path, shipped_path
 from homolog.prepared import prepare
 
 # What a pair of the user's own files is treated as.
@@ -46,15 +46,16 @@ def inspect(
     number: int = 0,
     selection: Selection | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    paper: bool = False,
 ) -> Iterator[Path]:
     """Yields each picture once it is written.
 
     `what` is a protocol, whose pair `number` is shown, or a job, with two shapes as `data`.
+    `paper` adds the shipped model of the paper's architecture.
     """
     selection, protocol = selection or Selection(), OWN_PAIR.get(what) or protocol_named(what)
-    models = [
-        load_model(file, protocol.job) for file in model_files or [shipped_path(protocol.job)]
-    ]
+    chosen = [*model_files, *([paper_path(protocol.job)] if paper else [])]
+    models = [load_model(file, protocol.job) for file in chosen or [shipped_path(protocol.job)]]
     labelled = dict(zip(model_labels(models), models, strict=True))
     files = {(label, kind): folder / f"{label}-{kind}.png" for label in labelled for kind in KINDS}
     check_outputs([*files.values(), folder / "errors.png"], [*data, *model_files])

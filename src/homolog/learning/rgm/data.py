@@ -8,13 +8,23 @@ import numpy as np
 
 from homolog.evaluation.files import read_arrays, reading
 from homolog.evaluation.object_sets import ObjectSet, object_cloud, read_objects
-from homolog.evaluation.rigid_pairs import POINTS, TRUTH_RADIUS, Disturbance, RigidPair, random_pair
+from homolog.evaluation.rigid_pairs import (
+    POINTS,
+    TRUTH_RADIUS,
+    Disturbance,
+    RigidPair,
+    random_pair,
+    resampled_pair,
+)
+from homolog.geometry.frame import local_pose
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.spread import spread_sample
 from homolog.learning.paired import cached_arrays
+from homolog.learning.rgm.network import RgmSettings
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.objects import MAKERS
 from homolog.learning.task import Sources
+from homolog.registration.paper import network_frames
 from homolog.shape import Shape
 
 Clouds = list[np.ndarray]
@@ -27,6 +37,8 @@ class DataSettings:
     shared_points: int = POINTS  # drawn from an object for both clouds, before any crop
     stretch: float = 0.0  # the deviation of the logarithm of an object's extent along each axis
     nearly_aligned: float = 0.0  # the share of pairs that look as the second pass's do
+    swapped: float = 0.0  # the share that look as the swapped direction's do
+    resampled: float = 0.0  # the share whose clouds are sampled apart, as users' clouds are
     pairs: int = 4  # in a step
     truth_radius: float = TRUTH_RADIUS  # widen it for a network that sees few points
     validation_pairs: int = 40
@@ -35,7 +47,8 @@ class DataSettings:
         require_positive(self, "data", "objects", "pairs", "truth_radius", "validation_pairs")
         require(self.shared_points >= 32, "data.shared_points must be at least 32")
         require(self.stretch >= 0, "data.stretch must be 0 or more")
-        require(0 <= self.nearly_aligned <= 1, "data.nearly_aligned must be in [0, 1]")
+        for key in ("nearly_aligned", "swapped", "resampled"):
+            require(0 <= getattr(self, key) <= 1, f"data.{key} must be in [0, 1]")
 
 
 def load_clouds(data: DataSettings, sources: Sources) -> tuple[Clouds, Clouds]:
@@ -63,17 +76,21 @@ def load_clouds(data: DataSettings, sources: Sources) -> tuple[Clouds, Clouds]:
 
 
 def draw_pairs(
-    clouds: Clouds, points: int, data: DataSettings, rng: np.random.Generator
+    clouds: Clouds, network: RgmSettings, data: DataSettings, rng: np.random.Generator
 ) -> list[RigidPair]:
     """Pairs of the protocol, of one size, sampled down to `points` as they are at test time."""
     chosen = [clouds[index] for index in rng.integers(len(clouds), size=data.pairs)]
     if data.stretch:
         chosen = [_stretched(cloud, data.stretch, rng) for cloud in chosen]
-    pairs = [random_pair(cloud, data.protocol, rng, data.shared_points) for cloud in chosen]
+    pairs = [_pair(cloud, data, rng) for cloud in chosen]
+    if network.normalise:
+        pairs = [_normalised(pair) for pair in pairs]
     pairs = [
         _realigned(pair, rng) if rng.random() < data.nearly_aligned else pair for pair in pairs
     ]
-    size = min(points, *(len(cloud) for pair in pairs for cloud in (pair.source, pair.target)))
+    size = min(
+        network.points, *(len(cloud) for pair in pairs for cloud in (pair.source, pair.target))
+    )
 
     def sampled(pair: RigidPair) -> RigidPair:
         if len(pair.source) == len(pair.target) == size:
@@ -82,6 +99,25 @@ def draw_pairs(
         return RigidPair(source, target, pair.transform, radius=data.truth_radius)
 
     return [sampled(pair) for pair in pairs]
+
+
+def _pair(cloud: np.ndarray, data: DataSettings, rng: np.random.Generator) -> RigidPair:
+    if data.resampled and rng.random() < data.resampled:
+        source, target = (cloud[spread_sample(cloud, data.shared_points, rng)] for _ in range(2))
+        pair = resampled_pair(source, target, data.protocol, rng)
+    else:
+        pair = random_pair(cloud, data.protocol, rng, data.shared_points)
+    if data.swapped and rng.random() < data.swapped:
+        return RigidPair(pair.target, pair.source, np.linalg.inv(pair.transform))
+    return pair
+
+
+def _normalised(pair: RigidPair) -> RigidPair:
+    first, second = network_frames(pair.source, pair.target)
+    source, target = first.local(pair.source), second.local(pair.target)
+    return replace(
+        pair, source=source, target=target, transform=local_pose(pair.transform, first, second)
+    )
 
 
 def _realigned(pair: RigidPair, rng: np.random.Generator) -> RigidPair:

@@ -28,6 +28,7 @@ class RgmSettings:
     ais: bool = True
     graph: Literal["learned", "full", "radius"] = "learned"
     graph_radius: float = 0.2
+    normalise: bool = False  # centre both clouds in the unit sphere, so that it takes any unit
     # Two ways to start nearer the goal, for short runs. Neither changes what the network computes.
     sharpness: float = 1.0  # the starting gain of the instance normalisation
     offset_gain: float = 0.0  # the first map starts out this much keener on neighbours' offsets

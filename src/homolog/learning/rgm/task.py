@@ -43,7 +43,7 @@ class RgmTask(Task):
         return pair_signature("matching", settings.neighbours)
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        pairs = draw_pairs(self.clouds, self.network.points, self.data, rng)
+        pairs = draw_pairs(self.clouds, self.network, self.data, rng)
         return {
             "source": as_batch(*(pair.source for pair in pairs)),
             "target": as_batch(*(pair.target for pair in pairs)),
