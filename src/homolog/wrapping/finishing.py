@@ -22,8 +22,7 @@ class Placement(NamedTuple):
 
 def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Placement:
     constraints = guides.at(fit.level, fit.frame)
-    step = SETTINGS.finer[-1]
-    _, _, (_, agreement, _, covered) = fit.pairs(step.facing, SETTINGS.support_reach)
+    agreement, covered = fit.agreement(SETTINGS.finer[-1].facing)
     positions = _with_rigid_regions(fit, constraints).astype(float)
     if target.shape.faces is not None and not target.smoothed and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)

@@ -11,7 +11,7 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.graphs import edge_ends
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree, nearest
-from homolog.wrapping.guides import Guides
+from homolog.wrapping.guides import Constraints, Guides
 from homolog.wrapping.levels import Level, prolonged
 from homolog.wrapping.pairing import Patches, add_springs, closest_patches
 from homolog.wrapping.pyramid import Pyramid
@@ -36,13 +36,14 @@ class Fit:
     other: Level  # the target, in `frame`
     bend: Deformation
 
-    def pairs(self, facing: float, reach: float) -> tuple[Patches, Patches, list[np.ndarray]]:
-        """Both sides' patches, and the partners and agreement of the one and then the other."""
+    def agreement(self, facing: float) -> tuple[np.ndarray, np.ndarray]:
+        """How far each node of the template lies on the target, and the reverse."""
         ours, theirs = Patches.of(self.level, self.bend), Patches.of(self.other)
-        terms = facing, self.other.signed, reach
-        forward = closest_patches(ours, theirs, self.other.tree, *terms)
-        backward = closest_patches(theirs, ours, build_tree(ours.points), *terms)
-        return ours, theirs, [*forward, *backward]
+        terms = facing, self.other.signed, SETTINGS.support_reach
+        return (
+            closest_patches(ours, theirs, self.other.tree, *terms)[1],
+            closest_patches(theirs, ours, build_tree(ours.points), *terms)[1],
+        )
 
     @cached_property
     def strain(self) -> np.ndarray:
@@ -62,20 +63,20 @@ def coarse_fit(problem: Problem, start: Start) -> Fit:
     goals, confidence = level.pooled(start.points, areas), level.pooled(start.confidence, areas)
     frame = frame_of(level, goals, confidence, start.mirrored)
     bend = first_deformation(level, frame.local(goals), confidence)
-    other = _target_level(problem.target, step, frame, 1)
+    other = target_level(problem.target, step, frame, 1)
     side = _side(level, bend, confidence, other)
-    other = other if side == 1 else _target_level(problem.target, step, frame, side)
+    other = other if side == 1 else target_level(problem.target, step, frame, side)
     return _iterated(problem, Fit(start, frame, side, level, other, bend), step)
 
 
 def finer_fit(problem: Problem, fit: Fit, step: Step) -> Fit:
     level = problem.template.level(step.nodes)
-    other = _target_level(problem.target, step, fit.frame, fit.side)
+    other = target_level(problem.target, step, fit.frame, fit.side)
     bend = prolonged(fit.level, fit.bend, level)
     return _iterated(problem, replace(fit, level=level, other=other, bend=bend), step)
 
 
-def _target_level(target: Pyramid, step: Step, frame: Frame, side: int) -> Level:
+def target_level(target: Pyramid, step: Step, frame: Frame, side: int) -> Level:
     """With about the template's spacing. Counts are rounded, so that starts share the levels."""
     octaves = np.clip(round(-4 * np.log2(abs(frame.unit))) / 2, -4, 5)
     return target.level(int(step.nodes * 2**octaves)).placed(frame, side)
@@ -93,25 +94,41 @@ def _side(level: Level, bend: Deformation, confidence: np.ndarray, other: Level)
     return int(np.sign(mean)) if abs(mean) > SETTINGS.same_side else 0
 
 
+def springs_of(
+    level: Level,
+    bend: Deformation,
+    other: Level,
+    constraints: Constraints,
+    width: float,
+    reach: float,
+    facing: float,
+) -> Springs:
+    """From closest patches both ways, and from landmarks."""
+    ours, theirs, signed = Patches.of(level, bend), Patches.of(other), bool(other.signed)
+    springs = Springs.none(level.points)
+    terms = signed, SETTINGS.sliding, SETTINGS.damping, springs
+    # Areas over a squared length keep the balance with the edges the same at every resolution.
+    partners, weights = closest_patches(ours, theirs, other.tree, facing, signed, reach)
+    weights *= level.areas * constraints.fitted / width**2
+    add_springs(ours, theirs, partners, weights, True, *terms)
+    partners, weights = closest_patches(theirs, ours, build_tree(ours.points), facing, signed, reach)
+    weights *= other.areas * constraints.fitted[partners] / width**2
+    add_springs(theirs, ours, partners, weights, False, *terms)
+    constraints.pull(level, bend, springs)
+    return springs
+
+
 def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
     level, other, manner, guides = fit.level, fit.other, fit.start.manner, problem.guides
     constraints, areas = guides.at(level, fit.frame), problem.template.finest.areas
     goals = fit.frame.local(level.pooled(fit.start.points, areas))
     trust = step.trust * manner.trust * level.pooled(fit.start.confidence, areas) ** 2
     smoothing, pulled = manner.smoothing * level.square_lengths, level.areas * constraints.fitted
-    for progress in np.linspace(0, 1, step.rounds):
-        width, reach = (a * (b / a) ** progress for a, b in (step.stiffness, step.reach))
-        # Weights by area over a squared length give the same balance at every resolution.
-        firmness, bend = (guides.stiffness * width) ** -2.0, fit.bend
-        ours, theirs, (forward, agreement, backward, covered) = fit.pairs(step.facing, reach)
-        springs = Springs.none(level.points)
-        terms = bool(other.signed), SETTINGS.sliding, SETTINGS.damping, springs
-        add_springs(ours, theirs, forward, firmness * agreement * pulled, True, *terms)
-        covered *= firmness * other.areas * constraints.fitted[backward]
-        add_springs(theirs, ours, backward, covered, False, *terms)
+    for width, reach in step.schedule():
+        width, bend = width * guides.stiffness, fit.bend
+        springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
         if step.trust:
-            springs.pull(slice(None), firmness * trust * pulled, goals - bend.positions)
-        constraints.pull(level, bend, springs)
+            springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
         graph = level.points, constraints.links
         positions = solve_positions(*graph, bend, springs, SETTINGS.iterations)
         bend = Deformation(positions, bend.linear)

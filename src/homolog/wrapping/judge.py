@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(problem: Problem, fit: Fit) -> Evidence:
-    _, _, (_, agreement, _, covered) = fit.pairs(SETTINGS.coarse.facing, SETTINGS.support_reach)
+    agreement, covered = fit.agreement(SETTINGS.finer[0].facing)
     areas = fit.level.areas * problem.guides.at(fit.level, fit.frame).fitted + 1e-12
     return Evidence(
         float(np.average(agreement, weights=areas)),

@@ -13,6 +13,7 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.geodesics import farthest_cells
 from homolog.geometry.graphs import connected, edge_ends, graph_of, measured
 from homolog.geometry.neighbours import Tree, build_tree
+from homolog.wrapping.settings import SETTINGS
 
 _CLOUD_NEIGHBOURS = 12
 _EVEN_WEIGHT = 3**-0.5  # the cotangent weight of an edge between equilateral triangles
@@ -62,6 +63,18 @@ class Level:
         lengths = measured(self.points, self.links)
         lengths.data = lengths.data**2 * self.links.data
         return lengths.sum(1) / self.links.sum(1)
+
+    @cached_property
+    def bulges(self) -> np.ndarray:
+        """A bounded measure of mean curvature, which pairs ridges and creases with their like."""
+        totals = self.links.sum(1)[:, None]
+        vectors = (self.links @ self.points / totals - self.points) / (self.square_lengths[:, None] + 1e-20)
+        normals = mesh.unit(self.normals)
+        vectors = normals * (2 * (vectors * normals).sum(1) * ~self.rim)[:, None]
+        for _ in range(2):
+            vectors = (vectors + self.links @ vectors / totals) / 2
+        curvatures = (vectors * normals).sum(1)
+        return (SETTINGS.bulge * np.tanh(SETTINGS.bulge_radius * curvatures)).astype(np.float32)
 
     def placed(self, frame: Frame, side: int = 1) -> "Level":
         """In another frame, which mirrors if its unit is negative.

@@ -15,20 +15,21 @@ class Patches(NamedTuple):
     """Oriented discs that stand for a surface."""
 
     points: np.ndarray
-    normals: np.ndarray
+    normals: np.ndarray  # (n, 4): the last is the bulge, whose sign goes with the normal's
     radii: np.ndarray
     rim: np.ndarray
 
     @staticmethod
     def of(level: Level, bend: Deformation | None = None) -> "Patches":
-        if bend is None:
-            return Patches(level.points, level.normals, level.radii, level.rim)
-        if level.faces is None:
-            normals = bend.rotate(level.normals)
-        else:
-            normals = vertex_normals(bend.positions, level.faces) * level.flatness[:, None]
-        radii = level.radii * bend.scales
-        return Patches(bend.positions, np.ascontiguousarray(normals, np.float32), radii, level.rim)
+        points, normals, radii = level.points, level.normals, level.radii
+        if bend is not None:
+            points, radii = bend.positions, radii * bend.scales
+            if level.faces is None:
+                normals = bend.rotate(normals)
+            else:
+                normals = vertex_normals(points, level.faces) * level.flatness[:, None]
+        normals = np.column_stack([normals, level.bulges]).astype(np.float32, order="C")
+        return Patches(points, normals, radii, level.rim)
 
 
 def closest_patches(
@@ -61,7 +62,8 @@ def _closest(
     for i in range(len(partners)):
         x, y, z = start.points[i, 0], start.points[i, 1], start.points[i, 2]
         a, b, c = start.normals[i, 0], start.normals[i, 1], start.normals[i, 2]
-        home = 0
+        g = start.normals[i, 3]
+        own, home = a * a + b * b + c * c + g * g, 0
         while links[home, 2] != home + 1:
             left, right = home + 1, links[home + 1, 2]
             nearer = box_gap(boxes, left, x, y, z) <= box_gap(boxes, right, x, y, z)
@@ -76,10 +78,10 @@ def _closest(
             leaf = home if node < 0 else node
             if links[leaf, 2] == leaf + 1:
                 for row in range(links[leaf, 0], links[leaf, 1]):
-                    d, e, f = normals[row, 0], normals[row, 1], normals[row, 2]
+                    d, e, f, h = normals[row, 0], normals[row, 1], normals[row, 2], normals[row, 3]
                     cosine = a * d + b * e + c * f
-                    turn = a * a + b * b + c * c + d * d + e * e + f * f
-                    turn -= 2 * (cosine if signed else abs(cosine))
+                    turn = own + d * d + e * e + f * f + h * h
+                    turn -= 2 * (cosine + g * h) * (1 if signed or cosine > 0 else -1)
                     cost = (points[row, 0] - x) ** 2 + (points[row, 1] - y) ** 2
                     cost += (points[row, 2] - z) ** 2
                     if cost < gap and (cosine > 0 or not signed):

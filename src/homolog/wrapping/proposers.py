@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from homolog.geometry.rigid import fit_rigid, moved, scale_of
 from homolog.stages import Proposer, StageLog, escalate
 from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, coarse_fit
 from homolog.wrapping.judge import Evidence, evidence_of
-from homolog.wrapping.levels import Level
 from homolog.wrapping.settings import SETTINGS
+from homolog.wrapping.similarity import aligned, closest_similarity
 from homolog.wrapping.starts import Start
 
 
@@ -22,7 +19,7 @@ class Hypothesis(NamedTuple):
 def ranked_fits(problem: Problem, mapped: Start, team: Workers, log: StageLog) -> list[Hypothesis]:
     """Coarse fits, the best first."""
     level = problem.template.finest
-    similar, distance = _similarity(level, mapped)
+    motion, distance = closest_similarity(level, mapped)
     solid = distance < SETTINGS.solid_within
     mapped = mapped._replace(manner=SETTINGS.solid) if solid else mapped
 
@@ -37,19 +34,8 @@ def ranked_fits(problem: Problem, mapped: Start, team: Workers, log: StageLog) -
 
     proposers: list[Proposer[Problem, list[Hypothesis], list[Start]]] = [
         Proposer("map", lambda *_: [mapped]),
-        Proposer("similarity", lambda *_: [similar], lambda *_: solid),
+        Proposer("similarity", lambda _, found: [aligned(problem, motion, found[0].fit.side, "similarity")], lambda *_: solid),
     ]
     return escalate(proposers, problem, [], refine, log)
 
 
-def _similarity(level: Level, start: Start) -> tuple[Start, float]:
-    """The similarity that is closest to a start, and its mean distance from it."""
-    points = -level.points if start.mirrored else level.points
-    rows = slice(None, None, len(level) // 10_000 + 1)
-    weights = (level.areas * start.confidence**2)[rows] + 1e-12
-    motion = fit_rigid(points[rows], start.points[rows], weights, scale=True)
-    placed = moved(points, motion)
-    misses = np.linalg.norm(placed[rows] - start.points[rows], axis=1) / (scale_of(motion) + 1e-12)
-    confidence = 0.2 + 0.3 * start.confidence
-    similar = Start("similarity", placed, confidence, start.mirrored, SETTINGS.solid)
-    return similar, float(np.average(misses, weights=weights))

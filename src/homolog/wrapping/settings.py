@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Step:
@@ -13,6 +15,10 @@ class Step:
     reach: tuple[float, float]  # beyond it, a closest point does not pull
     facing: float  # the distance that a difference of 1 between normals counts as
     trust: float = 0.0  # the share of a start's trust that still holds
+
+    def schedule(self) -> list[list[float]]:
+        """Each round's stiffness and reach."""
+        return np.geomspace(*zip(self.stiffness, self.reach, strict=True), self.rounds).tolist()
 
 
 @dataclass(frozen=True)
@@ -26,17 +32,20 @@ class Manner:
 
 @dataclass(frozen=True)
 class Settings:
+    alignment: Step = Step(600, 20, (0.04, 0.04), (0.15, 0.05), 0.1)
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
     finer: tuple[Step, ...] = (
-        Step(10_000, 6, (0.012, 0.004), (0.03, 0.015), 0.02, trust=0.1),
+        Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.03, trust=0.1),
         Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006),
     )
     # Limbs are smooth tubes, along which only the map knows where a point belongs.
     jointed: Manner = Manner(trust=0.3, smoothing=2.0, scale_prior=0.2)
     # On heads and bones the least strain finds a point better than the map does.
-    solid: Manner = Manner(trust=0.01, smoothing=4.0, scale_prior=0.2)
+    solid: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.04  # the mean distance from a similarity of a map that has no joints
 
+    bulge: float = 1.25  # what the sharpest ridge counts as, against 1 for a unit normal
+    bulge_radius: float = 0.02  # a ridge of this radius counts as three quarters of that
     sliding: float = 1.0  # a spring's stiffness along the surface, against 1 across it
     damping: float = 0.01  # likewise; keeps a step within the region where its pairs hold
     iterations: int = 25  # of conjugate gradients, a round
