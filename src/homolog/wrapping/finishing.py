@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs, solve_positions
-from homolog.geometry.mesh import face_vectors
 from homolog.geometry.rigid import moved
 from homolog.wrapping.fitting import Fit
 from homolog.wrapping.guides import Constraints, Guides
-from homolog.wrapping.pieces import followed
 from homolog.wrapping.pyramid import Target, Template
 from homolog.wrapping.settings import SETTINGS
+from homolog.wrapping.unfolding import unfolded
 
 
 class Placement(NamedTuple):
@@ -22,20 +21,16 @@ class Placement(NamedTuple):
 
 def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Placement:
     constraints = guides.at(fit.level, fit.frame)
-    agreement, covered = fit.agreement(SETTINGS.finer[-1].facing)
+    agreement, covered = fit.agreement(SETTINGS.fine.facing)
     positions = _with_rigid_regions(fit, constraints).astype(float)
     if target.shape.faces is not None and not target.smoothed and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)
         positions = _snapped(fit, positions, weights, target)
-    points = np.empty_like(template.points)
-    points[~template.loose] = positions
-    if template.loose.any():
-        loose, rest = template.loose, template.points[~template.loose]
-        points[loose] = followed(template.points[loose], template.inner[loose], rest, positions)
-    supported = np.zeros(len(points), bool)
+    positions = unfolded(fit.level, Deformation(positions, fit.bend.linear), ~guides.rigid)
+    supported = np.zeros(len(template.points), bool)
     supported[~template.loose] = (agreement > 0.25) & ~guides.free
     return Placement(
-        target.frame.world(fit.frame.world(points))[template.place],
+        target.frame.world(fit.frame.world(template.with_loose_pieces(positions))),
         supported[template.place],
         float(np.average(covered > 0.25, weights=fit.other.areas)),
     )
@@ -59,20 +54,11 @@ def _with_rigid_regions(fit: Fit, constraints: Constraints) -> np.ndarray:
 
 
 def _snapped(fit: Fit, positions: np.ndarray, weights: np.ndarray, target: Target) -> np.ndarray:
-    """Put vertices exactly on the target's faces, unless that would fold or crush their own."""
+    """Put vertices exactly on the target's faces."""
     rows = np.flatnonzero(weights > 0)
     closest = target.surface.project(target.frame.world(fit.frame.world(positions[rows]))).points
     steps = np.zeros_like(positions)
     steps[rows] = fit.frame.local(target.frame.local(closest)) - positions[rows]
     nearness = (2 - 2 * np.linalg.norm(steps, axis=1) / SETTINGS.snap_reach).clip(0, 1)
     steps *= (weights * nearness)[:, None]
-    faces = fit.level.faces
-    if faces is not None:
-        before = face_vectors(positions, faces)
-        for share in (0.5, 0.5, 0.0, 0.0):
-            after = face_vectors(positions + steps, faces)
-            spoilt = np.einsum("ij,ij->i", before, after - 0.5 * before) < 0
-            if not spoilt.any():
-                break
-            steps[np.unique(faces[spoilt])] *= share
     return positions + steps

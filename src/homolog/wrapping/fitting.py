@@ -23,6 +23,7 @@ class Problem(NamedTuple):
     template: Pyramid
     target: Pyramid
     guides: Guides
+    coarse: Step = SETTINGS.coarse
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Fit:
 
 
 def coarse_fit(problem: Problem, start: Start) -> Fit:
-    step, areas = SETTINGS.coarse, problem.template.finest.areas
+    step, areas = problem.coarse, problem.template.finest.areas
     level = problem.template.level(step.nodes)
     goals, confidence = level.pooled(start.points, areas), level.pooled(start.confidence, areas)
     frame = frame_of(level, goals, confidence, start.mirrored)
@@ -111,7 +112,9 @@ def springs_of(
     partners, weights = closest_patches(ours, theirs, other.tree, facing, signed, reach)
     weights *= level.areas * constraints.fitted / width**2
     add_springs(ours, theirs, partners, weights, True, *terms)
-    partners, weights = closest_patches(theirs, ours, build_tree(ours.points), facing, signed, reach)
+    partners, weights = closest_patches(
+        theirs, ours, build_tree(ours.points), facing, signed, reach
+    )
     weights *= other.areas * constraints.fitted[partners] / width**2
     add_springs(theirs, ours, partners, weights, False, *terms)
     constraints.pull(level, bend, springs)

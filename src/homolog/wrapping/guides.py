@@ -56,6 +56,12 @@ class Guides:
     rigid: np.ndarray
     landmarks: tuple[np.ndarray, np.ndarray] | None  # in each shape's normalised frame
 
+    def rule(self, nodes: np.ndarray, level: Level) -> bool:
+        """Whether landmarks or rigid regions already say where these finest nodes go."""
+        marked = [] if self.landmarks is None else self.landmarks[0]
+        homes = [np.linalg.norm(level.points - point, axis=1).argmin() for point in marked]
+        return bool(self.rigid[nodes].any() or np.isin(homes, nodes).any())
+
     def at(self, level: Level, frame: Frame) -> Constraints:
         """`frame` takes the target's normalised frame to the template's."""
         areas = self.areas

@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(problem: Problem, fit: Fit) -> Evidence:
-    agreement, covered = fit.agreement(SETTINGS.finer[0].facing)
+    agreement, covered = fit.agreement(SETTINGS.middle.facing)
     areas = fit.level.areas * problem.guides.at(fit.level, fit.frame).fitted + 1e-12
     return Evidence(
         float(np.average(agreement, weights=areas)),

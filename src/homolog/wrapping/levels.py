@@ -68,7 +68,9 @@ class Level:
     def bulges(self) -> np.ndarray:
         """A bounded measure of mean curvature, which pairs ridges and creases with their like."""
         totals = self.links.sum(1)[:, None]
-        vectors = (self.links @ self.points / totals - self.points) / (self.square_lengths[:, None] + 1e-20)
+        vectors = (self.links @ self.points / totals - self.points) / (
+            self.square_lengths[:, None] + 1e-20
+        )
         normals = mesh.unit(self.normals)
         vectors = normals * (2 * (vectors * normals).sum(1) * ~self.rim)[:, None]
         for _ in range(2):
@@ -105,7 +107,8 @@ def mesh_level(points: np.ndarray, faces: np.ndarray) -> Level:
     normals = mesh.to_corners(faces, vectors, len(points)) / areas[:, None]
     rim = np.zeros(len(points), bool)
     rim[open_edges] = True
-    links = _tied(points, _cotangent_weights(points, faces, face_areas))
+    slack = SETTINGS.contact * float(areas.sum()) ** 0.5
+    links = _tied(points, _cotangent_weights(points, faces, face_areas), slack)
     return Level(points, normals, areas, rim, links, True, faces)
 
 
@@ -190,7 +193,10 @@ def _cotangent_weights(
     return links
 
 
-def _tied(points: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
-    """With weak links between loose pieces."""
-    every = connected(points, measured(points, links)).astype(bool)
-    return sparse.csr_array(links.maximum(_WEIGHT_RANGE[0] * every))
+def _tied(points: np.ndarray, links: sparse.csr_array, slack: float = 0.0) -> sparse.csr_array:
+    """With links between loose pieces, where they come closest."""
+    lengths = measured(points, links)
+    every = connected(points, lengths, slack)
+    if every is lengths:
+        return links
+    return sparse.csr_array(links + _EVEN_WEIGHT * (every.astype(bool) != lengths.astype(bool)))

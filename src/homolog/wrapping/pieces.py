@@ -7,12 +7,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from homolog.geometry.graphs import mesh_graph
-from homolog.geometry.mesh import unit
+from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.normals import frames_around
 from homolog.geometry.raster import rasterise
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.sampling import face_areas
-from homolog.geometry.voxels import group_means
+from homolog.geometry.surface import Surface
 from homolog.wrapping.settings import SETTINGS
 
 _PIXELS = 256
@@ -37,11 +37,14 @@ def loose_pieces(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.
         small = np.empty(count, bool)
         small[order] = np.cumsum(sizes[order]) < SETTINGS.attached_share
         surface = ~(small | inner)[piece]
-        reach = SETTINGS.attached_reach * areas.sum() ** 0.5
         if surface.any():
-            far = np.zeros(len(points))
-            far[~surface] = cKDTree(points[surface]).query(points[~surface])[0] > reach
-            attached |= small & (group_means(far[:, None], piece)[0][:, 0] < 0.5)
+            sums = [np.bincount(face_piece, axis, count) for axis in face_vectors(points, faces).T]
+            sheet = np.linalg.norm(sums, axis=0) > 0.5 * areas.sum() * sizes
+            reach = np.where(sheet, SETTINGS.sheet_reach, SETTINGS.attached_reach)[piece]
+            gaps = np.zeros(len(points))
+            base = Surface(points, faces[surface[faces[:, 0]]])
+            gaps[~surface] = base.project(points[~surface]).distances / areas.sum() ** 0.5
+            attached |= small & (np.bincount(piece, gaps > reach) <= 0.1 * np.bincount(piece))
     return (inner | attached)[piece], np.where(inner[piece], piece, -1)
 
 

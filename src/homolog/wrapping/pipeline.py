@@ -1,5 +1,7 @@
 """`wrap`: match, fit coarsely from each start, refine the best, and lay it on the surface."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,15 +13,16 @@ from homolog.shape import Method
 from homolog.stages import StageLog
 from homolog.threads import workers
 from homolog.typing import LandmarkPairs, PathLike, ShapeLike
+from homolog.wrapping.details import with_details
 from homolog.wrapping.finishing import finished
 from homolog.wrapping.fitting import Problem, finer_fit
 from homolog.wrapping.guides import Guides, checked_region
 from homolog.wrapping.judge import verdict_of
-from homolog.wrapping.proposers import ranked_fits
+from homolog.wrapping.proposers import FOR_WHOLE, Search, ranked_fits
 from homolog.wrapping.pyramid import Target, Template, target_of, template_of
 from homolog.wrapping.result import Wrapping
 from homolog.wrapping.settings import SETTINGS
-from homolog.wrapping.starts import Start
+from homolog.wrapping.starts import start_from
 
 
 def wrap(
@@ -58,11 +61,14 @@ def wrap(
         with log.stage("reduce"):
             ours, theirs = team.both(lambda side: (template_of, target_of)[side](shapes[side]))
             problem = Problem(ours, theirs, _guides(ours, theirs, stiffness, regions, places))
-        fit, evidence = ranked_fits(problem, _start(mapped, ours, theirs), team, log)[0]
+        search = Search(problem, start_from(mapped, ours, theirs), team)
+        fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
         with log.stage("refine"):
-            for step in SETTINGS.finer:
-                fit = finer_fit(problem, fit, step)
+            fit = finer_fit(problem, fit, SETTINGS.middle)
+        with log.stage("details"):
+            fit = with_details(problem, fit, partial(match, **options | {"threads": 1}), team)
         with log.stage("finish"):
+            fit = finer_fit(problem, fit, SETTINGS.fine)
             placed = finished(ours, theirs, problem.guides, fit)
     return Wrapping(
         mapped.source,
@@ -108,14 +114,6 @@ def _guides(
     if landmarks is not None:
         landmarks = template.frame.local(landmarks[0]), target.frame.local(landmarks[1])
     return Guides(template.finest.areas, stiffness, free, rigid, landmarks)
-
-
-def _start(mapped: Correspondence, template: Template, target: Target) -> Start:
-    rows = np.flatnonzero(np.isfinite(mapped.source.vertices).all(1))[template.vertices]
-    points, confidence = target.frame.local(mapped.points[rows]), mapped.confidence[rows]
-    # A doubted map is still the best start that there is.
-    confidence = confidence / max(np.quantile(confidence, 0.9), 1e-6)
-    return Start("map", points, confidence.clip(max=1), mapped.mirrored, SETTINGS.jointed)
 
 
 def _for_caller(values: np.ndarray, shape: Prepared, blank: float) -> np.ndarray:

@@ -1,6 +1,11 @@
-"""Where a wrap starts from: `match`'s map, and more starts only while none fits well."""
+"""Where a wrap starts from: a given start, and more only while none fits well."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from homolog.stages import Proposer, StageLog, escalate
 from homolog.threads import Workers
@@ -12,30 +17,62 @@ from homolog.wrapping.starts import Start
 
 
 class Hypothesis(NamedTuple):
-    fit: Fit
+    fit: Fit  # a coarse one
     evidence: Evidence
 
 
-def ranked_fits(problem: Problem, mapped: Start, team: Workers, log: StageLog) -> list[Hypothesis]:
-    """Coarse fits, the best first."""
-    level = problem.template.finest
-    motion, distance = closest_similarity(level, mapped)
-    solid = distance < SETTINGS.solid_within
-    mapped = mapped._replace(manner=SETTINGS.solid) if solid else mapped
+Found = list[Hypothesis]  # the best first
 
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    problem: Problem
+    given: Start
+    team: Workers = Workers()
+    matched: Callable[[], list[Start]] = list  # calls `match`, if `given` is not from there
+
+    @cached_property
+    def similarity(self) -> tuple[np.ndarray, float]:
+        return closest_similarity(self.problem.template.finest, self.given)
+
+    @property
+    def solid(self) -> bool:
+        """Whether the given start shows no joint that has moved."""
+        return self.similarity[1] < SETTINGS.solid_within
+
+
+def _given(search: Search, found: Found) -> list[Start]:
+    return [search.given._replace(manner=SETTINGS.solid) if search.solid else search.given]
+
+
+def _similarity(search: Search, found: Found) -> list[Start]:
+    return [aligned(search.problem, search.similarity[0], found[0].fit.side, "similarity")]
+
+
+def _poor(search: Search, found: Found) -> bool:
+    return found[0].evidence.misfit > SETTINGS.poor_misfit
+
+
+FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
+    Proposer("map", _given),
+    Proposer("similarity", _similarity, lambda search, _: search.solid),
+)
+FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
+    Proposer("whole", _given),
+    Proposer("similarity", _similarity),
+    Proposer("map", lambda search, _: search.matched(), _poor),
+)
+
+
+def ranked_fits(
+    proposers: tuple[Proposer[Search, Found, list[Start]], ...], search: Search, log: StageLog
+) -> Found:
+    return escalate(proposers, search, [], _refined, log)
+
+
+def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found:
     def tried(start: Start) -> Hypothesis:
-        fit = coarse_fit(problem, start)
-        return Hypothesis(fit, evidence_of(problem, fit))
+        fit = coarse_fit(search.problem, start)
+        return Hypothesis(fit, evidence_of(search.problem, fit))
 
-    def refine(
-        _: Problem, found: list[Hypothesis], starts: list[Start], name: str
-    ) -> list[Hypothesis]:
-        return sorted(found + team.map(tried, starts), key=lambda each: each.evidence.misfit)
-
-    proposers: list[Proposer[Problem, list[Hypothesis], list[Start]]] = [
-        Proposer("map", lambda *_: [mapped]),
-        Proposer("similarity", lambda _, found: [aligned(problem, motion, found[0].fit.side, "similarity")], lambda *_: solid),
-    ]
-    return escalate(proposers, problem, [], refine, log)
-
-
+    return sorted(found + search.team.map(tried, starts), key=lambda each: each.evidence.misfit)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.frame import Frame
@@ -15,7 +14,7 @@ from homolog.geometry.voxels import cell_keys, group, group_means
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 from homolog.wrapping.levels import Level, cloud_level, coarsened, mesh_level
-from homolog.wrapping.pieces import loose_pieces
+from homolog.wrapping.pieces import followed, loose_pieces
 from homolog.wrapping.settings import SETTINGS
 
 
@@ -49,13 +48,14 @@ class Template(Pyramid):
         vertex[self.place] = np.arange(len(self.place))
         return vertex[~self.loose]
 
-    @cached_property
-    def nodes(self) -> np.ndarray:
-        """Each vertex's node, or for a loose one the nearest."""
-        nodes = np.cumsum(~self.loose) - 1
-        if self.loose.any():
-            nodes[self.loose] = cKDTree(self.finest.points).query(self.points[self.loose])[1]
-        return nodes[self.place]
+    def with_loose_pieces(self, positions: np.ndarray) -> np.ndarray:
+        """A position for every vertex, from one for each node of the finest level."""
+        points, loose = np.empty_like(self.points), self.loose
+        points[~loose] = positions
+        if loose.any():
+            rest = self.points[~loose]
+            points[loose] = followed(self.points[loose], self.inner[loose], rest, points[~loose])
+        return points[self.place]
 
 
 @dataclass(eq=False)

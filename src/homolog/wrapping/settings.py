@@ -34,15 +34,14 @@ class Manner:
 class Settings:
     alignment: Step = Step(600, 20, (0.04, 0.04), (0.15, 0.05), 0.1)
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
-    finer: tuple[Step, ...] = (
-        Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.03, trust=0.1),
-        Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006),
-    )
+    middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.03, trust=0.1)
+    fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
     # Limbs are smooth tubes, along which only the map knows where a point belongs.
-    jointed: Manner = Manner(trust=0.3, smoothing=2.0, scale_prior=0.2)
+    jointed: Manner = Manner(trust=0.15, smoothing=2.0, scale_prior=0.2)
     # On heads and bones the least strain finds a point better than the map does.
     solid: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
-    solid_within: float = 0.04  # the mean distance from a similarity of a map that has no joints
+    solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
+    poor_misfit: float = 0.3  # above it, more starts are tried
 
     bulge: float = 1.25  # what the sharpest ridge counts as, against 1 for a unit normal
     bulge_radius: float = 0.02  # a ridge of this radius counts as three quarters of that
@@ -57,12 +56,28 @@ class Settings:
     landmark_weight: float = 50.0  # against about 0.6 for an edge
     rigid_weight: float = 30.0  # of an edge within a rigid region, against 1
 
+    detail: float = 0.15  # by how much the coarse normals around a detailed place fall short of 1,
+    detail_contrast: float = 2.5  # and how many times more than is usual on the shape
+    detail_radius: float = 0.13  # holds a hand and its wrist, or a head
+    detail_share: float = 0.15  # of the area; a larger region was seen well enough as it is
+    detail_margin: float = 0.4  # of the radius, over which a region blends into the whole
+    detail_edge: float = 0.06  # the longest in a region, in its own unit
+    detail_spacing: float = 0.009  # between vertices; a coarser region has no fingers to tell apart
+    detail_nodes: int = 1000  # of a region's coarse fit
+    fewest_in_detail: int = 100  # vertices, on either shape
+    fewest_to_match: int = 600  # for a call to `match` to be worth its time
+    most_details: int = 5
+
     support_reach: float = 0.01  # within which a surface that faces the same way is support
     snap_reach: float = 0.004  # a supported vertex this close is put exactly on a mesh
+    least_area: float = 0.13  # of its own, with less of which a face is crushed
+    unfolding_rounds: int = 8
 
     inner_visible: float = 0.4  # a piece of which less can be seen from outside is an inner one
     attached_share: float = 0.1  # of the area: the smallest pieces, up to this much together,
-    attached_reach: float = 0.02  # follow the surface if they mostly lie this close to it
+    attached_reach: float = 0.012  # follow the surface if they lie this close to it,
+    sheet_reach: float = 0.04  # or are sheets, as lashes are, and lie this close
+    contact: float = 0.004  # pieces that are fitted are tied where they come this close
 
     most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh
     longest_target_edge: float = 0.02  # longer ones are split, so that discs stand for faces

@@ -29,7 +29,10 @@ def aligned(problem: Problem, motion: np.ndarray, side: int, name: str) -> Start
     step = SETTINGS.alignment
     level = problem.template.level(step.nodes)
     frame = Frame(motion[:3, 3], scale_of(motion))
-    pose, other = as_matrix(motion[:3, :3] / frame.unit), target_level(problem.target, step, frame, side)
+    pose, other = (
+        as_matrix(motion[:3, :3] / frame.unit),
+        target_level(problem.target, step, frame, side),
+    )
     constraints = problem.guides.at(level, frame)
     for width, reach in step.schedule():
         bend = Deformation.affine(level.points, pose)

@@ -12,7 +12,9 @@ from homolog.geometry.arap import Deformation, edge_targets
 from homolog.geometry.frame import Frame
 from homolog.geometry.graphs import edge_ends
 from homolog.geometry.rigid import closest_rotation
+from homolog.matching import Correspondence
 from homolog.wrapping.levels import Level
+from homolog.wrapping.pyramid import Target, Template
 from homolog.wrapping.settings import SETTINGS, Manner
 
 _SCALES = 0.3, 3.0  # the range of a node's scale, over the whole's
@@ -26,6 +28,14 @@ class Start(NamedTuple):
     confidence: np.ndarray
     mirrored: bool
     manner: Manner
+
+
+def start_from(mapped: Correspondence, template: Template, target: Target) -> Start:
+    rows = np.flatnonzero(np.isfinite(mapped.source.vertices).all(1))[template.vertices]
+    points, confidence = target.frame.local(mapped.points[rows]), mapped.confidence[rows]
+    # A doubted map is still the best start that there is.
+    confidence = confidence / max(np.quantile(confidence, 0.9), 1e-6)
+    return Start("map", points, confidence.clip(max=1), mapped.mirrored, SETTINGS.jointed)
 
 
 def frame_of(level: Level, goals: np.ndarray, confidence: np.ndarray, mirrored: bool) -> Frame:
