@@ -29,6 +29,7 @@ class Shape:
     space: Space | None = None  # as 3D Slicer declares it in a model's header
     notes: tuple[str, ...] = ()  # what reading left out, a sentence each
     files: tuple[Path, ...] = ()  # what was read: the file, its materials and its images
+    document: object = None  # the rest of its file, for `write` to put the shape back into
 
     @property
     def row_count(self) -> int:

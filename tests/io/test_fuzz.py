@@ -9,16 +9,19 @@ import shutil
 import subprocess
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import homolog
+from homolog.io import move_shape
 from homolog.io.matrix import read_matrix, write_matrix
 from homolog.io.values import read_values
 
 SAMPLES = Path(__file__).parents[1] / "data" / "formats"
+TURNED = np.eye(4)[[1, 2, 0, 3]]
 HEADROOM = 512 * 2**20
 WORDS = [b"-1", b"0", b"1", b"nan", b"1e999", b"4294967295", b"99999999", b"9" * 30, b"", b"x"]
 BYTES = [b"\xff\xff\xff\x7f", b"\xff" * 8, bytes(4), b"\n", b'"', b",", b"/", b"#", b"[", b"\t"]
@@ -47,9 +50,9 @@ def seeds(folder):
     """Each reader with files that it accepts."""
     shape = homolog.read(SAMPLES / "obj_uv_seam.obj")
     marks = homolog.Landmarks(["a", "b c", "=d"], shape.vertices[:3], "RAS")
-    for name in ("shape.gltf", "shape.npz"):
+    for name in ("shape.gltf", "shape.npz", "shape.vtk", "shape.vtp", "shape.ptx"):
         homolog.write(folder / name, shape)
-    for name in ("marks.csv", "marks.fcsv", "marks.mrk.json"):
+    for name in ("marks.csv", "marks.fcsv", "marks.mrk.json", "marks.tps"):
         homolog.write_landmarks(folder / name, marks)
     for name in ("pose.txt", "pose.json", "pose.npy"):
         write_matrix(folder / name, np.eye(4))
@@ -74,6 +77,7 @@ def fuzz(folder, rounds, seed):
     import resource
 
     import laspy  # noqa: F401  (mapped before the cap)
+    import scipy.spatial.transform  # noqa: F401
 
     cases, rng, accepted = seeds(folder), random.Random(seed), 0
     limit = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + HEADROOM
@@ -91,6 +95,8 @@ def fuzz(folder, rounds, seed):
         if isinstance(result, homolog.Shape):
             assert len(result.vertices) and np.isfinite(result.vertices).all(), path
             assert result.faces is None or result.faces.max() < len(result.vertices), path
+            with suppress(homolog.InputError):  # what was read goes back into its document
+                homolog.write(folder / f"out_{name}", move_shape(result, TURNED), file_rows=True)
     print(accepted, "of", len(cases) * rounds, "were read")
     assert 0 < accepted < len(cases) * rounds
 

@@ -16,7 +16,8 @@ import homolog
 from homolog.io.formats import FORMATS
 from homolog.io.las import in_frame_of
 
-EXACT = [suffix for suffix in FORMATS if suffix not in (".stl", ".glb", ".gltf", ".las", ".laz")]
+ROUNDED = (".stl", ".glb", ".gltf", ".las", ".laz", ".ptx")
+EXACT = [suffix for suffix in FORMATS if suffix not in ROUNDED]
 
 
 @pytest.fixture(scope="module")
@@ -87,13 +88,15 @@ def test_similar_names_do_not_share_an_image(tmp_path):
     np.testing.assert_array_equal(homolog.read(tmp_path / "a b.obj").texture, shape.texture)
 
 
-@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".xyz", ".csv", ".obj", ".off", ".npy"])
+@pytest.mark.parametrize(
+    "suffix", [".ply", ".pcd", ".xyz", ".csv", ".obj", ".off", ".npy", ".vtp", ".e57", ".ptx"]
+)
 def test_file_rows_keep_their_numbers(suffix, tmp_path):
     shape = homolog.read(FOLDER / "pcd_organised_binary.pcd")
     homolog.write(tmp_path / f"a{suffix}", shape, file_rows=True)
     back = homolog.read(tmp_path / f"a{suffix}")
     np.testing.assert_array_equal(back.rows, np.flatnonzero(EXPECTED["grid_valid"]))
-    np.testing.assert_array_equal(back.vertices, shape.vertices)
+    np.testing.assert_allclose(back.vertices, shape.vertices, rtol=1e-14)
 
 
 def surveyed(path, system):
@@ -128,5 +131,5 @@ def test_moved_points_take_the_target_s_coordinate_system(tmp_path):
 
 def test_las_without_its_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "laspy", None)
-    with pytest.raises(homolog.InputError, match=r'las_1_2_offset.*pip install "homolog\[las\]"'):
+    with pytest.raises(homolog.InputError, match=r'las_1_2_offset.*pip install "laspy\[lazrs\]"'):
         homolog.read(FOLDER / "las_1_2_offset.las")

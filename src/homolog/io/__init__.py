@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from homolog.io.formats import format_of, left_out
+from homolog.io.document import Document, checked_read, named_parts
+from homolog.io.formats import format_of, left_out, revision_for
 from homolog.io.moving import deform_shape, move_shape
 from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file
 from homolog.io.textures import Companions
-from homolog.io.validate import precision_note, validate
+from homolog.io.validate import validate
 from homolog.shape import Shape
+from homolog.typing import ShapeLike
 
-__all__ = ["deform_shape", "move_shape", "read", "write"]
+__all__ = ["deform_shape", "move_shape", "named_parts", "read", "write"]
 
 
 def read(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Shape:
@@ -28,33 +30,34 @@ def read(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Shape:
     companions = Companions(path, allow_outside)
     with blaming(path):
         check_file(path)
-        shape, kept = validate(format_of(path).module.read(path, companions), path)
-    if kept is not None:
-        companions.notes.append(
-            f"dropped {shape.dropped:,} of {shape.row_count:,} rows that are not finite"
-        )
-    if note := precision_note(shape.vertices):
-        companions.notes.append(note)
-    if shape.rows is None:
-        shape.rows = np.arange(len(shape.vertices))
-    shape.notes = tuple(dict.fromkeys(companions.notes))
-    shape.files = (path, *companions.found)
-    return shape
+        return checked_read(format_of(path).module.read(path, companions), companions)
 
 
-def write(path: str | os.PathLike[str], shape: Any, *, file_rows: bool = False) -> list[str]:
+def write(path: str | os.PathLike[str], shape: ShapeLike, *, file_rows: bool = False) -> list[str]:
     """Write a shape whole or not at all, and return the names of what the format cannot hold.
 
-    With `file_rows`, the rows that `read` dropped come back as NaN where the format allows it,
-    so that the new file's rows are numbered like the old one's.
+    A shape that was read, and still has its vertices and faces, goes back into its own document
+    if the format is the same. With `file_rows`, the rows that `read` dropped come back as NaN
+    where the format allows it, so that the new file's rows are numbered like the old one's.
     """
     path = Path(path)
     with blaming(path):
         kind = format_of(path)
         checked, _ = validate(as_shape(shape, str(path)), path)
-        restore = file_rows and kind.holds_nan and checked.dropped
-        kind.module.write(path, _with_all_rows(checked) if restore else checked)
-        return left_out(path, checked)
+        document = checked.document if isinstance(checked.document, Document) else Document()
+        revision, lost = revision_for(path, checked, file_rows), left_out(path, checked)
+        written = checked if revision else replace(checked, document=None)
+        if file_rows and kind.holds_nan and checked.dropped:
+            written = _with_all_rows(written)
+            written = document.restore_rows(written, checked, revision) if revision else written
+        if revision and document.writes(path, checked):
+            document.write(path, written, revision)
+            return document.left_out(written, revision, lost)
+        kind.module.write(path, written)
+        cut = document.polygons is not None and "faces" not in lost and checked.faces is not None
+        if cut and not (revision and "polygons" in kind.holds):
+            lost.append("polygons")
+        return lost + document.unread + document.structure
 
 
 def by_file_row(shape: Shape, values: np.ndarray, fill: Any) -> np.ndarray:
@@ -76,4 +79,5 @@ def _with_all_rows(shape: Shape) -> Shape:
         colors=spread(shape.colors),
         normals=spread(shape.normals),
         properties={name: spread(column) for name, column in shape.properties.items()},
+        row_vertices=None,
     )

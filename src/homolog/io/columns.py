@@ -1,7 +1,9 @@
 """Per-vertex columns, named or not, to a `Shape` and back."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -13,7 +15,8 @@ from homolog.shape import Shape
 AXES = ("x", "y", "z")
 NORMALS = ("nx", "ny", "nz")
 COLORS = ("red", "green", "blue")
-NORMAL_NAMES = (NORMALS, ("normal_x", "normal_y", "normal_z"), ("normalx", "normaly", "normalz"))
+PCL_NORMALS = ("normal_x", "normal_y", "normal_z")
+NORMAL_NAMES = (NORMALS, PCL_NORMALS, ("normalx", "normaly", "normalz"))
 _COLOR_NAMES = (
     COLORS,
     ("r", "g", "b"),
@@ -24,13 +27,58 @@ _COLOR_NAMES = (
 Columns = dict[str, np.ndarray]
 
 
-def take(columns: Columns, *spellings: tuple[str, ...]) -> list[np.ndarray] | None:
-    """Remove and return the first group of numeric columns that is all there, in any case."""
+@dataclass
+class Schema:
+    """A file's columns: their names, order and types, and what each stands for."""
+
+    types: dict[str, np.dtype]
+    axes: tuple[str, ...]
+    normals: tuple[str, ...]  # empty if there are none
+    colors: tuple[str, ...]
+    deep_colors: list[np.ndarray] | None  # as the file has them, unless those are bytes
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Schema":
+        types = {name: column.dtype.newbyteorder("=") for name, column in columns.items()}
+        colors = find(columns, *_COLOR_NAMES)
+        is_deep = any(types[name] != np.uint8 for name in colors)
+        deep = [columns[name].astype(types[name]) for name in colors] if is_deep else None
+        return cls(types, find(columns, AXES), find(columns, *NORMAL_NAMES), colors, deep)
+
+    def columns(self, shape: Shape, recolored: bool) -> Columns:
+        """The shape's columns under the file's names and in its order. New ones come last."""
+        columns = dict(zip(self.axes, shape.vertices.T, strict=True))
+        if shape.normals is not None:
+            columns.update(zip(self.normals or NORMALS, shape.normals.T, strict=True))
+        if shape.colors is not None:
+            channels = list(shape.colors.T)
+            if self.deep_colors and not recolored:
+                all_rows = len(self.deep_colors[0]) == len(shape.vertices)
+                channels = [c if all_rows else c[shape.rows] for c in self.deep_colors]
+            columns.update(zip(self.colors or COLORS, channels, strict=True))
+        for name, column in shape.properties.items():
+            columns[unused_name(name, columns)] = column
+        return {name: columns.pop(name) for name in self.types if name in columns} | columns
+
+
+def find(columns: Columns, *spellings: tuple[str, ...]) -> tuple[str, ...]:
+    """The names of the first group of numeric columns that is all there, in any case."""
     keys = {key.lower(): key for key, column in columns.items() if column.dtype.kind != "U"}
-    for names in spellings:
-        if all(name in keys for name in names):
-            return [columns.pop(keys[name]) for name in names]
-    return None
+    group = next((names for names in spellings if all(name in keys for name in names)), ())
+    return tuple(keys[name] for name in group)
+
+
+def take(columns: Columns, *spellings: tuple[str, ...]) -> list[np.ndarray] | None:
+    """Remove and return the columns that `find` names."""
+    return [columns.pop(name) for name in find(columns, *spellings)] or None
+
+
+def holds_classes(name: str, column: np.ndarray) -> bool:
+    """Whether its values must never be averaged. Some programs store class numbers as floats."""
+    if column.dtype.kind != "f":
+        return True
+    # A joint's weights may be all 0 or 1, and must still sum to 1 with the other joints'.
+    return not name.startswith("weight_") and not (column[np.isfinite(column)] % 1).any()
 
 
 def shape_from_columns(columns: Columns) -> Shape:
@@ -109,8 +157,8 @@ def columns_of(shape: Shape, *, narrow: bool = False) -> Columns:
     return columns
 
 
-def header_columns(columns: Columns) -> Columns:
-    """The numeric columns, under names that a blank-separated ASCII header can hold."""
+def header_columns(columns: Columns, known: Container[str] = ()) -> Columns:
+    """The numeric columns, under names that are `known` or fit a blank-separated ASCII header."""
     named: Columns = {}
     for key, column in columns.items():
         if column.dtype.kind != "U":
@@ -118,8 +166,32 @@ def header_columns(columns: Columns) -> Columns:
                 column = column.astype(np.uint8)
             elif column.dtype.kind == "f" and column.itemsize not in (4, 8):
                 column = column.astype(np.float64)
-            named[unused_name(re.sub(r"[^!-~]", "_", key) or "_", named)] = column
+            name = key if key in known else re.sub(r"[^!-~]", "_", key) or "_"
+            named[unused_name(name, named)] = column
     return named
+
+
+def common_types(parts: Iterable[Columns]) -> dict[str, np.dtype]:
+    """Every column that any of the parts has, in a type that holds all its values."""
+    types: dict[str, np.dtype] = {}
+    for columns in parts:
+        for name, column in columns.items():
+            types[name] = np.result_type(types.get(name, column.dtype), column.dtype)
+    first = [name for name in (*AXES, *NORMALS, *COLORS) if name in types]
+    return {name: types[name] for name in first} | types
+
+
+def filled(columns: Columns, types: dict[str, np.dtype]) -> Columns:
+    """The columns of `types`. Those that are lacking are grey, NaN, or else zero."""
+    result = {}
+    for name, kind in types.items():
+        if name in columns:
+            result[name] = columns[name].astype(kind, copy=False)
+        else:
+            unknown = kind.kind == "f" and name not in NORMALS
+            blank = 128 if name in COLORS else np.nan if unknown else np.zeros((), kind)
+            result[name] = np.full(len(columns["x"]), blank, kind)
+    return result
 
 
 def unused_name(name: str, used: Iterable[str]) -> str:
@@ -129,9 +201,9 @@ def unused_name(name: str, used: Iterable[str]) -> str:
     return name
 
 
-def as_records(columns: Columns) -> np.ndarray:
-    """The columns as one packed, little-endian array of rows."""
-    layout = [(key, c.dtype.newbyteorder("<"), c.shape[1:]) for key, c in columns.items()]
+def as_records(columns: Columns, order: Literal["<", ">"] = "<") -> np.ndarray:
+    """The columns as one packed array of rows, little-endian unless told otherwise."""
+    layout = [(key, c.dtype.newbyteorder(order), c.shape[1:]) for key, c in columns.items()]
     records = np.empty(len(next(iter(columns.values()))), layout)
     for key, column in columns.items():
         records[key] = column

@@ -9,8 +9,8 @@ from homolog.io.columns import NORMAL_NAMES, Columns
 
 # Columns come in triples whose names differ only in the axis. These prefixes say what they hold.
 _DIRECTIONS = re.compile(
-    r"(scalar_)?(n|normals?|tangents?|bi(tangent|normal)s?|dir(ection)?s?|principal_curvature"
-    r"|gradient|axis)"
+    r"(scalar_)?(n|(\w*_)?normals?|tangents?|bi(tangent|normal)s?|dir(ection)?s?|principal_curvature"
+    r"|gradient|[xyz]?_?axis)"
 )
 _LENGTHS = re.compile(r"(scalar_)?(v|vel(ocity)?|flow|displacements?|motion|offsets?|vectors?)")
 _PLACES = re.compile(r"(scalar_)?(vp|viewpoint|sensor|scanner|origin|camera|view_p)")
@@ -41,12 +41,27 @@ def moved_columns(columns: Columns, transform: np.ndarray) -> Columns:
                 change(names, stacked(names) @ transform[:3, :3].T)
             elif _PLACES.fullmatch(prefix):
                 change(names, moved(stacked(names), transform))
-        if {*_SPLAT_ROTATION, *_SPLAT_SCALES[:2]} <= set(columns) and np.linalg.det(turn) > 0:
+        if is_splat(columns) and np.linalg.det(turn) > 0:
             change(_SPLAT_ROTATION, turned_quaternions(stacked(_SPLAT_ROTATION), turn))
             scales = tuple(name for name in _SPLAT_SCALES if name in columns)
             change(scales, stacked(scales) + np.log(scale))
             for names, degree in _harmonic_bands(columns):
                 change(names, stacked(names) @ _band_rotation(degree, turn))
+    return result
+
+
+def is_splat(columns: Columns) -> bool:
+    """Whether the points are Gaussians, in three dimensions or flat."""
+    return {*_SPLAT_ROTATION, *_SPLAT_SCALES[:2]} <= set(columns)
+
+
+def moved_vectors(arrays: Columns, transform: np.ndarray) -> Columns:
+    """`moved_columns` for arrays that hold a whole vector in each row."""
+    result = dict(arrays)
+    for name, array in arrays.items():
+        if array.shape[1:] == (3,):
+            parts = {f"{name}_{axis}": column for axis, column in zip("xyz", array.T, strict=True)}
+            result[name] = np.column_stack(list(moved_columns(parts, transform).values()))
     return result
 
 

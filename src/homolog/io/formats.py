@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError
 from homolog.io.textures import companion_path
 from homolog.shape import Shape
@@ -19,34 +20,55 @@ class Format(NamedTuple):
     holds_text: bool = False  # in properties
     holds_nan: bool = True
     companions: tuple[str, ...] = ()  # written beside a textured model
+    fields: tuple[str, ...] = ()  # the properties that it holds, if not all
 
     @property
     def module(self) -> ModuleType:
         return import_module(f"homolog.io.{self.module_name}")
 
 
+E57_FIELDS = ("intensity", "rowIndex", "columnIndex", "timeStamp", "returnIndex", "returnCount")
 TEXT_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc", ".txt", ".csv", ".tsv")
 FORMATS = {
-    ".ply": Format("ply", _MESH_DATA, companions=(".png",)),
+    ".ply": Format("ply", (*_MESH_DATA, "polygons"), companions=(".png",)),
     ".obj": Format(
-        "obj", ("faces", "uv", "texture", "colors", "normals"), companions=(".mtl", ".png")
+        "obj",
+        ("faces", "polygons", "uv", "texture", "colors", "normals"),
+        companions=(".mtl", ".png"),
     ),
-    ".off": Format("off", ("faces", "colors", "normals")),
+    ".off": Format("off", ("faces", "polygons", "colors", "normals")),
     ".stl": Format("stl", ("faces",), holds_nan=False),
     **dict.fromkeys((".glb", ".gltf"), Format("gltf", _MESH_DATA, holds_nan=False)),
     ".pcd": Format("pcd", _POINT_DATA),
     **dict.fromkeys((".las", ".laz"), Format("las", _POINT_DATA, holds_nan=False)),
+    ".e57": Format("e57", ("colors", "normals"), fields=E57_FIELDS),
+    ".ptx": Format("ptx", ("colors",), fields=("intensity",)),
+    **dict.fromkeys((".vtk", ".vtp"), Format("vtk", ("faces", "polygons", *_POINT_DATA))),
     ".npy": Format("npy", ()),
     ".npz": Format("npy", _MESH_DATA, holds_text=True),
     **dict.fromkeys(TEXT_SUFFIXES, Format("text", _POINT_DATA, holds_text=True)),
+    ".pts": Format("text", ("colors", "properties"), holds_text=True),
+}
+_BLENDER = (
+    "convert it to .glb, which keeps skins and animations: in Blender, {}File > Export > glTF 2.0"
+)
+_CONVERTERS = {
+    ".fbx": _BLENDER.format("File > Import > FBX, then "),
+    ".blend": _BLENDER.format(""),
+    **dict.fromkeys((".step", ".stp", ".iges", ".igs"), "export it as .stl from your CAD program"),
 }
 
 
 def format_of(path: Path) -> Format:
-    if path.suffix.lower() not in FORMATS:
+    suffix = path.suffix.lower()
+    if suffix in _CONVERTERS:
+        raise FormatError(
+            f"{suffix[1:].upper()} is not a known shape format; {_CONVERTERS[suffix]}"
+        )
+    if suffix not in FORMATS:
         what = f"the extension {path.suffix!r}" if path.suffix else "a name without an extension"
         raise FormatError(f"{what} is not a known shape format; use one of {' '.join(FORMATS)}")
-    return FORMATS[path.suffix.lower()]
+    return FORMATS[suffix]
 
 
 def left_out(path: Path, shape: Shape) -> list[str]:
@@ -55,13 +77,32 @@ def left_out(path: Path, shape: Shape) -> list[str]:
     parts = ("faces", "uv", "texture", "colors", "normals")
     lost = [part for part in parts if getattr(shape, part) is not None and part not in kind.holds]
     for name, column in shape.properties.items():
-        if "properties" not in kind.holds or (column.dtype.kind == "U" and not kind.holds_text):
+        held = "properties" in kind.holds or name in kind.fields
+        if not held or (column.dtype.kind == "U" and not kind.holds_text):
             lost.append(name)
     return lost
 
 
+def revision_for(path: Path, shape: Shape, file_rows: bool = True) -> Revision | None:
+    """What became of a checked shape, or None if its document is of no use in writing `path`."""
+    document = shape.document
+    if not isinstance(document, Document):
+        return None
+    if (
+        shape.dropped
+        and document.needs_all_rows()
+        and not (file_rows and format_of(path).holds_nan)
+    ):
+        return None
+    return document.revision(shape)
+
+
 def companions_written(path: Path, shape: Shape) -> list[Path]:
     """The files that writing `shape` puts beside `path`."""
+    document = shape.document
+    revision = revision_for(path, shape)
+    if revision and isinstance(document, Document) and document.writes(path, shape):
+        return document.companions(path, shape, revision)
     if shape.texture is None or shape.uv is None:
         return []
     return [companion_path(path, suffix) for suffix in format_of(path).companions]

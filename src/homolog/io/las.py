@@ -2,14 +2,29 @@
 
 import copy
 import struct
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from homolog.errors import InputError
+from homolog.geometry.rigid import scale_of
 from homolog.io.atomic import atomic_write
-from homolog.io.columns import AXES, COLORS, columns_of, header_columns, shape_from_columns
+from homolog.io.columns import (
+    AXES,
+    COLORS,
+    NORMAL_NAMES,
+    NORMALS,
+    Columns,
+    columns_of,
+    find,
+    header_columns,
+    shape_from_columns,
+)
+from homolog.io.directions import moved_vectors
+from homolog.io.document import Document, Revision
+from homolog.io.extras import require
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.textures import Companions
 from homolog.io.validate import as_colors, check_counts
@@ -22,12 +37,29 @@ _CHUNK = 2**20
 _LARGEST = 2**31 - 1
 
 
+@dataclass(eq=False, kw_only=True, repr=False)
+class LasDocument(Document):
+    """The header itself is the shape's `las_header`, since a move may change its records."""
+
+    suffixes = (".las", ".laz")
+
+    arrays: Columns  # the extra dimensions that have several numbers a point
+    normal_names: tuple[str, ...]
+
+    def writes(self, path: Path, shape: Shape) -> bool:
+        return super().writes(path, shape) and shape.las_header is not None
+
+    def write(self, path: Path, shape: Shape, revision: Revision) -> None:
+        header = own_header(shape.las_header)
+        # A millimetre grid stays one, in whatever unit the points now are.
+        factor = 10.0 ** np.floor(np.log10(scale_of(revision.motion)) + 0.05)
+        _choose_grid(header, shape.vertices, np.abs(header.scales) * factor)
+        fields = las_columns(header, shape, self.normal_names)
+        _write(path, header, fields | moved_vectors(self.arrays, revision.motion))
+
+
 def require_laspy() -> Any:
-    try:
-        import laspy
-    except ImportError:
-        raise FormatError('LAS and LAZ need an extra: pip install "homolog[las]"') from None
-    return laspy
+    return require("laspy", "las", "LAS or LAZ")
 
 
 def read(path: Path, _companions: Companions) -> Shape:
@@ -51,10 +83,14 @@ def read(path: Path, _companions: Companions) -> Shape:
     if len(points) < header.point_count:
         raise truncated(header.point_count, "points")
     deep = [columns[name] for name in COLORS if name in columns]
-    shape = shape_from_columns({name: c for name, c in columns.items() if c.ndim == 1})
+    plain = {name: column for name, column in columns.items() if column.ndim == 1}
+    shape = shape_from_columns(plain)
     if deep and any((channel % 257).any() for channel in deep):
         shape.properties.update(zip(_DEEP_COLORS, deep, strict=False))
     shape.las_header = header
+    arrays = {name: column for name, column in columns.items() if column.ndim > 1}
+    normals = find(plain, *NORMAL_NAMES) or NORMALS
+    shape.document = LasDocument(unread=list(arrays), arrays=arrays, normal_names=normals)
     return shape
 
 
@@ -81,39 +117,70 @@ def _check_header(path: Path) -> None:
 
 
 def write(path: Path, shape: Shape) -> None:
+    header = own_header(shape.las_header)
+    _choose_grid(header, shape.vertices)
+    _write(path, header, las_columns(header, shape))
+
+
+def las_columns(header: Any, shape: Shape, normal_names: tuple[str, ...] = NORMALS) -> Columns:
+    """The shape's columns, by the dimensions of `header`, which gains those that it lacks."""
     laspy = require_laspy()
-    header = _own_copy(shape.las_header)
     if shape.colors is not None and header.point_format.id in _WITH_COLOR:
-        header.point_format = laspy.PointFormat(_WITH_COLOR[header.point_format.id])
-    columns = header_columns(columns_of(shape))
+        extras = list(header.point_format.extra_dimensions)
+        with_color = laspy.PointFormat(_WITH_COLOR[header.point_format.id])
+        with_color.dimensions += extras
+        header.point_format = with_color
+    known = {*AXES, *header.point_format.dimension_names}
+    renamed = {} if shape.normals is None else dict(zip(NORMALS, normal_names, strict=True))
+    columns = header_columns({renamed.get(k, k): v for k, v in columns_of(shape).items()}, known)
     deep = [columns.pop(name) for name in _DEEP_COLORS if name in columns]
     if shape.colors is not None:
         current = len(deep) == 3 and np.array_equal(as_colors(np.column_stack(deep)), shape.colors)
         channels = deep if current else shape.colors.T.astype(np.uint16) * 257
         columns.update(zip(COLORS, channels, strict=True))
-    _choose_grid(header, shape.vertices)
-    known = {*AXES, *header.point_format.dimension_names}
-    standard = set(header.point_format.standard_dimension_names)
     fields = {}
     for name, column in columns.items():
-        if name in standard and not _fits(column, header.point_format.dimension_by_name(name)):
-            name = f"{name}_value"
+        if name in known and name not in AXES:
+            dimension = header.point_format.dimension_by_name(name)
+            if dimension.is_scaled:
+                pass
+            elif name in renamed.values() and dimension.dtype.kind != "f":
+                column = column.round().clip(dimension.min, dimension.max).astype(dimension.dtype)
+            elif _fits(column, dimension):
+                column = column.astype(dimension.dtype or np.uint8)
+            else:
+                name = f"{name[:26]}_value"
         name = name[:32]
         if name not in known:
             header.add_extra_dim(laspy.ExtraBytesParams(name, column.dtype))
             known.add(name)
-        elif name in standard:
-            column = column.astype(header.point_format.dimension_by_name(name).dtype or np.uint8)
         fields[name] = column
-    points = laspy.ScaleAwarePointRecord.zeros(len(shape.vertices), header=header)
+    return fields
+
+
+def as_points(header: Any, fields: Columns) -> Any:
+    points = require_laspy().ScaleAwarePointRecord.zeros(len(fields["x"]), header=header)
     for name, column in fields.items():
-        points[name] = column
+        try:
+            points[name] = column
+        except OverflowError as error:
+            raise FormatError(f"{name!r} has values that its LAS field cannot hold") from error
+    return points
+
+
+def _write(path: Path, header: Any, fields: Columns) -> None:
+    data = require_laspy().LasData(header, as_points(header, fields))
     with atomic_write(path) as stream:
-        laspy.LasData(header, points).write(stream, do_compress=path.suffix.lower() == ".laz")
+        data.write(stream, do_compress=path.suffix.lower() == ".laz")
 
 
-def _own_copy(header: Any) -> Any:
-    return copy.deepcopy(header) or require_laspy().LasHeader(point_format=6, version="1.4")
+def own_header(header: Any) -> Any:
+    """A copy to change, or a new header."""
+    header = copy.deepcopy(header) or require_laspy().LasHeader(point_format=6, version="1.4")
+    # A COPC file's index describes where its points were, and how they were ordered.
+    for records in (header.vlrs, header.evlrs or []):
+        records[:] = [record for record in records if record.user_id != "copc"]
+    return header
 
 
 def _fits(column: np.ndarray, dimension: Any) -> bool:
@@ -123,15 +190,23 @@ def _fits(column: np.ndarray, dimension: Any) -> bool:
     return bool((inside & (column == column.round())).all())
 
 
-def _choose_grid(header: Any, vertices: np.ndarray) -> None:
+def _choose_grid(header: Any, vertices: np.ndarray, scales: np.ndarray | None = None) -> None:
     """LAS stores scaled integers. Keep the header's grid if the points are on it."""
-    with np.errstate(all="ignore"):
-        steps = (vertices - header.offsets) / header.scales
-        if np.abs(steps).max() < _LARGEST and np.abs(steps - steps.round()).max() < 1e-4:
-            return
+    for offsets in (header.offsets, vertices[0]):
+        with np.errstate(all="ignore"):
+            steps = (vertices - offsets) / header.scales
+            if np.abs(steps).max() < _LARGEST and np.abs(steps - steps.round()).max() < 1e-4:
+                header.offsets = offsets.copy()
+                return
+    set_grid(header, vertices, scales)
+
+
+def set_grid(header: Any, vertices: np.ndarray, scales: np.ndarray | None) -> None:
+    """Steps of `scales` if those reach all vertices, or else the finest that do."""
     low, high = vertices.min(axis=0), vertices.max(axis=0)
-    scale = 10.0 ** np.ceil(np.log10(max((high - low).max(), 1e-20) / _LARGEST))
-    header.scales, header.offsets = np.full(3, scale), ((low + high) / 2 / scale).round() * scale
+    finest = 10.0 ** np.ceil(np.log10(max((high - low).max(), 1e-20) / _LARGEST))
+    header.scales = np.full(3, finest) if scales is None else np.maximum(scales, finest)
+    header.offsets = ((low + high) / 2 / header.scales).round() * header.scales
 
 
 def in_frame_of(header: Any, target_header: Any) -> Any:
@@ -140,7 +215,7 @@ def in_frame_of(header: Any, target_header: Any) -> Any:
     projection = [record for record in records if record.user_id == _PROJECTION]
     if not projection:
         return header
-    header = _own_copy(header)
+    header = own_header(header)
     for own in (header.vlrs, header.evlrs or []):
         own[:] = [record for record in own if record.user_id != _PROJECTION]
     header.vlrs.extend(projection)

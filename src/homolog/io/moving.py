@@ -7,6 +7,7 @@ import numpy as np
 from homolog.geometry.rigid import fit_rigid, moved, scale_of
 from homolog.io.directions import moved_columns
 from homolog.io.las import in_frame_of
+from homolog.io.polygons import triangulate
 from homolog.shape import Shape
 
 
@@ -63,6 +64,15 @@ def renewed_normals(
     renewed = np.where(inward, -1, 1) * summed(after)
     lengths = np.linalg.norm(renewed, axis=1, keepdims=True)
     return np.divide(renewed, lengths, out=np.array(normals, np.float64), where=lengths > 0)
+
+
+def polygon_normals(
+    vertices: np.ndarray, sizes: np.ndarray, corners: np.ndarray, old: np.ndarray
+) -> np.ndarray:
+    """Each polygon's normal, on the side of its `old` one."""
+    polygons = triangulate(sizes, corners, vertices)
+    users = polygons.owners[:, None].repeat(3, axis=1)
+    return renewed_normals(vertices, vertices, polygons.faces, users, old)
 
 
 def _in_frame(shape: Shape, other: Shape | None) -> Shape:

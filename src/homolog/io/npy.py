@@ -4,6 +4,7 @@ import math
 import warnings
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO
@@ -11,7 +12,8 @@ from typing import IO
 import numpy as np
 
 from homolog.io.atomic import atomic_write
-from homolog.io.columns import AXES, guess_names, shape_from_columns
+from homolog.io.columns import AXES, Columns, Schema, as_records, guess_names, shape_from_columns
+from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.textures import Companions
 from homolog.io.validate import MAX_FACES
@@ -57,27 +59,66 @@ def _checked_load(stream: IO[bytes], size: int) -> np.ndarray:
         raise FormatError("not a NumPy array file, or an incomplete one") from error
 
 
+@dataclass(eq=False, kw_only=True, repr=False)
+class NpyDocument(Document):
+    suffixes = (".npy",)
+
+    schema: Schema
+    dimensions: tuple[int, ...]
+    named: bool  # a structured array
+    transposed: bool
+
+    def writes(self, path: Path, shape: Shape) -> bool:
+        columns = self.schema.columns(shape, True)
+        return super().writes(path, shape) and set(self.schema.types) <= set(columns)
+
+    def write(self, path: Path, shape: Shape, revision: Revision) -> None:
+        columns = self.schema.columns(shape, "colors" in revision.changed)
+        columns = {name: columns[name] for name in self.schema.types}
+        array = as_records(columns) if self.named else np.column_stack(list(columns.values()))
+        with atomic_write(path) as stream:
+            np.save(stream, (array.T if self.transposed else array).reshape(self.dimensions))
+
+    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+        groups = {"normals": self.schema.normals, "colors": self.schema.colors}
+        return [name for name in lost if name not in self.schema.types and not groups.get(name)]
+
+
 def read(path: Path, _companions: Companions) -> Shape:
     if path.suffix.lower() == ".npz":
         return _read_archive(path)
     array = read_array(path)
-    if array.dtype.names:
-        columns = {name: array.ravel()[name] for name in array.dtype.names}
-        return shape_from_columns(
-            {k: v for k, v in columns.items() if v.ndim == 1 and v.dtype.kind in "fiubU"}
+    dimensions, names = array.shape, array.dtype.names or ()
+    transposed = not names and array.ndim == 2 and len(array) == 3 and array.shape[1] > 3
+    if names:
+        fields = {name: array.ravel()[name] for name in names}
+        columns = {k: v for k, v in fields.items() if v.ndim == 1 and v.dtype.kind in "fiubU"}
+    else:
+        columns = _plain_columns(array.T if transposed else array)
+    shape = shape_from_columns(columns)
+    if unread := [name for name in names if name not in columns]:
+        shape.document = Document(unread=unread)
+    else:
+        shape.document = NpyDocument(
+            schema=Schema.of(columns),
+            dimensions=dimensions,
+            named=bool(names),
+            transposed=transposed,
         )
+    return shape
+
+
+def _plain_columns(array: np.ndarray) -> Columns:
     if array.ndim == 3 and array.shape[2] == 3:  # a depth image, or a batch of one
         array = array.reshape(-1, 3)
-    if array.ndim == 2 and len(array) == 3 and array.shape[1] > 3:
-        array = array.T
     if array.ndim != 2 or not 3 <= array.shape[1] <= _MAX_WIDTH or array.dtype.kind not in "fiu":
         raise FormatError(f"expected numbers of shape (n, 3), not {array.shape} of {array.dtype}")
     extras = {f"column_{number + 1}": array[:, number] for number in range(3, array.shape[1])}
-    return shape_from_columns(dict(zip(AXES, array.T, strict=False)) | guess_names(extras))
+    return dict(zip(AXES, array.T, strict=False)) | guess_names(extras)
 
 
 def _read_archive(path: Path) -> Shape:
-    arrays, properties = {}, {}
+    arrays, properties, unread = {}, {}, []
     most = path.stat().st_size * _MAX_DEFLATE_RATIO
     try:
         with zipfile.ZipFile(path) as archive:
@@ -90,11 +131,14 @@ def _read_archive(path: Path) -> Shape:
                         arrays[name] = array
                     else:
                         properties[name.removeprefix(_PROPERTY)] = array
+                else:
+                    unread.append(name)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise FormatError("not an NPZ archive, or an incomplete one") from error
     if "vertices" not in arrays:
         raise FormatError("the archive has no array named 'vertices'")
-    return Shape(arrays.pop("vertices"), properties=properties, **arrays)  # type: ignore[arg-type]
+    document = Document(unread=unread)
+    return Shape(arrays.pop("vertices"), properties=properties, document=document, **arrays)  # type: ignore[arg-type]
 
 
 def write(path: Path, shape: Shape) -> None:

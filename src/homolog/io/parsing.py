@@ -1,7 +1,7 @@
 """What the readers share: opening a file, decoding it, and turning its words into numbers."""
 
-import codecs
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import CharsetMatch, from_bytes
 
 from homolog.errors import InputError
 from homolog.shape import Space
 
 MAX_TEXT_BYTES = 2 * 2**30
 _CHUNK = 2**22
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_MOST_NOISE = 0.5  # names in Western languages stay below it; other scripts, misread, go above
 _IMPOSTORS = (
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
     (b"<!doctype html", "a web page; download the raw file"),
@@ -36,13 +33,13 @@ class FormatError(InputError):
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path, verb: str = "read") -> Iterator[None]:
     try:
         yield
     except FormatError as error:
         raise InputError(f"{path}: {error}") from error.__cause__
     except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
+        raise InputError(f"{path}: cannot {verb} it: {error.strerror or error}") from error
     except MemoryError as error:
         raise InputError(f"{path}: it does not fit in the available memory") from error
 
@@ -78,9 +75,13 @@ def check_text_size(path: Path) -> None:
         )
 
 
-def read_text(path: Path) -> str:
+def read_text_bytes(path: Path) -> bytes:
     check_text_size(path)
-    return decode(path.read_bytes())
+    return path.read_bytes()
+
+
+def read_text(path: Path, *, names_matter: bool = True) -> str:
+    return decode(read_text_bytes(path), names_matter=names_matter)
 
 
 def read_json(path: Path) -> Any:
@@ -92,16 +93,38 @@ def read_json(path: Path) -> Any:
         raise FormatError(f"it is not valid JSON: {error}") from error
 
 
-def decode(data: bytes) -> str:
-    """Text in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end as a line feed."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    start = data[:200]
-    if encoding == "utf-8-sig" and start.count(0) > 0.4 * len(start):  # UTF-16 without its mark
-        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
+def decode(data: bytes, *, names_matter: bool = True) -> str:
+    """Text in Unicode or Windows-1252, with every line end as a line feed.
+
+    Where only keywords and numbers matter, a remark in any other encoding does no harm.
+    """
+    return _tidied(str(_decoded(data, names_matter)))
+
+
+def verbatim(data: bytes) -> str:
+    """Text that `as_bytes` writes with the bytes that its names had, whatever their encoding."""
+    found = _decoded(data, names_matter=False)
+    unknown = found.encoding == "latin_1"
+    return _tidied(data.decode("ascii", "surrogateescape") if unknown else str(found))
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _decoded(data: bytes, names_matter: bool) -> CharsetMatch:
+    found = from_bytes(
+        data,
+        cp_isolation=[*_UNICODE, "cp1252" if names_matter else "latin_1"],
+        threshold=_MOST_NOISE if names_matter else math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        raise FormatError("its text is neither Unicode nor Windows-1252; save it as UTF-8")
+    return found
+
+
+def _tidied(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x00\x1a")
 
 
@@ -143,6 +166,8 @@ def parse_count(word: str, what: str) -> int:
 
 
 def whole_numbers(values: np.ndarray, what: str) -> np.ndarray:
+    if values.dtype.kind not in "fiu":
+        raise FormatError(f"it has text where there should be a {what}")
     if values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
             wrong = ~(np.abs(values) < 2**62) | (values != np.round(values))
@@ -156,6 +181,10 @@ def declared_space(header: str) -> Space | None:
     return "RAS" if "SPACE=RAS" in header else "LPS" if "SPACE=LPS" in header else None
 
 
+def without_space(remark: str) -> str:
+    return re.sub(r" ?SPACE=(LPS|RAS)", "", remark)
+
+
 def format_rows(template: str, *blocks: np.ndarray) -> Iterator[bytes]:
     """Lines of `template % row`, in chunks. With `%r`, a float reads back exactly."""
     for start in range(0, len(blocks[0]), 2**16):
@@ -163,6 +192,22 @@ def format_rows(template: str, *blocks: np.ndarray) -> Iterator[bytes]:
         yield ((template + "\n") * len(cells) % tuple(cells.ravel().tolist())).encode()
 
 
+def format_table(*blocks: np.ndarray) -> Iterator[bytes]:
+    """Blank-separated rows of (n,) or (n, k) blocks, with as many digits as each type has."""
+    codes = [
+        " ".join(["%.9g" if block.dtype == np.float32 else "%r"] * block[:1].size)
+        for block in blocks
+    ]
+    return format_rows(" ".join(filter(None, codes)), *blocks)
+
+
 def fits_float32(values: np.ndarray) -> bool:
     with np.errstate(over="ignore"):
         return np.array_equal(values.astype(np.float32), values, equal_nan=True)
+
+
+def float32_will_do(vertices: np.ndarray) -> bool:
+    """Whether it moves no vertex by a millionth of the shape's size, as is so near the origin."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = (np.fmax.reduce(vertices) - np.fmin.reduce(vertices)).max()
+        return not (np.abs(vertices.astype(np.float32) - vertices) > 1e-6 * size).any()

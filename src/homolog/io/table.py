@@ -189,9 +189,16 @@ def separator_for(path: Path) -> str:
     return {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), BLANKS)
 
 
+def format_cells(rows: Iterable[Sequence[object]], separator: str) -> Iterator[bytes]:
+    """The rows as UTF-8, in chunks, with their text quoted and inert."""
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, 2**14)):
+        text = io.StringIO(newline="")
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        writer.writerows([inert(c) if isinstance(c, str) else c for c in row] for row in chunk)
+        yield text.getvalue().encode(errors="backslashreplace")
+
+
 def write_table(path: Path, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
     with atomic_write(path) as stream:
-        text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-        writer.writerows([inert(c) if isinstance(c, str) else c for c in row] for row in rows)
-        text.detach()
+        stream.writelines(format_cells(rows, separator))

@@ -1,6 +1,8 @@
 """Point clouds as delimited text: XYZ, PTS, CSV and their kin."""
 
 import io
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -9,12 +11,16 @@ import numpy as np
 from homolog.io.atomic import atomic_write
 from homolog.io.columns import (
     AXES,
+    COLORS,
+    NORMALS,
     Columns,
+    Schema,
     columns_of,
     guess_names,
     shape_from_columns,
     unused_name,
 )
+from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError, format_rows
 from homolog.io.point_table import Layout, check_count, data_rows, find_layout
 from homolog.io.table import (
@@ -23,18 +29,52 @@ from homolog.io.table import (
     Table,
     as_text,
     column_cells,
+    format_cells,
     holds_numbers,
     read_table,
     separator_for,
     to_numbers,
-    write_table,
 )
 from homolog.io.textures import Companions
-from homolog.shape import Shape
+from homolog.shape import Shape, Space
 
+_PLAIN_COLUMNS = (*AXES, *NORMALS, *COLORS)
+_PTS_COLUMNS = (*AXES, "intensity", *COLORS)
 _CHUNK_ROWS = 2**16
 _MAX_COLUMNS = 1024
 _MAX_TEXT = 256  # characters kept of a text property, which is stored at a fixed width
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class TextDocument(Document):
+    suffix: str
+    schema: Schema
+    separator: str
+    decimal_commas: bool
+    preamble: str  # titles, column names and the count
+    counted: bool  # whether the preamble holds the number of rows
+    space: Space | None
+
+    def needs_all_rows(self) -> bool:
+        return self.counted
+
+    def writes(self, path: Path, shape: Shape) -> bool:
+        """Only with the same columns, since the preamble or their order says what they are."""
+        same = list(self.schema.columns(shape, True)) == list(self.schema.types)
+        return same and path.suffix.lower() == self.suffix and self.space in (None, shape.space)
+
+    def write(self, path: Path, shape: Shape, revision: Revision) -> None:
+        columns = self.schema.columns(shape, "colors" in revision.changed)
+        if self.decimal_commas:
+            columns |= {
+                name: np.char.replace(column.astype(str), ".", ",")
+                for name, column in columns.items()
+                if column.dtype.kind == "f"
+            }
+        _write_rows(path, columns, self.separator, self.preamble)
+
+    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+        return [name for name in lost if name != "normals"]
 
 
 def read(path: Path, companions: Companions) -> Shape:
@@ -52,8 +92,25 @@ def read(path: Path, companions: Companions) -> Shape:
     for number, column in values.items():
         name = as_text(layout.names[number]) if layout.names else ""
         extras[unused_name(name or f"column_{number + 1}", [*columns, *extras])] = _narrow(column)
-    shape = shape_from_columns(columns | (extras if layout.names else guess_names(extras)))
+    columns |= extras if layout.names else guess_names(extras)
+    if path.suffix.lower() == ".pts" and layout.axes == [0, 1, 2] and not layout.names:
+        columns = {{"column_4": "intensity"}.get(name, name): c for name, c in columns.items()}
+    places = np.argsort([*layout.axes, *values])
+    columns = {name: columns[name] for name in np.array(list(columns), object)[places]}
+    shape = shape_from_columns(columns)
     shape.space = layout.space
+    if len(columns) == layout.width and len(layout.counts) < 2:
+        *titles, body = table.text.split("\n", layout.first_line - 1)
+        start = body[: 2**12]
+        shape.document = TextDocument(
+            suffix=path.suffix.lower(),
+            schema=Schema.of(columns),
+            separator=table.separator,
+            decimal_commas=table.separator != "," and "." not in start and "," in start,
+            preamble="".join(f"{line}\n" for line in titles),
+            counted=bool(layout.counts),
+            space=layout.space,
+        )
     return shape
 
 
@@ -101,22 +158,35 @@ def _narrow(column: np.ndarray) -> np.ndarray:
 
 
 def write(path: Path, shape: Shape) -> None:
-    columns, separator = columns_of(shape), separator_for(path)
-    # Most readers of blank-separated files take no header, so they get one only if they need it.
-    named = separator != BLANKS or bool(shape.properties)
-    if any(column.dtype.kind == "U" for column in columns.values()) or (
-        named and not all(name.isidentifier() for name in columns)
-    ):
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        write_table(path, (row for part in ([list(columns)], rows) for row in part), separator)
-        return
-    blocks = [
-        column.astype(np.uint8) if column.dtype == bool else column for column in columns.values()
-    ]
+    columns = arranged(path, columns_of(shape))
+    _write_rows(path, columns, separator_for(path), header(path, columns, len(shape.vertices)))
+
+
+def arranged(path: Path, columns: Columns) -> Columns:
+    """PTS has intensity before colour, and no normals."""
+    if path.suffix.lower() != ".pts":
+        return columns
+    first = {name: columns[name] for name in _PTS_COLUMNS if name in columns}
+    return first | {name: column for name, column in columns.items() if name not in NORMALS}
+
+
+def header(path: Path, columns: Columns, count: int) -> str:
+    # Most readers of blank-separated files take no names, so they get them only if they need them.
+    separator, is_pts, text = separator_for(path), path.suffix.lower() == ".pts", ""
+    if separator != BLANKS or set(columns) - {*(_PTS_COLUMNS if is_pts else _PLAIN_COLUMNS)}:
+        comment = "# " * (separator == BLANKS and all(name.isidentifier() for name in columns))
+        text = comment + b"".join(format_cells([list(columns)], separator)).decode()
+    return text + f"{count}\n" * is_pts
+
+
+def body(columns: Columns, separator: str) -> Iterator[bytes]:
+    blocks = [c.astype(np.uint8) if c.dtype == bool else c for c in columns.values()]
+    if any(block.dtype.kind == "U" for block in blocks):
+        return format_cells(zip(*(block.tolist() for block in blocks), strict=True), separator)
+    return format_rows(separator.replace("%", "%%").join(["%r"] * len(blocks)), *blocks)
+
+
+def _write_rows(path: Path, columns: Columns, separator: str, preamble: str) -> None:
     with atomic_write(path) as stream:
-        if named:
-            comment = "# " if separator == BLANKS else ""
-            stream.write(f"{comment}{separator.join(columns)}\n".encode())
-        if path.suffix.lower() == ".pts":
-            stream.write(f"{len(shape.vertices)}\n".encode())
-        stream.writelines(format_rows(separator.join(["%r"] * len(blocks)), *blocks))
+        stream.write(preamble.encode(errors="backslashreplace"))
+        stream.writelines(body(columns, separator))

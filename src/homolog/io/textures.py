@@ -6,15 +6,25 @@ import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from homolog.io.atomic import atomic_write
+from homolog.io.outputs import folded
 from homolog.io.parsing import FormatError
 
 MAX_TEXELS = 85_000_000  # 8192 x 8192, with room for the patches that a transfer adds
 _IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "TGA", "TIFF", "WEBP", "GIF", "PPM")
+_IMAGE_SUFFIXES = {f".{name.lower()}" for name in _IMAGE_FORMATS}
+_IMAGE_SUFFIXES |= {".jpg", ".tif", ".exr", ".hdr", ".dds", ".psd", ".ktx2"}
 _GUTTER = 4
+_MAX_DEPTH = 16
+
+
+class ImageFile(NamedTuple):
+    suffix: str
+    data: bytes
 
 
 @dataclass
@@ -25,15 +35,18 @@ class Companions:
     allow_outside: bool = False
     notes: list[str] = field(default_factory=list)
     found: list[Path] = field(default_factory=list)
+    kept: dict[Path, ImageFile] = field(default_factory=dict)
 
     def locate(self, reference: str, beside: Path | None = None) -> Path:
         """The file meant by `reference`. It stays in the model's folder, links included."""
         folder = self.model.parent.resolve()
         start = beside.parent if beside else folder
         written = Path(reference.strip().strip('"').replace("\\", "/"))
+        # Exporters leave paths from the author's machine, so the path's ends are tried too.
+        parts = written.parts[bool(written.anchor) :][-_MAX_DEPTH:]
+        ends = [Path(*parts[place:]) for place in range(len(parts))]
         problem = "is missing"
-        # Exporters leave paths from the author's machine, so the bare name is tried too.
-        for candidate in (start / written, start / written.name):
+        for candidate in (start / written, *(base / e for e in ends for base in (start, folder))):
             try:
                 file = candidate.resolve()
                 if not self.allow_outside and not file.is_relative_to(folder):
@@ -41,7 +54,7 @@ class Companions:
                         "lies outside the model's folder; copy it there, or allow that with "
                         "--allow-outside (allow_outside=True)"
                     )
-                elif (match := _in_any_case(file)) and (
+                elif (match := _in_any_case(file)).is_file() and (
                     self.allow_outside or match.resolve().is_relative_to(folder)
                 ):
                     self.found.append(match)
@@ -58,12 +71,25 @@ class Companions:
             self.notes.append(f"the texture {error}")
             return None
 
+    def keep(self, reference: str, beside: Path | None = None) -> int | None:
+        """Hold an image's file in `kept`, to write it again, and give its place there."""
+        try:
+            file = self.locate(reference, beside)
+            if file not in self.kept:
+                suffix = file.suffix.lower() if file.suffix.lower() in _IMAGE_SUFFIXES else ".image"
+                self.kept[file] = ImageFile(suffix, file.read_bytes())
+        except (FormatError, OSError) as error:
+            self.notes.append(f"the texture {error}")
+            return None
+        return list(self.kept).index(file)
 
-def _in_any_case(file: Path) -> Path | None:
-    if file.is_file():
+
+def _in_any_case(file: Path) -> Path:
+    """Windows and macOS ignore letter case, so their exporters do too."""
+    if file.exists() or file == file.parent:
         return file
-    siblings = sorted(file.parent.iterdir())
-    return next((f for f in siblings if f.name.lower() == file.name.lower() and f.is_file()), None)
+    siblings = sorted(_in_any_case(file.parent).iterdir())
+    return next((f for f in siblings if folded(f.name) == folded(file.name)), file)
 
 
 def decode_image(source: Path | io.BytesIO, name: str) -> np.ndarray:
@@ -98,11 +124,25 @@ def companion_path(model: Path, suffix: str) -> Path:
     return model.with_name(stem + suffix)
 
 
+def image_paths(model: Path, images: list[ImageFile]) -> list[Path]:
+    """Named after the model, so that models in one folder never share an image."""
+    return [
+        companion_path(model, f".map{number}{image.suffix}" if number else image.suffix)
+        for number, image in enumerate(images)
+    ]
+
+
+def write_images(model: Path, images: list[ImageFile]) -> list[str]:
+    """Write them beside the model, and give their names."""
+    paths = image_paths(model, images)
+    for path, image in zip(paths, images, strict=True):
+        with atomic_write(path) as stream:
+            stream.write(image.data)
+    return [path.name for path in paths]
+
+
 def write_texture(model: Path, texture: np.ndarray) -> str:
-    path = companion_path(model, ".png")
-    with atomic_write(path) as stream:
-        stream.write(encode_png(texture))
-    return path.name
+    return write_images(model, [ImageFile(".png", encode_png(texture))])[0]
 
 
 def flat_image(color: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.errors import InputError
 from homolog.io import deform_shape
+from homolog.io.columns import holds_classes
 from homolog.matching import Correspondence
 from homolog.shape import Shape
 from homolog.transfer.paint import Paint, is_textured
@@ -28,9 +29,12 @@ def check_colored(shape: Shape, name: str) -> None:
 
 
 def transfer_properties(fit: Correspondence) -> Shape:
-    """The target with the source's properties too. Only floats are interpolated."""
+    """The target with the source's properties too. Whole numbers are never interpolated."""
     check_has_properties(fit.source, "the source")
-    columns = {name: fit.transfer(column) for name, column in fit.source.properties.items()}
+    columns = {
+        name: fit.transfer(column, "labels" if holds_classes(name, column) else "smooth")
+        for name, column in fit.source.properties.items()
+    }
     return replace(fit.target, properties=fit.target.properties | columns)
 
 

@@ -1,26 +1,31 @@
 """A glTF scene as one shape, with its nodes' transforms applied and its seams welded."""
 
-import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from homolog.errors import InputError
-from homolog.io.gltf.document import Document
+from homolog.io.gltf.asset import Asset, Entry, walking
+from homolog.io.gltf.compression import decompress
+from homolog.io.gltf.pruning import texture_uses
+from homolog.io.gltf.revising import GltfDocument
+from homolog.io.gltf.scene import (
+    FAN,
+    POINTS,
+    STRIP,
+    TRIANGLES,
+    Piece,
+    mesh_transform,
+    skin_weights,
+    world_transforms,
+)
 from homolog.io.parsing import FormatError
 from homolog.io.polygons import distinct_rows
 from homolog.io.textures import Companions, flat_image, flip_v, pack_atlas
 from homolog.io.validate import as_colors, check_counts
 from homolog.shape import Shape
 
-_POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
-# What a tree with missing entries or values of the wrong type raises on being walked.
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, struct.error)
-
-_Entry = dict[str, Any]
+_MODES = (POINTS, TRIANGLES, STRIP, FAN)
 
 
 @dataclass
@@ -31,141 +36,149 @@ class _Part:
 
 
 def read(path: Path, companions: Companions) -> Shape:
-    try:
-        with np.errstate(all="ignore"):
-            document = Document(path, companions)
-            return _weld(_join(document, _parts(document)))
-    except InputError:
-        raise
-    except (*_MALFORMED, RecursionError) as error:
-        cause = f"{type(error).__name__}: {str(error)[:80]}"
-        raise FormatError(f"not a valid glTF 2 file, or an incomplete one ({cause})") from error
+    with walking():
+        asset = Asset.load(path, companions)
+        if decompress(asset):
+            companions.notes.append("it is compressed, and an output will not be")
+        return shape_of(asset, companions)
 
 
-def _placed_nodes(document: Document) -> Iterator[tuple[_Entry, np.ndarray]]:
-    tree = document.tree
-    if not tree.get("scenes"):
-        yield from (({"mesh": number}, np.eye(4)) for number in range(len(tree.get("meshes", ()))))
-        return
-    roots = document.item("scenes", tree.get("scene", 0)).get("nodes", [])
-    pending, seen = [(number, np.eye(4)) for number in reversed(roots)], set()
-    while pending:
-        number, outer = pending.pop()
-        if number in seen:
-            raise FormatError(f"node {number} is in the scene twice")
-        seen.add(number)
-        node = document.item("nodes", number)
-        transform = outer @ _local_transform(node)
-        pending += [(child, transform) for child in reversed(node.get("children", []))]
-        if "mesh" in node:
-            yield node, transform
+def shape_of(asset: Asset, companions: Companions) -> Shape:
+    parts, pieces = _parts(asset, companions.model)
+    shape = _weld(_join(asset, parts, companions.notes))
+    if shape.row_vertices is not None:
+        pieces = [p._replace(vertices=shape.row_vertices[p.vertices]) for p in pieces]
+    used = [primitive for piece in pieces for primitive in piece.entries(asset)]
+    shape.document = GltfDocument(
+        unread=_unread(asset, used, shape),
+        structure=["materials"] * (len({p.get("material") for p in used}) > 1)
+        + ["separate meshes"] * (len({piece.node for piece in pieces}) > 1),
+        asset=asset,
+        pieces=pieces,
+        vertices=shape.vertices.copy(),
+    )
+    return shape
 
 
-def _local_transform(node: _Entry) -> np.ndarray:
-    if "matrix" in node:
-        return np.array(node["matrix"], float).reshape(4, 4).T
-    transform = np.eye(4)
-    if "rotation" in node:
-        from scipy.spatial.transform import Rotation
+def _unread(asset: Asset, used: list[Entry], shape: Shape) -> list[str]:
+    tree = asset.tree
+    materials = [asset.item("materials", p["material"]) for p in used if "material" in p]
+    names = {name for primitive in used for name in primitive["attributes"]}
+    modes = {p.get("mode", TRIANGLES) for mesh in tree["meshes"] for p in mesh["primitives"]}
+    found = {
+        "skeleton": tree.get("skins"),
+        "animations": tree.get("animations"),
+        "morph targets": any("targets" in primitive for primitive in used),
+        "material colours": shape.texture is None
+        and any("baseColorFactor" in m.get("pbrMetallicRoughness", ()) for m in materials),
+        "other texture maps": any(
+            key not in ("baseColorTexture", "diffuseTexture")
+            for material in materials
+            for _, key in texture_uses(material)
+        ),
+        "further UV and colour sets": names & {"TEXCOORD_1", "COLOR_1"},
+        "lines": modes - set(_MODES),
+        "instances": "EXT_mesh_gpu_instancing" in tree.get("extensionsUsed", ()),
+        "cameras": tree.get("cameras"),
+        "other scenes": len(tree["scenes"]) > 1,
+    }
+    vectors = sorted(n for n in names if n.startswith("_") and n[1:] not in shape.properties)
+    return [name for name, present in found.items() if present] + vectors
 
-        transform[:3, :3] = Rotation.from_quat(node["rotation"]).as_matrix()
-    transform[:3, :3] *= np.array(node.get("scale", 1), float)
-    transform[:3, 3] = node.get("translation", 0)
-    return transform
 
-
-def _parts(document: Document) -> list[_Part]:
+def _parts(asset: Asset, name: Path) -> tuple[list[_Part], list[Piece]]:
+    world = world_transforms(asset)
     placed = [
-        (node, transform, primitive)
-        for node, transform in _placed_nodes(document)
-        for primitive in document.item("meshes", node["mesh"])["primitives"]
-        if primitive.get("mode", _TRIANGLES) in (_POINTS, _TRIANGLES, _STRIP, _FAN)
+        (number, place, primitive)
+        for number in world
+        if "mesh" in (node := asset.item("nodes", number))
+        for place, primitive in enumerate(asset.item("meshes", node["mesh"])["primitives"])
+        if primitive.get("mode", TRIANGLES) in _MODES
     ]
     if not placed:
         raise FormatError("it is empty: its scene has no triangles or points")
     # A small file can place one mesh very many times.
     positions = [primitive["attributes"]["POSITION"] for _, _, primitive in placed]
     check_counts(
-        document.companions.model,
-        sum(len(document.array(number)) for number in positions),
-        sum(len(document.array(p["indices"])) // 3 for _, _, p in placed if "indices" in p),
+        name,
+        sum(len(asset.array(number)) for number in positions),
+        sum(len(asset.array(p["indices"])) // 3 for _, _, p in placed if "indices" in p),
     )
-    parts, previous = [], None
-    for node, transform, primitive in placed:
-        shape = _vertices(document, node, transform, primitive["attributes"])
-        shape.faces = _faces(document, primitive, len(shape.vertices))
-        if np.linalg.det(transform[:3, :3]) < 0:
-            shape.faces = shape.faces[:, ::-1]
-        paint = _apply_material(document, primitive, shape)
-        key = id(node), primitive["attributes"]
-        parts.append(_Part(shape, paint, key == previous))
+    parts, pieces, previous, rows = [], list[Piece](), None, 0
+    for number, place, primitive in placed:
+        transform = mesh_transform(asset, number, world)
+        shape = _vertices(asset, asset.item("nodes", number), transform, primitive["attributes"])
+        faces = _faces(asset, primitive, len(shape.vertices))
+        shape.faces = faces = faces[:, ::-1] if np.linalg.det(transform[:3, :3]) < 0 else faces
+        key = number, primitive["attributes"]
+        parts.append(_Part(shape, _apply_material(asset, primitive, shape), key == previous))
+        if key != previous:
+            pieces.append(Piece(number, [], transform, rows + np.arange(len(shape.vertices)), []))
+            rows += len(shape.vertices)
+        pieces[-1].primitives.append(place)
+        pieces[-1].faces.append(faces)
         previous = key
-    return parts
+    return parts, pieces
 
 
-def _vertices(document: Document, node: _Entry, transform: np.ndarray, attributes: _Entry) -> Shape:
+def _vertices(asset: Asset, node: Entry, transform: np.ndarray, attributes: Entry) -> Shape:
     linear = transform[:3, :3]
-    shape = Shape(document.array(attributes["POSITION"]) @ linear.T + transform[:3, 3])
+    shape = Shape(asset.array(attributes["POSITION"]) @ linear.T + transform[:3, 3])
     count = len(shape.vertices)
     if "NORMAL" in attributes and np.linalg.det(linear):
-        normals = document.array(attributes["NORMAL"], count) @ np.linalg.inv(linear)
+        normals = asset.array(attributes["NORMAL"], count) @ np.linalg.inv(linear)
         shape.normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True))
     if "COLOR_0" in attributes:
-        shape.colors = as_colors(document.array(attributes["COLOR_0"], count)[:, :3])
-    for name, number in attributes.items():
-        if name.startswith("_") and document.item("accessors", number)["type"] == "SCALAR":
-            shape.properties[name[1:]] = document.array(number, count)[:, 0]
+        shape.colors = as_colors(asset.array(attributes["COLOR_0"], count)[:, :3])
     if "skin" in node:
-        shape.properties |= _skin_weights(document, node["skin"], attributes, count)
+        shape.properties |= _weight_columns(asset, node["skin"], attributes, count)
+    for name, number in attributes.items():
+        if name.startswith("_") and asset.item("accessors", number)["type"] == "SCALAR":
+            shape.properties[name[1:]] = asset.array(number, count)[:, 0]
     return shape
 
 
-def _skin_weights(
-    document: Document, skin: int, attributes: _Entry, count: int
+def _weight_columns(
+    asset: Asset, skin: int, attributes: Entry, count: int
 ) -> dict[str, np.ndarray]:
     """A column for each joint, which can be interpolated; joint numbers cannot."""
-    joints = document.item("skins", skin)["joints"]
-    weights, group = np.zeros((len(joints), count), np.float32), 0
-    while f"WEIGHTS_{group}" in attributes:
-        numbers = document.array(attributes[f"JOINTS_{group}"], count)
-        shares = document.array(attributes[f"WEIGHTS_{group}"], count)
-        np.add.at(weights, (numbers, np.arange(count)[:, None]), shares)
-        group += 1
-    names = [str(document.item("nodes", joint).get("name", joint)) for joint in joints]
+    joints = asset.item("skins", skin)["joints"]
+    weights = skin_weights(asset, attributes, len(joints), count)
+    names = [str(asset.item("nodes", joint).get("name", joint)) for joint in joints]
     if len(set(names)) < len(names):
         names = [f"{name}_{joint}" for name, joint in zip(names, joints, strict=True)]
     return {f"weight_{name}": row for name, row in zip(names, weights, strict=True)}
 
 
-def _faces(document: Document, primitive: _Entry, count: int) -> np.ndarray:
-    mode, corners = primitive.get("mode", _TRIANGLES), np.arange(count)
+def _faces(asset: Asset, primitive: Entry, count: int) -> np.ndarray:
+    mode, corners = primitive.get("mode", TRIANGLES), np.arange(count)
     if "indices" in primitive:
-        corners = document.array(primitive["indices"]).ravel().astype(np.int64)
+        corners = asset.array(primitive["indices"]).ravel().astype(np.int64)
     if ((corners < 0) | (corners >= count)).any():
         raise FormatError(f"a face index is out of range: its primitive has {count:,} vertices")
-    if mode in (_POINTS, _TRIANGLES):
-        return corners[: 0 if mode == _POINTS else None].reshape(-1, 3)
+    if mode in (POINTS, TRIANGLES):
+        return corners[: 0 if mode == POINTS else None].reshape(-1, 3)
     start = np.arange(len(corners) - 2)
-    if mode == _FAN:
+    if mode == FAN:
         return corners[np.column_stack([0 * start, start + 1, start + 2])]
     return corners[np.column_stack([start, start + 1 + start % 2, start + 2 - start % 2])]
 
 
-def _apply_material(document: Document, primitive: _Entry, shape: Shape) -> int | tuple[float, ...]:
+def _apply_material(asset: Asset, primitive: Entry, shape: Shape) -> int | tuple[float, ...]:
     """Set the shape's UVs, and say what they look up."""
-    material = document.item("materials", primitive["material"]) if "material" in primitive else {}
+    material = asset.item("materials", primitive["material"]) if "material" in primitive else {}
     surface = material.get("pbrMetallicRoughness", {})
     glossy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
     use = surface.get("baseColorTexture") or glossy.get("diffuseTexture") or {}
     attribute = primitive["attributes"].get(f"TEXCOORD_{use.get('texCoord', 0)}")
     if attribute is not None:
-        uv = document.array(attribute, len(shape.vertices))
+        uv = asset.array(attribute, len(shape.vertices))
         if change := use.get("extensions", {}).get("KHR_texture_transform"):
             cos, sin = np.cos(change.get("rotation", 0)), np.sin(change.get("rotation", 0))
             uv = (uv * change.get("scale", 1)) @ [[cos, -sin], [sin, cos]] + change.get("offset", 0)
         shape.uv = flip_v(uv)[shape.faces]
     if use and attribute is not None:
-        texture = document.item("textures", use["index"])
+        texture = asset.item("textures", use["index"])
         for holder in (texture, *texture.get("extensions", {}).values()):
             if "source" in holder:
                 return int(holder["source"])
@@ -173,7 +186,7 @@ def _apply_material(document: Document, primitive: _Entry, shape: Shape) -> int 
     return float(red), float(green), float(blue)
 
 
-def _join(document: Document, parts: list[_Part]) -> Shape:
+def _join(asset: Asset, parts: list[_Part], notes: list[str]) -> Shape:
     owners = [part.shape for part in parts if not part.shares_vertices]
     ends = np.cumsum([0 if part.shares_vertices else len(part.shape.vertices) for part in parts])
     faces = [
@@ -189,7 +202,7 @@ def _join(document: Document, parts: list[_Part]) -> Shape:
         shape.properties[name] = np.asarray(column)
     shape.uv = _concatenate([part.shape.uv for part in parts], face_counts, 0)
     paints = list(dict.fromkeys(part.paint for part in parts))
-    images = {paint: document.image(paint) for paint in paints if isinstance(paint, int)}
+    images = {paint: asset.image(paint, notes) for paint in paints if isinstance(paint, int)}
     loaded = {paint: image for paint, image in images.items() if image is not None}
     if shape.uv is not None and loaded:
         colors = [(0.8, 0.8, 0.8) if isinstance(paint, int) else paint for paint in paints]

@@ -1,29 +1,35 @@
-"""Landmark files: tables, and 3D Slicer's .fcsv and .mrk.json."""
+"""Landmark files: tables, TPS, and 3D Slicer's .fcsv and .mrk.json."""
 
 import os
 from pathlib import Path
 
 import numpy as np
 
-from homolog.io.landmarks import fcsv, markups, table
+from homolog.io.landmarks import fcsv, markups, table, tps
 from homolog.io.outputs import check_suffix
 from homolog.io.parsing import FormatError, blaming, check_file
 from homolog.io.validate import MAX_COORDINATE
 from homolog.landmarks import Landmarks
 
 SLICER_SUFFIXES = (".fcsv", ".mrk.json", ".json")
-LANDMARK_SUFFIXES = (".csv", ".tsv", ".txt", *SLICER_SUFFIXES)
+LANDMARK_SUFFIXES = (".csv", ".tsv", ".txt", ".tps", *SLICER_SUFFIXES)
 
 
-def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
-    """The landmarks in a file, with their names, order and declared axes."""
+def read_landmarks(path: str | os.PathLike[str], specimen: str | None = None) -> Landmarks:
+    """The landmarks in a file, with their names, order and declared axes.
+
+    `specimen` is the ID to take from a TPS file that holds several.
+    """
     path = Path(path)
     with blaming(path):
         check_file(path)
         with path.open("rb") as stream:  # a file that was saved as .csv still declares its axes
             is_fcsv = path.suffix.lower() == ".fcsv" or b"# Markups fiducial" in stream.read(40)
         is_json = path.suffix.lower() == ".json"
-        marks = (markups if is_json else fcsv if is_fcsv else table).read(path)
+        if path.suffix.lower() == ".tps":
+            marks = tps.read(path, specimen)
+        else:
+            marks = (markups if is_json else fcsv if is_fcsv else table).read(path)
         if not marks.placed.any():
             raise FormatError("it holds no landmark with a position")
         if np.abs(marks.points[marks.placed]).max() > MAX_COORDINATE:
@@ -33,10 +39,12 @@ def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
 
 
 def write_landmarks(path: str | os.PathLike[str], marks: Landmarks) -> None:
-    """Write `name,x,y,z`, or one of 3D Slicer's formats. The coordinates stay as they are."""
+    """Write `name,x,y,z`, TPS or one of 3D Slicer's formats. The coordinates stay as they are."""
     path = Path(path)
     check_suffix(path, LANDMARK_SUFFIXES, "a landmark file")
-    {".json": markups, ".fcsv": fcsv}.get(path.suffix.lower(), table).write(path, marks)
+    {".json": markups, ".fcsv": fcsv, ".tps": tps}.get(path.suffix.lower(), table).write(
+        path, marks
+    )
 
 
 def landmark_suffix(path: Path) -> str:

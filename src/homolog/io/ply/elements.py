@@ -1,34 +1,33 @@
-"""PLY, as text or binary of either byte order."""
+"""The PLY container: a header, and elements with columns of numbers or lists."""
 
 import re
 import struct
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
-from homolog.io.columns import (
-    Columns,
-    as_records,
-    columns_of,
-    header_columns,
-    shape_from_columns,
-    take,
-)
+from homolog.io.columns import as_records
 from homolog.io.parsing import FormatError, truncated
-from homolog.io.polygons import ragged_range, triangulate
-from homolog.io.textures import Companions, flat_image, pack_atlas, write_texture
+from homolog.io.polygons import ragged_range
 from homolog.io.validate import check_counts
-from homolog.shape import Shape
+
+ByteOrder = Literal["<", ">"] | None  # None for text
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort"}
 _NAMES |= {"i4": "int", "u4": "uint", "f4": "float", "f8": "double"}
 _TYPES = {name: code for code, name in _NAMES.items()}
 _TYPES |= {np.dtype(code).name: code for code in (*_NAMES, "i8", "u8")}
-_BYTE_ORDERS = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}
+_BYTE_ORDERS: dict[str, ByteOrder] = {
+    "ascii": None,
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 _MAX_HEADER = 2**20
 
 
@@ -39,29 +38,40 @@ class _Property(NamedTuple):
 
 
 @dataclass
-class _Element:
+class Element:
     name: str
     count: int
     properties: list[_Property] = field(default_factory=list)
     scalars: dict[str, np.ndarray] = field(default_factory=dict)
     lists: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # sizes, values
+    order: list[str] = field(default_factory=list)  # of the names in writing; others come last
 
     @property
     def plural(self) -> str:
         return {"vertex": "vertices", "face": "faces"}.get(self.name, f"{self.name} rows")
 
+    def copy(self) -> "Element":
+        scalars = {name: _native(column) for name, column in self.scalars.items()}
+        lists = {name: (sizes, _native(values)) for name, (sizes, values) in self.lists.items()}
+        return replace(self, scalars=scalars, lists=lists)
 
-def read(path: Path, companions: Companions) -> Shape:
+
+def _native(values: np.ndarray) -> np.ndarray:
+    return values.astype(values.dtype.newbyteorder("="))
+
+
+def read_elements(path: Path) -> tuple[bytes, ByteOrder, list[Element]]:
+    """The header, the byte order, and the elements with their values."""
     with path.open("rb") as stream:
         start = stream.read(_MAX_HEADER)
     text = None
     if not start.startswith(b"ply"):  # an editor may have added a mark or changed the encoding
-        text = parsing.read_text(path).lstrip()
+        text = parsing.read_text(path, names_matter=False).lstrip()
         start = text[:_MAX_HEADER].encode()
     header, size = _split_header(start)
-    order, elements = _parse_header(header)
+    order, elements = _parse_header(parsing.decode(header, names_matter=False))
     if order is None:
-        text = text or parsing.read_text(path)
+        text = text or parsing.read_text(path, names_matter=False)
         body = parsing.parse_numbers(text.partition("\nend_header")[2]).view(np.uint8)
     _check_sizes(path, elements, order, path.stat().st_size - size if order else len(body))
     if order is not None:
@@ -71,12 +81,10 @@ def read(path: Path, companions: Companions) -> Shape:
         position = _read_element(element, order, body, position)
     if order is None and position < len(body):
         raise FormatError("it holds more numbers than its header declares")
-    shape = _build({element.name: element for element in elements}, header, companions)
-    shape.space = parsing.declared_space(header)
-    return shape
+    return header, order, elements
 
 
-def _split_header(start: bytes) -> tuple[str, int]:
+def _split_header(start: bytes) -> tuple[bytes, int]:
     if not start.startswith(b"ply"):
         raise FormatError("not a PLY file: it does not start with 'ply'")
     # A binary body may begin with a line feed, so a lone CR counts only in a header of such.
@@ -84,17 +92,17 @@ def _split_header(start: bytes) -> tuple[str, int]:
     end = re.search(rb"[\r\n]end_header[ \t]*(" + line_end + rb"|\Z)", start)
     if end is None:
         raise FormatError("the file is truncated or damaged: its header has no 'end_header'")
-    return parsing.decode(start[: end.start()]), end.end()
+    return start[: end.start()], end.end()
 
 
-def _parse_header(header: str) -> tuple[str | None, list[_Element]]:
-    encoding, elements = "", list[_Element]()
+def _parse_header(header: str) -> tuple[ByteOrder, list[Element]]:
+    encoding, elements = "", list[Element]()
     for line in header.split("\n"):
         match line.split():
             case ["format", encoding, *_]:
                 pass
             case ["element", name, count]:
-                elements.append(_Element(name, parsing.parse_count(count, "element count")))
+                elements.append(Element(name, parsing.parse_count(count, "element count")))
             case ["property", "list", length, kind, name] if elements:
                 elements[-1].properties.append(_Property(name, _type(kind), _type(length)))
             case ["property", kind, *words] if elements and words:
@@ -112,12 +120,12 @@ def _type(name: str) -> np.dtype:
     return np.dtype(_TYPES[name])
 
 
-def _stored(kind: np.dtype, order: str | None) -> np.dtype:
+def _stored(kind: np.dtype, order: ByteOrder) -> np.dtype:
     """A text body is parsed into doubles, and then read like a binary one."""
-    return np.dtype(np.float64) if order is None else kind.newbyteorder(order)  # type: ignore[arg-type]
+    return np.dtype(np.float64) if order is None else kind.newbyteorder(order)
 
 
-def _check_sizes(path: Path, elements: list[_Element], order: str | None, room: int) -> None:
+def _check_sizes(path: Path, elements: list[Element], order: ByteOrder, room: int) -> None:
     for element in elements:
         least = [p.type if p.length_type is None else p.length_type for p in element.properties]
         room -= element.count * sum(_stored(kind, order).itemsize for kind in least)
@@ -127,7 +135,7 @@ def _check_sizes(path: Path, elements: list[_Element], order: str | None, room: 
     check_counts(path, counts.get("vertex", 0), counts.get("face", 0))
 
 
-def _read_element(element: _Element, order: str | None, body: np.ndarray, start: int) -> int:
+def _read_element(element: Element, order: ByteOrder, body: np.ndarray, start: int) -> int:
     """Fill in the element's values, and return where it ends."""
     if not element.count:
         return start
@@ -166,7 +174,7 @@ def _read_element(element: _Element, order: str | None, body: np.ndarray, start:
 
 
 def _walk(
-    element: _Element, order: str | None, body: np.ndarray, position: int, rows: int
+    element: Element, order: ByteOrder, body: np.ndarray, position: int, rows: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Each value's offset and list size in the first `rows` rows, and where those rows end."""
     steps = [
@@ -196,68 +204,94 @@ def _walk(
     return np.reshape(offsets, (rows, -1)), np.reshape(sizes, (rows, -1)), position
 
 
-def _length_reader(kind: np.dtype, order: str | None) -> struct.Struct:
+def _length_reader(kind: np.dtype, order: ByteOrder) -> struct.Struct:
     if order is None:
         return struct.Struct("=d")
     return struct.Struct(order + {"l": "q", "L": "Q"}.get(kind.char, kind.char))
 
 
-def _build(elements: dict[str, _Element], header: str, companions: Companions) -> Shape:
-    if "vertex" not in elements or not elements["vertex"].count:
-        raise FormatError("it is empty: there are no vertices")
-    columns = elements["vertex"].scalars
-    face = elements.get("face", _Element("face", 0))
-    polygons = face.lists.get("vertex_indices") or face.lists.get("vertex_index")
-    vertex_uv = polygons and take(columns, ("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
-    shape = shape_from_columns(columns)
-    if "tristrips" in elements:
-        companions.notes.append("its triangle strips are not read")
-    if not polygons:
-        if face.count:
-            raise FormatError("its faces have no list named vertex_indices")
-        return shape
-    sizes, corners = polygons[0], parsing.whole_numbers(polygons[1], "face index")
-    triangles = triangulate(sizes, corners, shape.vertices)
-    shape.faces = corners[triangles]
-    if "texcoord" in face.lists and (face.lists["texcoord"][0] == 2 * sizes).all():
-        shape.uv = face.lists["texcoord"][1].reshape(-1, 2)[triangles]
-    elif vertex_uv:
-        shape.uv = np.column_stack(vertex_uv).take(shape.faces, axis=0, mode="clip")
-    references = re.findall(r"^comment\s+TextureFile[ \t]+(.+)", header, re.I | re.M)
-    images = [companions.image(reference) for reference in references[:256]]
-    if shape.uv is not None and any(image is not None for image in images):
-        numbers = face.scalars.get("texnumber", np.zeros(len(sizes)))
-        numbers = parsing.whole_numbers(numbers, "texture number").clip(0, len(images) - 1)
-        shape.texture, shape.uv = pack_atlas(
-            [flat_image(np.full(3, 0.8)) if image is None else image for image in images],
-            shape.uv,
-            np.repeat(numbers, np.maximum(sizes - 2, 0)),
-        )
-    return shape
-
-
-def write(path: Path, shape: Shape) -> None:
-    lines = ["ply", "format binary_little_endian 1.0"]
-    if shape.space:
-        lines.append(f"comment SPACE={shape.space}")
-    if shape.texture is not None and shape.uv is not None:
-        lines.append(f"comment TextureFile {write_texture(path, shape.texture)}")
-    columns = header_columns(columns_of(shape, narrow=True))
-    lines.append(f"element vertex {len(shape.vertices)}")
-    for name, column in columns.items():
-        if column.dtype.str[1:] not in _NAMES:  # PLY has no 64-bit integers
-            fits = (column.astype(np.int32) == column).all()
-            columns[name] = column.astype(np.int32 if fits else np.float64)
-        lines.append(f"property {_NAMES[columns[name].dtype.str[1:]]} {name}")
-    blocks = [as_records(columns)]
-    if shape.faces is not None:
-        lines += [f"element face {len(shape.faces)}", "property list uchar int vertex_indices"]
-        three = np.full(len(shape.faces), 3, np.uint8)
-        lists: Columns = {"corners": three, "faces": shape.faces.astype(np.int32)}
-        if shape.uv is not None:
-            lines.append("property list uchar float texcoord")  # MeshLab takes no doubles here
-            lists |= {"numbers": 2 * three, "uv": shape.uv.reshape(-1, 6).astype(np.float32)}
-        blocks.append(as_records(lists))
+def write_elements(
+    path: Path, order: ByteOrder, remarks: list[str], elements: list[Element]
+) -> None:
+    """A value takes the type that its element's `properties` declare, or else its own."""
+    elements = [declared(element) for element in elements]
     with atomic_write(path) as stream:
-        stream.write("\n".join([*lines, "end_header", ""]).encode(errors="surrogateescape"))
-        stream.writelines(block.view(np.uint8).data for block in blocks)
+        stream.write(header(order, remarks, elements))
+        for element in elements:
+            stream.writelines(body(element, order))
+
+
+def declared(element: Element) -> Element:
+    """The element with a property for each of its values, in the order of writing."""
+    known, properties = {p.name: p for p in element.properties}, []
+    names = [*element.scalars, *element.lists] if element.count else list(known)
+    for name in dict.fromkeys([*(name for name in element.order if name in names), *names]):
+        sizes, values = element.lists.get(name, (None, element.scalars.get(name)))
+        if values is None:
+            properties.append(known[name])
+            continue
+        kind = known[name].type if name in known else values.dtype
+        if kind.kind != "f" and not (values.astype(kind) == values).all():
+            kind = values.dtype
+        if kind.str[1:] not in _NAMES:  # PLY has no 64-bit integers
+            kind = np.dtype(np.int32 if (values.astype(np.int32) == values).all() else np.float64)
+        length = None if sizes is None else np.dtype(np.uint8 if sizes.max() < 256 else np.int32)
+        properties.append(_Property(name, kind, length))
+    return replace(element, properties=properties)
+
+
+def header(order: ByteOrder, remarks: list[str], elements: list[Element]) -> bytes:
+    encoding = next(name for name, code in _BYTE_ORDERS.items() if code == order)
+    lines = ["ply", f"format {encoding} 1.0", *remarks]
+    for element in elements:
+        lines.append(f"element {element.name} {element.count}")
+        for name, kind, length in element.properties:
+            as_list = "" if length is None else f"list {_NAMES[length.str[1:]]} "
+            lines.append(f"property {as_list}{_NAMES.get(kind.str[1:], 'double')} {name}")
+    return parsing.as_bytes("\n".join([*lines, "end_header", ""]))
+
+
+def body(element: Element, order: ByteOrder) -> Iterable[bytes | memoryview]:
+    if not element.count:
+        return []
+    # Each part is a row's count of values, and the values of all rows.
+    parts, one = [], np.broadcast_to(1, element.count)
+    for name, kind, length in element.properties:
+        sizes, values = element.lists.get(name) or (one, element.scalars[name])
+        if length is not None:
+            parts.append((one, sizes.astype(length)))
+        exact = order is None and kind.kind == values.dtype.kind == "f"
+        with np.errstate(over="ignore"):
+            parts.append((sizes, values if exact else values.astype(kind, copy=False)))
+    if not all(sizes is one or (sizes == sizes[0]).all() for sizes, _ in parts):
+        return _ragged_text(parts) if order is None else [_ragged_bytes(parts, order).data]
+    blocks = [values.reshape(element.count, -1) for _, values in parts if len(values)]
+    if order is None:
+        return parsing.format_table(*blocks)
+    records = as_records({str(number): block for number, block in enumerate(blocks)}, order)
+    return [records.view(np.uint8).data]
+
+
+def _interleaved(parts: list[tuple[np.ndarray, np.ndarray]], kind: type) -> np.ndarray:
+    """The parts' values in the order of the file: row by row."""
+    sizes = np.column_stack([sizes for sizes, _ in parts])
+    starts = sizes.cumsum().reshape(sizes.shape) - sizes
+    merged: np.ndarray = np.empty(sizes.sum(), kind)
+    for number, (_, values) in enumerate(parts):
+        merged[ragged_range(starts[:, number], sizes[:, number])] = values
+    return merged
+
+
+def _ragged_bytes(
+    parts: list[tuple[np.ndarray, np.ndarray]], order: Literal["<", ">"]
+) -> np.ndarray:
+    stored = [
+        (n * v.itemsize, v.astype(v.dtype.newbyteorder(order)).view(np.uint8)) for n, v in parts
+    ]
+    return _interleaved(stored, np.uint8)
+
+
+def _ragged_text(parts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[bytes]:
+    words = map(repr, _interleaved([(n, v.astype(object)) for n, v in parts], object))
+    for size in np.sum([sizes for sizes, _ in parts], axis=0).tolist():
+        yield f"{' '.join(islice(words, size))}\n".encode()

@@ -1,0 +1,168 @@
+"""What a file holds besides its `Shape`, kept so that the shape can be written back into it."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from homolog.geometry.rigid import fit_rigid, moved, scale_of
+from homolog.io.polygons import Faces, Polygons, faces_to_write
+from homolog.io.textures import Companions, ImageFile, image_paths
+from homolog.io.validate import keep_vertices, precision_note, validate
+from homolog.shape import Shape
+
+_SAMPLE = 4096  # vertices that find the motion
+
+
+class Revision(NamedTuple):
+    """How a shape differs from the one that was read."""
+
+    changed: frozenset[str]  # of colors, uv, texture and, where they are watched, properties
+    motion: np.ndarray  # (4, 4) the similarity that takes the old vertices closest to the new
+    rigid: bool  # whether it takes every one of them there
+
+    @property
+    def turn(self) -> np.ndarray:
+        return self.motion[:3, :3] / scale_of(self.motion)
+
+    @property
+    def repainted(self) -> bool:
+        return bool(self.changed & {"uv", "texture"})
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Document:
+    """A format's reader fills in a subclass, which then writes files of that format.
+
+    It is never changed after reading. What happened to the shape is found by comparison, so any
+    way of deriving one shape from another will do.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that it writes
+    watches_properties: ClassVar[bool] = False
+
+    unread: list[str] = field(default_factory=list)  # names of what only the document holds
+    structure: list[str] = field(default_factory=list)  # the same, but of no use to any job
+    polygons: Polygons | None = None  # None if all faces are triangles
+    images: list[ImageFile] = field(default_factory=list)  # written beside the model
+
+    def seal(self, raw: Shape, shape: Shape) -> None:
+        """Remember the shape as it was read, and what `raw` had in the rows that it dropped."""
+        if self.polygons is not None and (self.polygons.sizes == 3).all():
+            self.polygons = None
+        self._count = len(shape.vertices)
+        self._stamps = self._stamps_of(shape)
+        self._step = 1 if shape.faces is not None else max(1, self._count // _SAMPLE)
+        self._vertices = shape.vertices[:: self._step].copy()
+        self._dropped = None
+        if shape.dropped and raw.row_vertices is None:
+            raw = replace(raw, faces=None) if shape.faces is None else raw
+            rest = keep_vertices(raw, np.flatnonzero(np.asarray(shape.row_vertices) < 0))
+            self._dropped = replace(rest, faces=raw.faces, uv=raw.uv, document=None)
+
+    def revision(self, shape: Shape) -> Revision | None:
+        """None if the shape no longer has the document's vertices and faces."""
+        stamps = self._stamps_of(shape)
+        changed = {key for key, _ in stamps.items() ^ self._stamps.items()}
+        if len(shape.vertices) != self._count or changed & {"faces", "row_vertices"}:
+            return None
+        before, after = self._vertices, shape.vertices[:: self._step]
+        if np.array_equal(before, after):
+            return Revision(frozenset(changed), np.eye(4), True)
+        step = max(1, len(before) // _SAMPLE)
+        motion = np.eye(4)
+        if np.ptp(before[::step], axis=0).any() and np.ptp(after[::step], axis=0).any():
+            motion = fit_rigid(before[::step], after[::step], scale=True)
+        miss = np.abs(moved(before, motion) - after).max()
+        rigid = miss <= 1e-9 * np.ptp(after, axis=0).max() + 1e-13 * np.abs(after).max()
+        return Revision(frozenset(changed), motion, bool(rigid))
+
+    def restore_rows(self, spread: Shape, shape: Shape, revision: Revision) -> Shape:
+        """`spread` is `shape` with blanks in its dropped rows. They get back what the file had."""
+        if (old := self._dropped) is None:
+            return spread
+        pairs = [(spread.colors, old.colors)]
+        pairs += [(column, old.properties.get(name)) for name, column in spread.properties.items()]
+        if old.normals is not None:
+            pairs.append((spread.normals, old.normals @ revision.turn.T))
+        for new, values in pairs:
+            if new is not None and values is not None and new.dtype == values.dtype:
+                new[old.rows] = values
+        uv = shape.uv
+        if old.faces is not None and uv is not None:
+            uv = np.zeros((len(old.faces), 3, 2)) if old.uv is None else old.uv.copy()
+            uv[(np.asarray(shape.row_vertices)[old.faces] >= 0).all(axis=1)] = shape.uv
+        return replace(spread, faces=old.faces, uv=uv)
+
+    def needs_all_rows(self) -> bool:
+        """Whether it refers to vertices by their rows, so that none may be left out."""
+        return True
+
+    def writes(self, path: Path, shape: Shape) -> bool:
+        return path.suffix.lower() in self.suffixes
+
+    def write(self, path: Path, shape: Shape, revision: Revision) -> None:
+        raise NotImplementedError
+
+    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+        """What `write` loses of the same shape. `lost` is what the format cannot hold of it."""
+        return lost
+
+    def companions(self, path: Path, shape: Shape, revision: Revision) -> list[Path]:
+        """The files that `write` puts beside `path`."""
+        return image_paths(path, self.images)
+
+    def named_parts(self, shape: Shape) -> Iterable[tuple[str, np.ndarray]]:
+        """Names with some of their vertices, or -1. A name may come more than once."""
+        return ()
+
+    def _stamps_of(self, shape: Shape) -> dict[str, Any]:
+        parts = ("faces", "row_vertices", "colors", "uv", "texture")
+        arrays = {part: getattr(shape, part) for part in parts}
+        if self.watches_properties:
+            arrays |= {f"property {name}": column for name, column in shape.properties.items()}
+        return {
+            key: (array.shape, zlib.crc32(np.ascontiguousarray(array).data))
+            for key, array in arrays.items()
+            if array is not None
+        }
+
+
+def checked_read(raw: Shape, companions: Companions) -> Shape:
+    """What a format's reader gave, validated, with its notes, and tied to its document."""
+    shape, kept = validate(raw, companions.model)
+    document = shape.document if isinstance(shape.document, Document) else Document()
+    document.seal(raw, shape)
+    notes = companions.notes
+    if kept is not None:
+        notes.append(f"dropped {shape.dropped:,} of {shape.row_count:,} rows that are not finite")
+    if note := precision_note(shape.vertices):
+        notes.append(note)
+    if document.unread:
+        kept_in = ", but kept in an output of the same format" if document.suffixes else ""
+        notes.append(f"not read{kept_in}: {', '.join(document.unread)[:300]}")
+    return replace(
+        shape,
+        rows=np.arange(len(shape.vertices)) if shape.rows is None else shape.rows,
+        notes=tuple(dict.fromkeys(notes)),
+        files=tuple(dict.fromkeys((companions.model, *companions.found))),
+        document=document,
+    )
+
+
+def named_parts(shape: Shape) -> dict[str, np.ndarray]:
+    """The vertices of each object, group, mesh and material that the shape's file names."""
+    document, blocks = shape.document, dict[str, list[np.ndarray]]()
+    if isinstance(document, Document) and document.revision(shape):
+        for name, vertices in document.named_parts(shape):
+            blocks.setdefault(name, []).append(vertices[vertices >= 0])
+    return {name: np.unique(np.concatenate(parts)) for name, parts in blocks.items() if name}
+
+
+def faces_of(shape: Shape) -> Faces:
+    """The faces to write: the file's own polygons, if the shape still has its document."""
+    polygons = shape.document.polygons if isinstance(shape.document, Document) else None
+    return faces_to_write(polygons, shape.faces, shape.uv)

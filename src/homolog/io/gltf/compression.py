@@ -1,0 +1,73 @@
+"""Unpack meshopt and Draco data, so that the rest sees a plain asset."""
+
+import numpy as np
+
+from homolog.io.extras import require
+from homolog.io.gltf.asset import COMPONENTS, INDEX_DATA, Asset, Entry
+from homolog.io.gltf.pruning import prune
+from homolog.io.parsing import FormatError
+
+_MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+_DRACO = "KHR_draco_mesh_compression"
+_MAX_MESHOPT_RATIO = 1024  # what the codec can reach on constant data
+
+
+def decompress(asset: Asset) -> bool:
+    """Whether there was anything to unpack."""
+    tree, compressions = asset.tree, {*_MESHOPT, _DRACO}
+    required = compressions.intersection(tree.get("extensionsRequired", ()))
+    if not compressions.intersection(tree.get("extensionsUsed", ())) and not required:
+        return False
+    # An extension that is not required has the plain data beside its own.
+    for view in tree.get("bufferViews", ()):
+        for name in _MESHOPT:
+            if (packed := _taken(view, name)) and required:
+                _unpack_view(asset, view, packed)
+    for mesh in tree.get("meshes", ()):
+        for primitive in mesh["primitives"]:
+            if (packed := _taken(primitive, _DRACO)) and required:
+                _unpack_primitive(asset, primitive, packed)
+    for key in ("extensionsUsed", "extensionsRequired"):
+        tree[key] = [name for name in tree.get(key, ()) if name not in compressions]
+    prune(asset)
+    return True
+
+
+def _taken(holder: Entry, extension: str) -> Entry | None:
+    found = holder.get("extensions", {}).pop(extension, None)
+    if not holder.get("extensions", True):
+        del holder["extensions"]
+    return found
+
+
+def _unpack_view(asset: Asset, view: Entry, packed: Entry) -> None:
+    meshopt = require("meshopt", "gltf", "meshopt compression")
+    start, count, stride = packed.get("byteOffset", 0), packed["count"], packed["byteStride"]
+    data = asset.buffers[packed["buffer"]][start : start + packed["byteLength"]]
+    if not 0 < count * stride <= _MAX_MESHOPT_RATIO * len(data):
+        raise FormatError("its meshopt data is truncated or damaged")
+    try:
+        mode, post = packed["mode"], packed.get("filter", "NONE")
+        asset.buffers.append(meshopt.decode_gltf_buffer(data, count, stride, mode, post).tobytes())
+    except (ValueError, RuntimeError) as error:
+        raise FormatError(f"its meshopt data is damaged: {error}") from error
+    view |= {"buffer": len(asset.buffers) - 1, "byteOffset": 0}
+
+
+def _unpack_primitive(asset: Asset, primitive: Entry, packed: Entry) -> None:
+    draco = require("DracoPy", "gltf", "Draco compression")
+    try:
+        mesh = draco.decode(bytes(asset.view(packed["bufferView"])))
+    except (draco.FileTypeException, draco.EncodingFailedException, ValueError) as error:
+        raise FormatError(f"its Draco data is damaged: {error}") from error
+    for name, number in packed["attributes"].items():
+        declared = asset.item("accessors", primitive["attributes"][name])
+        primitive["attributes"][name] = asset.add_array(
+            np.asarray(mesh.get_attribute_by_unique_id(number)["data"]),
+            COMPONENTS[declared["componentType"]],
+            bounds="min" in declared,
+            normalized=declared.get("normalized", False),
+        )
+    if hasattr(mesh, "faces"):
+        primitive["indices"] = asset.add_array(np.ravel(mesh.faces), "<u4", INDEX_DATA)
+        primitive["mode"] = 4

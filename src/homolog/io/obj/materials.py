@@ -1,0 +1,120 @@
+"""MTL files: what each material paints, and their lines for writing them again."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.io import parsing
+from homolog.io.parsing import FormatError
+from homolog.io.textures import Companions, flat_image, pack_atlas
+from homolog.shape import Shape
+
+_MAP = re.compile(
+    r"\s*(map_\w+|bump|disp|decal|refl|norm)\s+"
+    r"((?:-(?:[ost]|mm|bm|boost|texres)(?:\s+[-+.\d][-+.\de]*(?=\s)){1,3}\s+"
+    r"|-(?:blendu|blendv|clamp|cc|imfchan|type)\s+\S+\s+)*)(?=\S)",
+    re.IGNORECASE,
+)
+
+
+class Line(NamedTuple):
+    keyword: str  # in lower case
+    text: str  # without the image's name, if `image` is set
+    is_map: bool = False
+    image: int | None = None  # its place among the kept images
+
+
+@dataclass
+class Material:
+    color: np.ndarray | None = None
+    image: tuple[str, Path] | None = None  # the reference, and the file that holds it
+    scale: np.ndarray = field(default_factory=lambda: np.ones(2))  # of the UVs
+    offset: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    other_maps: bool = False
+
+
+@dataclass
+class Library:
+    """All the material files of one model."""
+
+    materials: dict[str, Material] = field(default_factory=dict)
+    lines: list[Line] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+
+    def load(self, reference: str, companions: Companions) -> None:
+        try:
+            file = companions.locate(reference)
+            data = parsing.read_text_bytes(file)
+        except (FormatError, OSError) as error:
+            names = reference.split()
+            if len(names) > 1 and all(name.lower().endswith(".mtl") for name in names):
+                for name in names:
+                    self.load(name, companions)
+            else:
+                companions.notes.append(f"the material file {error}")
+                self.missing.append(reference)
+            return
+        material = Material()
+        texts = parsing.decode(data, names_matter=False), parsing.verbatim(data)
+        for line, verbatim in zip(*(text.split("\n") for text in texts), strict=True):
+            keyword, _, rest = line.replace("\t", " ").strip().partition(" ")
+            keyword, rest = keyword.lower(), rest.strip()
+            if found := _MAP.match(line):
+                image = companions.keep(line[found.end() :], file)
+                text = verbatim if image is None else found[0]
+                self.lines.append(Line(keyword, text, True, image))
+                if keyword == "map_kd":
+                    material.image = line[found.end() :].strip(), file
+                    material.scale, material.offset = (
+                        _option(found[2], "s", 1),
+                        _option(found[2], "o", 0),
+                    )
+                else:
+                    material.other_maps = True
+                continue
+            self.lines.append(Line(keyword, verbatim))
+            if keyword == "newmtl":
+                material = self.materials[rest] = Material()
+            elif keyword == "kd" and (color := _numbers(rest.partition("#")[0])) is not None:
+                material.color = np.resize(color, 3)
+
+
+def _numbers(text: str) -> np.ndarray | None:
+    try:
+        numbers = parsing.parse_numbers(text)
+    except FormatError:  # such as "spectral FILE"
+        return None
+    return numbers if len(numbers) and (np.abs(numbers) < 1e9).all() else None
+
+
+def _option(options: str, letter: str, default: float) -> np.ndarray:
+    """Its values for u and v."""
+    found = re.search(rf"-{letter}((?:\s+[-+]?[.\d]\S*){{1,2}})", options)
+    numbers = _numbers(found[1]) if found else None
+    return np.r_[() if numbers is None else numbers, default, default][:2]
+
+
+def add_texture(
+    shape: Shape, materials: list[Material], material_of_face: np.ndarray, companions: Companions
+) -> None:
+    """Give a shape that has UVs one image, which shows all of its materials."""
+    references = dict.fromkeys(material.image for material in materials)
+    images = {key: companions.image(*key) for key in references if key}
+    if shape.uv is None or all(image is None for image in images.values()):
+        return
+    tiles: dict[object, np.ndarray] = {}
+    keys: list[object] = []
+    for material in materials:
+        image = images[material.image] if material.image else None
+        color = np.full(3, 0.8) if material.color is None else material.color
+        keys.append(color.tobytes() if image is None else material.image)
+        tiles[keys[-1]] = flat_image(color) if image is None else image
+    places = {key: number for number, key in enumerate(tiles)}
+    tile_of_face = np.array([places[key] for key in keys])[material_of_face]
+    scales, offsets = np.array([(m.scale, m.offset) for m in materials]).transpose(1, 0, 2)
+    with np.errstate(all="ignore"):
+        uv = shape.uv * scales[material_of_face, None] + offsets[material_of_face, None]
+    shape.texture, shape.uv = pack_atlas(list(tiles.values()), uv, tile_of_face)

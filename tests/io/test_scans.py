@@ -1,0 +1,137 @@
+"""Files of several scans, and one cloud made of many."""
+
+import sys
+import tracemalloc
+
+import laspy
+import numpy as np
+import pye57
+import pytest
+from format_samples import EXPECTED, FOLDER
+from known_maps import SHIFT, TURN, placed
+from scipy.spatial.transform import Rotation
+
+import homolog
+from homolog.geometry.rigid import as_matrix
+from homolog.io import move_shape
+from homolog.io.merged import write_merged
+from homolog.io.scans import read_scans
+
+POSE = as_matrix(TURN, SHIFT)
+POINTS, COLORS = EXPECTED["vertices"].astype(float), EXPECTED["colors"]
+INTENSITY = np.linspace(0, 1, 200)
+SEEN = np.arange(200) != 3
+
+
+def e57_file(path):
+    fields = dict(zip(("cartesianX", "cartesianY", "cartesianZ"), POINTS.T, strict=True))
+    fields |= dict(zip(("colorRed", "colorGreen", "colorBlue"), COLORS.T, strict=True))
+    fields |= {"intensity": INTENSITY, "cartesianInvalidState": 2 * (~SEEN).astype(np.int8)}
+    with pye57.E57(str(path), "w") as file:
+        file.write_scan_raw(fields, name="hall")
+        turn = np.roll(Rotation.from_matrix(TURN).as_quat(), 1)
+        file.write_scan_raw(fields, name="stairs", rotation=turn, translation=SHIFT)
+
+
+def ptx_file(path):
+    def lines(table):
+        return "".join(" ".join(f"{x:.12g}" for x in row) + "\r\n" for row in table)
+
+    table = np.column_stack([POINTS * SEEN[:, None], INTENSITY, COLORS]).tolist()
+    table[3] = table[3][:4]
+    scans = [
+        f"20\r\n10\r\n{lines(pose[:3, [3, 0, 1, 2]].T)}{lines(pose.T)}{lines(table)}"
+        for pose in (np.eye(4), POSE)
+    ]
+    path.write_bytes("".join(scans).encode())
+
+
+@pytest.fixture(params=[".e57", ".ptx"])
+def two_scans(request, tmp_path):
+    path = tmp_path / f"site{request.param}"
+    {".e57": e57_file, ".ptx": ptx_file}[request.param](path)
+    return path
+
+
+def test_each_scan_comes_in_its_own_frame_with_its_pose(two_scans):
+    first, second = read_scans(two_scans)
+    names = ["hall", "stairs"] if two_scans.suffix == ".e57" else ["site_0", "site_1"]
+    assert [first.name, second.name] == names
+    np.testing.assert_allclose([first.pose, second.pose], [np.eye(4), POSE], atol=1e-9)
+    np.testing.assert_allclose(second.shape.vertices, POINTS[SEEN], atol=1e-9)
+    np.testing.assert_array_equal(second.shape.colors, COLORS[SEEN])
+    np.testing.assert_allclose(second.shape.properties["intensity"], INTENSITY[SEEN], atol=1e-7)
+
+
+def test_read_joins_the_scans_and_a_move_changes_their_poses(two_scans):
+    shape = homolog.read(two_scans)
+    np.testing.assert_allclose(
+        shape.vertices, np.vstack([POINTS[SEEN], placed(POINTS[SEEN])]), atol=1e-8
+    )
+    assert np.bincount(shape.properties["scan"]).tolist() == [199, 199]
+    out = two_scans.with_stem("moved")
+    assert homolog.write(out, move_shape(shape, POSE), file_rows=True) == []
+    scans = list(read_scans(out))
+    np.testing.assert_allclose([scan.pose for scan in scans], [POSE, POSE @ POSE], atol=1e-9)
+    np.testing.assert_allclose(scans[1].shape.vertices, POINTS[SEEN], atol=1e-8)
+    assert scans[1].shape.row_count == 200
+    if out.suffix == ".ptx":
+        assert out.read_text().startswith("20\n10\n")
+    else:
+        with pye57.E57(str(out)) as file:
+            assert file.get_header(1)["name"].value() == "stairs"
+            np.testing.assert_allclose(file.read_scan(0)["cartesianY"], placed(POINTS[SEEN])[:, 1])
+
+
+def test_a_cut_file_is_refused(two_scans):
+    two_scans.write_bytes(two_scans.read_bytes()[:-1500])
+    with pytest.raises(homolog.InputError, match=r"site.*(truncated|incomplete)"):
+        homolog.read(two_scans)
+
+
+def test_any_other_file_is_one_scan():
+    ((name, shape, pose),) = read_scans(FOLDER / "ply_little.ply")
+    assert (name, len(shape.vertices), pose) == ("ply_little", 200, None)
+
+
+def test_e57_without_its_extra_gives_the_install_line(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
+    with pytest.raises(homolog.InputError, match="pip install pye57"):
+        homolog.read(tmp_path / "a.e57")
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".laz", ".csv", ".e57", ".ptx", ".vtp"])
+@pytest.mark.parametrize("offset", [0, 5e6])
+def test_a_merged_cloud_has_the_columns_of_all_its_parts(suffix, offset, tmp_path):
+    parts = [
+        homolog.Shape(POINTS + offset, colors=COLORS, properties={"scan": np.zeros(200, int)}),
+        homolog.Shape(
+            placed(POINTS) + offset, properties={"scan": np.ones(200, int), "intensity": INTENSITY}
+        ),
+    ]
+    assert write_merged(tmp_path / "new" / f"a{suffix}", iter(parts)) == []
+    back = homolog.read(tmp_path / "new" / f"a{suffix}")
+    np.testing.assert_allclose(
+        back.vertices - offset, np.vstack([POINTS, placed(POINTS)]), atol=1e-5
+    )
+    np.testing.assert_array_equal(back.colors, np.vstack([COLORS, np.full((200, 3), 128)]))
+    assert back.properties["scan"].tolist() == [0] * 200 + [1] * 200
+    intensity = back.properties["intensity_value" if suffix == ".laz" else "intensity"]
+    np.testing.assert_allclose(intensity[200:], INTENSITY, atol=1e-7)
+
+
+def test_merged_las_files_keep_their_grid(tmp_path):
+    shape = homolog.read(FOLDER / "las_1_4_offset.las")
+    write_merged(tmp_path / "a.laz", [shape, move_shape(shape, as_matrix(np.eye(3), 0.12345))])
+    header = laspy.read(tmp_path / "a.laz").header
+    assert (header.point_count, header.scales.tolist()) == (400, shape.las_header.scales.tolist())
+
+
+def test_merging_holds_one_part_at_a_time(tmp_path):
+    part = np.random.default_rng(0).random((10_000, 3))
+    tracemalloc.start()
+    write_merged(tmp_path / "a.ply", (homolog.Shape(part + n) for n in range(40)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * part.nbytes < (tmp_path / "a.ply").stat().st_size / 3
