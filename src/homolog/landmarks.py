@@ -19,6 +19,8 @@ class Landmarks:
     confidence: np.ndarray | None = None  # (k,) in [0, 1], set by `transfer_landmarks`
     unit: str = "mm"  # as 3D Slicer declares it; coordinates are never scaled
     markup: str = "Fiducial"  # 3D Slicer's type, such as "Curve"
+    # (k,) the rms distance of several templates' estimates from each point; NaN with only one
+    spread: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.names = [str(name) for name in self.names]

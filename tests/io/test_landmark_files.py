@@ -1,10 +1,14 @@
 import csv
 import json
+import os
+from pathlib import Path
 
+import jsonschema
 import numpy as np
 import pytest
 
 import homolog
+from homolog.io.landmarks.tps import read_specimens, write_specimens
 
 NAMES = ["=SUM(A1)", "tip, left", 'the "eye"', "007", "007", "#3", "鼻", "-x", "'@a", "Total"]
 POINTS = np.random.default_rng(0).normal(size=(10, 3)) * 1e3
@@ -87,6 +91,9 @@ def test_other_layouts(text, names, space, tmp_path):
     ("name", "text", "cause"),
     [
         ("a.fcsv", FCSV.format("# CoordinateSystem = IJK", "", ""), "LPS or RAS"),
+        ("a.tps", "LM3=2\n1 2 3\nID=x\n", "'x' has 1 points under LM3=2"),
+        ("a.tps", "LM3=1\n1 2 3\nLM3=1\n1 2 3\n", "2 specimens, and one is needed"),
+        ("a.tps", "LM3=1\n1 2\n", "line 2 has 2 values"),
         ("a.mrk.json", '{"markups": [', "not valid JSON"),
         ("a.mrk.json", '{"points": []}', "not a 3D Slicer markups file"),
         ("a.mrk.json", '{"markups": [{"controlPoints": [{"position": [1, 2]}]}]}', "point 1"),
@@ -96,3 +103,104 @@ def test_refusals(name, text, cause, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(homolog.InputError, match=f"{name}: .*{cause}"):
         homolog.read_landmarks(tmp_path / name)
+
+
+TPS = """lm3=2
+1,5 2 3
+NA NA NA
+CURVES=1
+POINTS=1
+4 5 6
+IMAGE=C:\\skulls\\mouse 1.ply
+SCALE=2,0
+
+LM=2
+10\t20
+-1 -1
+ID=flat
+"""
+
+
+def test_tps_as_its_programs_write_it(tmp_path):
+    (tmp_path / "a.TPS").write_text(TPS, newline="\r\n")
+    first, second = read_specimens(tmp_path / "a.TPS").values()
+    assert first.names == ["1", "2", "curve1_1"]
+    np.testing.assert_array_equal(first.points, [[3, 4, 6], [np.nan] * 3, [8, 10, 12]])
+    np.testing.assert_array_equal(second.points, [[10, 20, 0], [np.nan] * 3])
+    assert len(homolog.read_landmarks(tmp_path / "a.TPS", "mouse 1")) == 3
+
+
+def test_written_tps_has_a_record_for_each_specimen(tmp_path):
+    marks = homolog.Landmarks(["a", "b"], [[0.1, 2, 3], [np.nan] * 3])
+    write_specimens(tmp_path / "a.tps", {"left": marks, "LM=1\n": marks})
+    record = "LM3=2\n0.1 2.0 3.0\nNA NA NA\nID={}\n"
+    assert (tmp_path / "a.tps").read_text() == record.format("left") + "\n" + record.format("LM_1_")
+
+
+def triple(kind):
+    return {"type": "array", "items": {"type": kind}, "minItems": 3, "maxItems": 3}
+
+
+def having(required=(), **properties):
+    return {"type": "object", "required": list(required), "properties": properties}
+
+
+def markups_rules():
+    """What version 1.0.3 of Slicer's schema asks of the keys that are written here."""
+    text = {"type": "string"}
+    status = {"enum": ["undefined", "preview", "defined"]}
+    point = having(
+        id=text, label=text, description=text, position=triple("number"), positionStatus=status
+    )
+    markup = having(
+        ["type"],
+        type={"enum": ["Fiducial", "Line", "Angle", "Curve", "ClosedCurve", "Plane", "ROI"]},
+        coordinateSystem={"enum": ["LPS", "RAS"]},
+        coordinateUnits={"anyOf": [{"enum": ["mm", "um"]}, triple("string")]},
+        controlPoints={"type": "array", "items": point | {"additionalProperties": False}},
+    )
+    markups = {"type": "array", "items": markup | {"additionalProperties": False}}
+    return having(["@schema", "markups"], markups=markups)
+
+
+@pytest.mark.parametrize("unit", ["mm", "um", "cm"])
+def test_markups_follow_slicer_s_schema(unit, tmp_path):
+    """Set SLICER_MARKUPS_SCHEMA to a copy of markups-schema-v1.0.3.json to use that as well."""
+    marks = homolog.Landmarks(["a", "b"], [[1, 2, 3], [np.nan] * 3], "RAS", ["tip", ""], unit=unit)
+    homolog.write_landmarks(tmp_path / "a.mrk.json", marks)
+    tree = json.loads((tmp_path / "a.mrk.json").read_text())
+    jsonschema.validate(tree, markups_rules())
+    if published := os.environ.get("SLICER_MARKUPS_SCHEMA"):
+        jsonschema.validate(tree, json.loads(Path(published).read_text()))
+    assert homolog.read_landmarks(tmp_path / "a.mrk.json").unit == unit
+
+
+def saved_in(encoding, names, folder):
+    rows = [f"{name},{n},{n * n},1.5" for n, name in enumerate(names.split())]
+    (folder / "a.csv").write_bytes("\r\n".join(["name,x,y,z", *rows]).encode(encoding))
+    return folder / "a.csv"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
+)
+@pytest.mark.parametrize(
+    "names", ["Nasenrücken Größe", "épaule côté crâne", "articulação mão", "Ø1 ±5 José\u2019s"]
+)
+def test_western_and_unicode_names_are_read(encoding, names, tmp_path):
+    assert homolog.read_landmarks(saved_in(encoding, names, tmp_path)).names == names.split()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("shift_jis", "鼻の先端 左の目頭 右の目頭"),
+        ("gbk", "鼻尖 左眼角 右眼角"),
+        ("euc_kr", "코끝 왼쪽눈 오른쪽눈"),
+        ("cp1251", "нос лоб подбородок"),
+    ],
+)
+def test_names_in_other_code_pages_are_refused_not_garbled(encoding, names, tmp_path):
+    with pytest.raises(homolog.InputError, match=r"a.csv: .*save it as UTF-8"):
+        homolog.read_landmarks(saved_in(encoding, names, tmp_path))
+    assert homolog.read_landmarks(saved_in("utf-8", names, tmp_path)).names == names.split()

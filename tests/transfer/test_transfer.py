@@ -1,11 +1,17 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from known_maps import exact_map, placed, remeshed, textured, unplaced
+from rigged_tube import tube
 
 import homolog
+from homolog.cli import main
+from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Surface
+from homolog.io.landmarks.tps import write_specimens
+from homolog.transfer import bake_texture
 from homolog.transfer.paint import Paint, sample_image
 
 
@@ -71,6 +77,43 @@ def test_colours_and_weights_are_blended_and_labels_are_not(fit):
     assert set(moved["part"]) == {0, 10}
     assert np.mean((moved["part"] == 10) == (expected > 0.5)) > 0.95
     np.testing.assert_allclose(homolog.transfer_colors(fit).colors[:, 1], 255 * expected, atol=1.01)
+
+
+def test_classes_that_are_stored_as_floats_are_not_averaged(fit):
+    right = (fit.source.vertices[:, 0] > 0).astype("f4")
+    columns = {"scalar_Classification": 2 + 4 * right, "weight_arm": right}
+    moved = homolog.transfer_properties(
+        replace(fit, source=replace(fit.source, properties=columns))
+    )
+    assert set(moved.properties["scalar_Classification"]) == {2, 6}
+    assert len(set(moved.properties["weight_arm"])) > 2
+
+
+def test_colours_are_baked_for_a_wrapped_template_on_several_tiles(fit):
+    cells = np.column_stack(np.divmod(np.arange(len(fit.source.faces)), 20))
+    uv = (cells[:, None] + np.array([[0.1, 0.1], [0.9, 0.1], [0.1, 0.9]])) / (10, 20)
+    template = replace(fit.source, uv=uv, texture=None)
+    colors = 128 + 100 * unplaced(fit.target.vertices) / np.abs(template.vertices).max()
+    scan = replace(fit.target, colors=colors.round().astype(np.uint8))
+    baked = bake_texture(homolog.wrap(template, scan, start=exact_map(template, scan)))
+    np.testing.assert_allclose(baked.uv, uv / (2, 1))
+    centres = unplaced(baked.vertices[baked.faces].mean(axis=1))
+    expected = 128 + 100 * centres / np.abs(template.vertices).max()
+    np.testing.assert_allclose(sample_image(baked.texture, baked.uv.mean(axis=1)), expected, atol=5)
+
+
+def test_warp_spans_a_hole():
+    vertices, faces = tube(31, 14)
+    over = (np.linalg.norm(vertices - [0.45, 3, 0], axis=1) < 0.6)[faces].all(axis=1)
+    used, rest = np.unique(faces[~over], return_inverse=True)
+    fit = exact_map(
+        homolog.Shape(vertices, faces), homolog.Shape(placed(vertices[used]), rest.reshape(-1, 3))
+    )
+    before = face_areas(vertices, faces[over])
+    assert (face_areas(fit.points, faces[over]) / before).min() < 0.1
+    np.testing.assert_allclose(
+        face_areas(homolog.warp(fit).vertices, faces[over]), before, rtol=0.2
+    )
 
 
 def test_warp_lays_the_source_s_mesh_on_the_target(fit):
@@ -152,3 +195,62 @@ def test_the_gaps_in_a_cloud_are_no_deviation():
     np.testing.assert_allclose(
         homolog.deviation(points, grid), [0, 0.1, 2, 20], rtol=0.05, atol=1e-9
     )
+
+
+@pytest.mark.parametrize("count", [2, 6, 30])
+def test_the_other_convention_is_noticed_on_a_slim_shape_at_the_origin(count):
+    vertices, faces = tube(31, 14)
+    vertices = (vertices - [0, 3, 0])[:, [2, 0, 1]]
+    vertices[:, 0] += 0.04 * np.cos(vertices[:, 2])
+    bone, rng = homolog.Shape(vertices, faces), np.random.default_rng(0)
+    fit = exact_map(bone, homolog.Shape(placed(vertices), faces))
+    points = vertices[rng.choice(len(vertices), count)]
+    with pytest.raises(homolog.InputError, match="LPS and RAS"):
+        homolog.transfer_landmarks(
+            fit, homolog.Landmarks(range(count), points * [-1, -1, 1], "LPS")
+        )
+    for _ in range(20):  # right ones that were placed with less care
+        rough = homolog.Landmarks(range(count), points + rng.normal(0, 0.02, points.shape))
+        assert homolog.transfer_landmarks(fit, rough).placed.all()
+
+
+def test_several_templates_outvote_a_slip_and_a_failed_map(copy):
+    points = between_vertices(copy.source)
+    slipped = np.vstack([points[:1], points[5], points[2:]])
+    sets = [homolog.Landmarks(list("abcdefghij"), each) for each in (slipped, points, points)]
+    sets[2] = homolog.Landmarks(list("jihgfedcb"), points[:0:-1])
+    sets.append(homolog.Landmarks(list("abcdefghij"), points[::-1]))
+    pooled = homolog.transfer_landmarks([copy] * 3 + [replace(copy, verdict="failed")], sets)
+    np.testing.assert_allclose(pooled.points, placed(points), atol=1e-3)
+    assert np.delete(pooled.spread, 1).max() < 1e-3 < 0.1 < pooled.spread[1]
+    with pytest.raises(homolog.InputError, match="same target"):
+        homolog.transfer_landmarks([copy, copy.inverse()], sets[:2])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "t/a.ply c.ply --landmarks t/a.fcsv --template t/b.ply --landmarks t/b.mrk.json",
+        "t c.ply --landmarks t",
+        "t c.ply --landmarks all.tps",
+    ],
+)
+def test_the_command_takes_several_templates(copy, words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("homolog.matching.match", lambda a, b, **_: exact_map(a.shape, b.shape))
+    points = between_vertices(copy.source)
+    sets = {
+        "b": homolog.Landmarks(range(10), points),
+        "a": homolog.Landmarks(range(10), points + 0.01),
+    }
+    write_specimens("all.tps", sets)
+    for name, suffix in (("a", ".fcsv"), ("b", ".mrk.json")):
+        homolog.write(f"t/{name}.ply", (copy.source.vertices, copy.source.faces))
+        homolog.write_landmarks(f"t/{name}{suffix}", sets[name])
+    homolog.write("c.ply", copy.target)
+    with pytest.raises(SystemExit):
+        main(["transfer", *words.split(), "-o", "c.csv", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert [entry["used"] for entry in result["templates"]] == [True, True]
+    assert all(0 < entry["spread"] < 0.01 for entry in result["landmarks"])
+    np.testing.assert_allclose(homolog.read_landmarks("c.csv").points, placed(points), atol=0.01)

@@ -16,6 +16,25 @@ def _what(name: str, text: str) -> Any:
     return Option(f"--{name}", help=text, rich_help_panel=_WHAT)
 
 
+def _marked_templates(
+    source: Path, templates: list[Path], files: list[Path]
+) -> list[tuple[Path, Path]]:
+    """Each template with its landmark file: as given, or by name from two folders."""
+    from homolog.folders.listing import list_shapes
+    from homolog.io.landmarks import landmark_file
+
+    by_name = len(files) == 1 and (files[0].is_dir() or files[0].suffix.lower() == ".tps")
+    shapes = [source, *templates]
+    if by_name:
+        found = [list_shapes(path, None, files)[0] if path.is_dir() else [path] for path in shapes]
+        return [(shape, landmark_file(files[0], shape)) for each in found for shape in each]
+    if len(files) != len(shapes):
+        raise InputError(
+            f"{len(shapes)} templates need as many --landmarks, in the same order, not {len(files)}"
+        )
+    return list(zip(shapes, files, strict=True))
+
+
 def command(
     source: shared.Source,
     target: shared.Target,
@@ -34,9 +53,24 @@ def command(
         bool, _what("properties", "The per-vertex properties in the source's file.")
     ] = False,
     landmarks: Annotated[
-        Path | None, _what("landmarks", "Points on the source: .csv, .fcsv or .mrk.json.")
+        list[Path] | None,
+        _what(
+            "landmarks",
+            "Points on the source: .csv, .fcsv, .mrk.json or .tps. Repeat it for each --template.",
+        ),
     ] = None,
     warp: Annotated[bool, _what("warp", "The source's mesh itself, laid onto the target.")] = False,
+    rig: Annotated[bool, _what("rig", "Its skeleton, weights and animations, to .glb.")] = False,
+    morphs: Annotated[
+        bool, _what("morphs", "Its morph targets, to .glb; alone or with --rig.")
+    ] = False,
+    templates: Annotated[
+        list[Path] | None,
+        Option(
+            "--template",
+            help="With --landmarks: a further marked shape, whose estimates are pooled.",
+        ),
+    ] = None,
     stored_map: Annotated[
         Path | None, Option("--map", help="Reuse a map, or a folder of maps, from `homolog match`.")
     ] = None,
@@ -59,16 +93,30 @@ def command(
     extension: shared.Format = None,
     redo: shared.Redo = False,
 ) -> None:
-    """Carry a texture, colours, labels, values or landmarks from SOURCE to TARGET.
+    """Carry a texture, colours, labels, values, landmarks or a rig from SOURCE to TARGET.
 
     homolog transfer cow.obj calf.ply --texture -o calf.glb
 
+    homolog transfer hero.glb scan.ply --rig -o scan.glb
+
     homolog transfer template.ply specimens/ --landmarks marks.csv -o out/
     """
-    from homolog.jobs.transferring import LandmarkTransfer, Part, ShapeTransfer, ValueTransfer
+    from homolog.jobs.transferring import (
+        LandmarkTransfer,
+        Part,
+        RigTransfer,
+        ShapeTransfer,
+        ValueTransfer,
+    )
 
-    kinds = {"texture": texture, "colors": colors, "labels": labels, "values": values}
+    kinds: dict[str, object] = {
+        "texture": texture,
+        "colors": colors,
+        "labels": labels,
+        "values": values,
+    }
     kinds |= {"properties": properties, "landmarks": landmarks, "warp": warp}
+    kinds |= {"rig": rig, "morphs": morphs and not rig}
     chosen = [name for name, given in kinds.items() if given]
     if len(chosen) != 1:
         reuse = "; for several, save the map with `homolog match` and reuse it with --map"
@@ -76,6 +124,8 @@ def command(
         raise InputError(f"say what to transfer with one of {names}{reuse if chosen else ''}")
     if keep_uv and not texture:
         raise InputError("--keep-uv goes with --texture")
+    if templates and not landmarks:
+        raise InputError("--template goes with --landmarks")
     settings: dict[str, Any] = {
         "output": output,
         "stored_map": stored_map,
@@ -88,9 +138,12 @@ def command(
         "threads": threads,
         "allow_outside": allow_outside,
     }
-    job: LandmarkTransfer | ShapeTransfer | ValueTransfer
+    job: LandmarkTransfer | RigTransfer | ShapeTransfer | ValueTransfer
     if landmarks:
-        job = LandmarkTransfer(file=landmarks, **settings)
+        (source, file), *others = _marked_templates(source, templates or [], landmarks)
+        job = LandmarkTransfer(file=file, templates=tuple(others), **settings)
+    elif rig or morphs:
+        job = RigTransfer(skeleton=rig, morphs=morphs, **settings)
     elif table := labels or values:
         job = ValueTransfer(file=table, labels=labels is not None, **settings)
     else:

@@ -6,8 +6,8 @@ import numpy as np
 def vertex_jacobians(before: np.ndarray, after: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(n, 3, 3) linear maps that take small vectors at `before` to those at `after`.
 
-    Each face gives one, with its normal scaled like its edges (Sumner and Popović, 2004), and a
-    vertex takes their mean by area. A vertex without a face gets the identity.
+    Each face gives one, with its normal scaled like its edges, and a vertex
+    takes their mean by area. A vertex without a face gets the identity.
     """
     (old, areas), (new, _) = _frames(before, faces), _frames(after, faces)
     sound = areas > 1e-12 * np.median(areas)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from homolog.shape import Shape
 
 if TYPE_CHECKING:
     from homolog.matching import Correspondence
+    from homolog.report import Section
+    from homolog.wrapping import Wrapping
 
 Part = Literal["texture", "colors", "properties", "warp"]
 
@@ -82,8 +84,8 @@ class ShapeTransfer(TransferJob):
         from homolog.transfer import paint, texture, vertex_data
 
         checks = {
-            "texture": paint.check_textured,
-            "colors": vertex_data.check_colored,
+            "texture": paint.check_colored if self.keep_uv else paint.check_textured,
+            "colors": paint.check_colored,
             "properties": vertex_data.check_has_properties,
         }
         if self.part in checks:
@@ -99,7 +101,7 @@ class ShapeTransfer(TransferJob):
 
     def written_shape(self, source: Shape, target: Shape) -> Shape:
         if self.part == "texture" and target.faces is not None:
-            return replace(target, uv=source.uv, texture=source.texture)
+            return repainted(target)
         return {"warp": source, "properties": target}.get(self.part, replace(target, texture=None))
 
     def _work(self, source: Prepared, target: Prepared) -> Outcome:
@@ -119,6 +121,53 @@ class ShapeTransfer(TransferJob):
             )
         outcome.write_shape(self.output, shape)
         return outcome
+
+
+def repainted(shape: Shape) -> Shape:
+    """A mesh as it will be with a new texture, to tell which files its output needs."""
+    uv = np.zeros((len(np.asarray(shape.faces)), 3, 2)) if shape.uv is None else shape.uv
+    return replace(shape, uv=uv, texture=np.zeros((1, 1, 4), np.uint8))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigTransfer(TransferJob):
+    skeleton: bool
+    morphs: bool
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_suffix(self.output, (".glb", ".gltf"), "a rigged character")
+
+    def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
+        from homolog.transfer.rig import check_riggable, rig_of
+
+        rig_of(source.shape, source.name, self.skeleton, self.morphs)
+        if target:
+            check_riggable(target.shape, target.name)
+
+    def default_suffix(self, source: Path, target: Path) -> str:
+        return ".glb"
+
+    def _work(self, source: Prepared, target: Prepared) -> Outcome:
+        from homolog.transfer import transfer_rig
+        from homolog.wrapping import wrap
+
+        anchors = self._anchor_points(source, target) if self.anchors else None
+        start = self._match(source, target) if self.stored_map else None
+        skin = wrap(source, target, landmarks=anchors, start=start, **self.solver_options())
+        rigged = transfer_rig(skin, skeleton=self.skeleton, morphs=self.morphs)
+        outcome = map_outcome(skin.correspondence)
+        outcome.section = lambda: _rig_section(skin, rigged)
+        outcome.result |= {"supported": float(skin.supported.mean()), "covered": skin.covered}
+        outcome.notes += [f"{target.name}: {note}" for note in rigged.notes]
+        outcome.write_shape(self.output, rigged)
+        return outcome
+
+
+def _rig_section(skin: Wrapping, rigged: Shape) -> Section:
+    from homolog.report.rig import rig_section
+
+    return rig_section(skin, rigged)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,43 +235,90 @@ class ValueTransfer(FileTransfer):
 
 @dataclass(frozen=True, kw_only=True)
 class LandmarkTransfer(FileTransfer):
+    templates: tuple[tuple[Path, Path], ...] = ()  # further ones, each with its landmarks
+
+    def inputs(self) -> list[Path]:
+        return [*super().inputs(), *(path for pair in self.templates for path in pair)]
+
     def check_settings(self) -> None:
         super().check_settings()
         check_suffix(self.output, LANDMARK_SUFFIXES, "a landmark file")
+        if self.templates and (self.stored_map or self.anchors):
+            raise InputError("--map and --anchors belong to one template, not to several")
 
-    def _landmarks(self, source: Prepared, target: Prepared | None) -> tuple[Landmarks, Landmarks]:
-        """As the file has them, and in the source's axes."""
+    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
+        templates = tuple((shape.absolute(), marks.absolute()) for shape, marks in self.templates)
+        return replace(super().for_item(folder, name, suffix), templates=templates)
 
-        def build() -> tuple[Landmarks, Landmarks]:
-            marks = read_landmarks(self.file)
-            return marks, self._on_shape(marks, self.file, source, target)
+    def _marked(self, source: Prepared, target: Prepared | None) -> _Marked:
+        from homolog.transfer.pooling import ordered_like
 
-        key = "landmarks", self.file.absolute(), self.model_space, self.max_distance
-        return source.cached(key, build)
+        def build() -> _Marked:
+            given = read_landmarks(self.file, Path(source.name).stem)
+            shapes, sets = [source], [self._on_shape(given, self.file, source, target)]
+            for path, file in self.templates:
+                shapes.append(self.load(path))
+                marks = self._on_shape(read_landmarks(file, path.stem), file, shapes[-1], target)
+                sets.append(ordered_like(marks, sets[0], str(file)))
+            return _Marked(given, shapes, sets)
+
+        files = tuple(path.absolute() for path in self.inputs())
+        return source.cached(("landmarks", files, self.model_space, self.max_distance), build)
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
-        self._landmarks(source, target)
+        self._marked(source, target)
 
     def default_suffix(self, source: Path, target: Path) -> str:
         return landmark_suffix(self.file)
 
     def _work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.transfer.points import carry_landmarks
+        from homolog.transfer.pooling import pooled_landmarks, trusted
 
-        given, on_source = self._landmarks(source, target)
-        fit = self._match(source, target)
-        moved = carry_landmarks(fit, on_source, self.model_space)
+        given, shapes, sets = self._marked(source, target)
+        fits = [self._match(shape, target) for shape in shapes]
+        used = trusted([fit.verdict for fit in fits])
+        estimates = [carry_landmarks(fits[n], sets[n], self.model_space) for n in used]
+        moved = pooled_landmarks(estimates, target.shape)
         declares_axes = self.output.name.lower().endswith(SLICER_SUFFIXES)
         written = moved.in_space(given.space) if given.space and declares_axes else moved
         write_landmarks(self.output, written)
-        outcome = map_outcome(fit, landmarks=(on_source, moved))
+        outcome = map_outcome(fits[used[0]], landmarks=(sets[used[0]], moved))
         outcome.written.append(self.output)
         confidence = np.asarray(moved.confidence)
         outcome.figures["lowest_landmark_confidence"] = float(confidence[moved.placed].min())
         rows = zip(written.names, written.points.tolist(), confidence.tolist(), strict=True)
         keys = ("name", "position", "confidence")
         outcome.result["landmarks"] = [dict(zip(keys, row, strict=True)) for row in rows]
-        if unplaced := [name for name, ok in zip(given.names, given.placed, strict=True) if not ok]:
+        if self.templates:
+            _add_agreement(outcome, moved, shapes, fits, used)
+        if unplaced := [name for name, ok in zip(given.names, moved.placed, strict=True) if not ok]:
             names = ", ".join(unplaced)[:200]
             outcome.notes.append(f"{self.file}: these have no position, and get none: {names}")
         return outcome
+
+
+class _Marked(NamedTuple):
+    given: Landmarks  # the first template's, as its file has them
+    templates: list[Prepared]
+    landmarks: list[Landmarks]  # in each template's axes, and in the first one's order
+
+
+def _add_agreement(
+    outcome: Outcome,
+    marks: Landmarks,
+    templates: list[Prepared],
+    fits: list[Correspondence],
+    used: list[int],
+) -> None:
+    spread = np.full(len(marks), np.nan) if marks.spread is None else marks.spread
+    for entry, value in zip(outcome.result["landmarks"], spread.tolist(), strict=True):
+        entry["spread"] = value
+    if np.isfinite(spread).any():
+        outcome.figures["largest_landmark_spread"] = float(np.nanmax(spread))
+    outcome.result["templates"] = []
+    for place, (template, fit) in enumerate(zip(templates, fits, strict=True)):
+        entry = {"name": template.name, "verdict": fit.verdict, "used": place in used}
+        outcome.result["templates"].append(entry)
+        if place not in used:
+            outcome.notes.append(f"{template.name}: left out, since its map is {fit.verdict}")

@@ -1,10 +1,10 @@
-"""Look up a textured mesh's colour anywhere on its surface."""
+"""Look up a shape's colour anywhere on its surface."""
 
 import numpy as np
 
 from homolog.errors import InputError
 from homolog.geometry.sampling import face_areas
-from homolog.geometry.surface import Surface
+from homolog.geometry.surface import Surface, blend
 from homolog.io.textures import flip_v
 from homolog.io.validate import validate
 from homolog.shape import Shape
@@ -23,6 +23,35 @@ def check_textured(shape: Shape, name: str) -> None:
         )
 
 
+def check_colored(shape: Shape, name: str) -> None:
+    if shape.colors is None and not is_textured(shape):
+        cause = f"{name}: there are no colours to transfer: it has no vertex colours or texture"
+        raise InputError("; ".join([cause, *shape.notes]))
+
+
+class VertexPaint:
+    """Like `Paint`, for a mesh or a cloud that has vertex colours."""
+
+    def __init__(self, shape: Shape) -> None:
+        shape, _ = validate(shape, "the source")
+        self._colors = np.asarray(shape.colors, np.float32)
+        self._surface = Surface(shape.vertices, shape.faces)
+        # An image of this size has a few texels for each vertex, even if half of it is unused.
+        self.size = np.full(2, 2 ** int(np.ceil(np.log2(3 * len(shape.vertices) ** 0.5))))
+        self.channels = 3
+
+    def colors(self, points: np.ndarray) -> np.ndarray:
+        found = self._surface.project(np.nan_to_num(points))
+        return (
+            blend(self._colors, found.corners, found.weights).round().clip(0, 255).astype(np.uint8)
+        )
+
+
+def paint_of(shape: Shape, name: str) -> "Paint | VertexPaint":
+    check_colored(shape, name)
+    return Paint(shape) if is_textured(shape) else VertexPaint(shape)
+
+
 class Paint:
     def __init__(self, shape: Shape) -> None:
         check_textured(shape, "the source")
@@ -30,6 +59,7 @@ class Paint:
         assert shape.faces is not None and shape.uv is not None and shape.texture is not None
         self.image = shape.texture
         self.size = np.array(self.image.shape[1::-1])  # width, height
+        self.channels = self.image.shape[2]
         self._uv = np.nan_to_num(shape.uv, posinf=0, neginf=0).clip(-1e9, 1e9)
         self._surface = Surface(shape.vertices, shape.faces)
         (ax, ay), (bx, by) = (self._uv[:, 1:] - self._uv[:, :1]).transpose(1, 2, 0)

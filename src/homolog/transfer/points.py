@@ -1,6 +1,6 @@
 """Landmarks: points anywhere on the source, between its vertices too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,30 +12,50 @@ from homolog.io.validate import validate
 from homolog.landmarks import Landmarks
 from homolog.matching import Correspondence
 from homolog.shape import Shape, Space
+from homolog.transfer.pooling import ordered_like, pooled_landmarks, trusted
+from homolog.transfer.settings import SETTINGS
+from homolog.units import UNIT_FACTORS
 
-FAR = 0.05  # of the shape's size: the default limit on a landmark's distance from the surface
-_CLEARLY_CLOSER = 0.2
-_UNITS = (10, 25.4, 100, 1000, 1e6, 1 / 0.3048, 2.54, 1 / 0.0254)
+_MOST_TRIED = 200  # landmarks, in looking for a mistake
 
 
 def transfer_landmarks(
-    fit: Correspondence,
-    landmarks: Landmarks,
+    fit: Correspondence | Sequence[Correspondence],
+    landmarks: Landmarks | Sequence[Landmarks],
     *,
     model_space: Space = "LPS",
     max_distance: float | None = None,
 ) -> Landmarks:
     """The source's landmarks on the target, in the target's own coordinates.
 
+    With lists of maps onto one target and of their sources' landmarks, the estimates of the maps
+    that have the best verdict are pooled, and `spread` says how well they agree.
+
     `model_space` stands for a shape that declares none. A landmark further from the source than
     `max_distance`, by default 5% of its size, is refused.
     """
-    if not isinstance(landmarks, Landmarks):
-        raise InputError(
-            f"expected Landmarks, not {type(landmarks).__name__}; get them from read_landmarks, "
-            "or pass plain points to fit.map_points"
-        )
-    return carry_landmarks(fit, onto(fit.source, landmarks, model_space, max_distance), model_space)
+    fits = list(fit) if isinstance(fit, Sequence) else [fit]
+    sets = (
+        list(landmarks)
+        if isinstance(fit, Sequence) and isinstance(landmarks, Sequence)
+        else [landmarks]
+    )
+    if not fits or len(fits) != len(sets):
+        raise InputError(f"{len(fits)} maps need as many sets of landmarks, not {len(sets)}")
+    checked: list[Landmarks] = []
+    for each, marks in zip(fits, sets, strict=True):
+        if not isinstance(marks, Landmarks):
+            raise InputError(
+                f"expected Landmarks, not {type(marks).__name__}; get them from read_landmarks, "
+                "or pass plain points to fit.map_points"
+            )
+        if not np.array_equal(each.target.vertices, fits[0].target.vertices, equal_nan=True):
+            raise InputError("the maps of several templates must all go to the same target")
+        marks = onto(each.source, marks, model_space, max_distance)
+        checked.append(ordered_like(marks, checked[0], "landmarks") if checked else marks)
+    places = trusted([each.verdict for each in fits])
+    estimates = [carry_landmarks(fits[n], checked[n], model_space) for n in places]
+    return pooled_landmarks(estimates, fits[0].target)
 
 
 def carry_landmarks(fit: Correspondence, marks: Landmarks, model_space: Space) -> Landmarks:
@@ -67,14 +87,21 @@ def onto(
     points, surface = turned.points[marks.placed], Surface(shape.vertices, shape.faces)
     distances = surface.project(points).distances
     size = _size(shape)
-    limit = max_distance or max(FAR * size, _spacing(shape))
+    limit = max_distance or max(SETTINGS.far * size, _spacing(shape))
     far, typical = distances > limit, np.median(distances)
     cause = None
-    # On a round shape near the origin, landmarks in the wrong axes can still be near the surface.
     if far.any() or (max_distance is None and len(points) > 3 and typical > limit / 5):
         for explanation, gaps in _explanations(surface, points, marks, shape, other):
-            if np.median(gaps) < min(_CLEARLY_CLOSER * typical, limit / 5):
-                cause, typical = explanation, np.median(gaps) / _CLEARLY_CLOSER
+            if np.median(gaps) < min(SETTINGS.clearly_closer * typical, limit / 5):
+                cause, typical = explanation, np.median(gaps) / SETTINGS.clearly_closer
+    if cause is None and max_distance is None and distances.mean() > SETTINGS.exact * size:
+        # On a slim or round shape at the origin, landmarks in the wrong axes are near the surface
+        # too. The fewer they are, the better the right axes must fit to rule out chance.
+        share = min(2 * SETTINGS.clearly_closer, SETTINGS.coincidence ** (1 / len(points)))
+        best = share * distances[:_MOST_TRIED].mean()
+        for explanation, matrix in _other_axes(marks, shape).items():
+            if (gap := surface.project(points[:_MOST_TRIED] @ matrix).distances.mean()) < best:
+                cause, best = explanation, share * gap
     if cause is None and not far.any():
         return turned
     worst = np.flatnonzero(marks.placed)[distances.argmax()]
@@ -93,30 +120,36 @@ def _explanations(
     surface: Surface, points: np.ndarray, marks: Landmarks, shape: Shape, other: Shape | None
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Common mistakes, each with the distances that would be left without it."""
+    matrices = _other_axes(marks, shape)
+    for factor in UNIT_FACTORS:
+        for verb, scale in (("multiplied", factor), ("divided", 1 / factor)):
+            text = f"they fit when {verb} by {factor:.4g}, so the units differ"
+            matrices[text] = scale * np.eye(3)
+    if other is not None:
+        gaps = Surface(other.vertices, other.faces).project(points).distances
+        yield "they lie on the other shape; the one with the landmarks comes first", gaps
+    for text, matrix in matrices.items():
+        yield text, surface.project(points[:_MOST_TRIED] @ matrix).distances
+
+
+def _other_axes(marks: Landmarks, shape: Shape) -> dict[str, np.ndarray]:
+    """Mistakes of convention, each with the matrix that undoes it. The likeliest comes first."""
     if marks.space is None:
         fix = "change the signs of x and y, or name the columns r, a, s or l, p, s"
     elif shape.space is None:
         fix = "check the file's coordinate system, or give the models' with --model-space"
     else:
         fix = "the coordinate system that one of the two files declares is wrong"
-    mixed_up = f"they fit with x and y negated, so LPS and RAS are mixed up: {fix}"
-    matrices: dict[str, np.ndarray] = {mixed_up: np.diag([-1, -1, 1])}
-    for factor in _UNITS:
-        for verb, scale in (("multiplied", factor), ("divided", 1 / factor)):
-            matrices[f"they fit when {verb} by {factor:.4g}, so the units differ"] = scale * np.eye(
-                3
-            )
     y_up = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
-    matrices["they fit as (x, z, -y), so they have z up and the shape has y up"] = y_up
-    matrices["they fit as (x, -z, y), so they have y up and the shape has z up"] = y_up.T
+    matrices = {
+        f"they fit with x and y negated, so LPS and RAS are mixed up: {fix}": np.diag([-1, -1, 1]),
+        "they fit as (x, z, -y), so they have z up and the shape has y up": y_up,
+        "they fit as (x, -z, y), so they have y up and the shape has z up": y_up.T,
+    }
     for axis, letter in enumerate("xyz"):
         mirror = np.diag(np.where(np.arange(3) == axis, -1, 1))
         matrices[f"they fit with {letter} negated, so one of the two is mirrored"] = mirror
-    if other is not None:
-        gaps = Surface(other.vertices, other.faces).project(points).distances
-        yield "they lie on the other shape; the one with the landmarks comes first", gaps
-    for text, matrix in matrices.items():
-        yield text, surface.project(points[:200] @ matrix).distances
+    return matrices
 
 
 def _size(shape: Shape) -> float:

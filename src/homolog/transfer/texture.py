@@ -15,11 +15,14 @@ from homolog.geometry.raster import pixel_weights, rasterise
 from homolog.io.textures import MAX_TEXELS, flip_v, into_unit_square
 from homolog.matching import Correspondence
 from homolog.shape import Shape
-from homolog.transfer.paint import Paint
+from homolog.transfer.paint import Paint, VertexPaint, paint_of
+from homolog.wrapping import Wrapping
 
 _PROBES = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1], [2 / 3, 2 / 3, 2 / 3]]) / 2
 _MOST_DRIFT = 0.15  # of a face's size in the image
 _SMALLEST_PATCH, _LARGEST_PATCH = 4, 512
+_BAKED_SIDES = 512, 4096  # the least and the most texels along a tile
+_MOST_TILES = 10  # in a row; UVs that reach further repeat their image
 _GUTTER = 8
 _CHUNK = 2**18
 
@@ -27,21 +30,26 @@ _CHUNK = 2**18
 def transfer_texture(fit: Correspondence, *, keep_uv: bool = False) -> Shape:
     """The target with the source's texture. A point cloud gets it as colours.
 
-    With `keep_uv`, the image is baked anew for the target's own texture coordinates.
+    With `keep_uv`, the image is baked anew for the target's own texture coordinates, and vertex
+    colours will do as its source.
     """
-    paint, target = Paint(fit.source), fit.target
-    on_source = fit.inverse().points
+    target, on_source = fit.target, fit.inverse().points
     if keep_uv:
-        check_own_uv(target, "the target")
+        return _baked(target, on_source, paint_of(fit.source, "the source"), "the target")
+    paint = Paint(fit.source)
     if target.faces is None:
         return replace(target, colors=paint.colors(on_source)[:, :3], texture=None)
-    corners = on_source[target.faces]
-    if keep_uv and target.uv is not None:
-        uv, image = target.uv, _baked_for(target.uv, corners, paint)
-    else:
-        uv, image = _looked_up(paint.locate(on_source)[0][target.faces], corners, paint)
+    uv, image = _looked_up(paint.locate(on_source)[0][target.faces], on_source[target.faces], paint)
     # Viewers multiply a texture by the vertex colours.
     return replace(target, uv=uv, texture=image, colors=None)
+
+
+def bake_texture(skin: Wrapping) -> Shape:
+    """The wrapped template, with the target's texture or colours baked for the template's UVs.
+
+    Where the target has no surface, the template takes the colour of the nearest that it has.
+    """
+    return _baked(skin.shape, skin.vertices, paint_of(skin.target, "the target"), "the template")
 
 
 def check_own_uv(target: Shape, name: str) -> None:
@@ -123,15 +131,35 @@ def _cell_sides(wanted: np.ndarray) -> np.ndarray:
     return np.round(2 ** (steps / 2)).astype(np.int64)
 
 
-def _baked_for(uv: np.ndarray, corners: np.ndarray, paint: Paint) -> np.ndarray:
-    side = int(np.clip(paint.size.max(), 512, 4096))
-    triangles = flip_v(into_unit_square(uv)) * side
-    owners, _ = rasterise(np.pad(triangles, ((0, 0), (0, 0), (0, 1))), side, side)
+def _baked(shape: Shape, points: np.ndarray, paint: Paint | VertexPaint, name: str) -> Shape:
+    """The shape with an image of the colours at `points`, which stand for its vertices."""
+    check_own_uv(shape, name)
+    uv, tiles = _on_one_image(np.asarray(shape.uv))
+    size = np.clip(paint.size.max(), *_BAKED_SIDES) * tiles
+    size = np.ceil(size * min(1, 2 * _BAKED_SIDES[1] / size.max())).astype(np.int64)
+    image = _baked_for(uv, size, points[shape.faces], paint)
+    return replace(shape, uv=uv, texture=image, colors=None)
+
+
+def _on_one_image(uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """UVs that lie on several tiles, as UDIMs do, scaled into one; and the tiles across and up."""
+    tiles = np.floor(np.nan_to_num(uv.mean(axis=1)))
+    first, counts = tiles.min(axis=0), np.ptp(tiles, axis=0) + 1
+    if counts.max() == 1 or counts.max() > _MOST_TILES:
+        return uv, np.ones(2)
+    return (uv - first) / counts, counts
+
+
+def _baked_for(
+    uv: np.ndarray, size: np.ndarray, corners: np.ndarray, paint: Paint | VertexPaint
+) -> np.ndarray:
+    triangles = flip_v(into_unit_square(uv)) * size
+    owners, _ = rasterise(np.pad(triangles, ((0, 0), (0, 0), (0, 1))), *size[::-1].tolist())
     # An island may be too small to cover the centre of any texel.
-    columns, rows = triangles.mean(axis=1).astype(np.int64).clip(0, side - 1).T
+    columns, rows = triangles.mean(axis=1).astype(np.int64).clip(0, size - 1).T
     missed = np.flatnonzero(owners[rows, columns] < 0)
     owners[rows[missed], columns[missed]] = missed
-    image = np.zeros((side, side, paint.image.shape[2]), np.uint8)
+    image = np.zeros((*owners.shape, paint.channels), np.uint8)
     _bake(image, owners, triangles, corners, paint)
     # Filtering reads past an island's border, so every free texel copies the nearest used one.
     nearest = distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
@@ -139,7 +167,11 @@ def _baked_for(uv: np.ndarray, corners: np.ndarray, paint: Paint) -> np.ndarray:
 
 
 def _bake(
-    image: np.ndarray, owners: np.ndarray, triangles: np.ndarray, corners: np.ndarray, paint: Paint
+    image: np.ndarray,
+    owners: np.ndarray,
+    triangles: np.ndarray,
+    corners: np.ndarray,
+    paint: Paint | VertexPaint,
 ) -> None:
     """Give each owned texel the colour of its place on the source."""
     used = np.flatnonzero(owners >= 0)

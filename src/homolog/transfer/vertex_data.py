@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from homolog.errors import InputError
+from homolog.geometry.mesh import coincident, wound_outward
 from homolog.io import deform_shape
 from homolog.io.columns import holds_classes
 from homolog.matching import Correspondence
 from homolog.shape import Shape
-from homolog.transfer.paint import Paint, is_textured
+from homolog.transfer.paint import Paint, check_colored
+from homolog.transfer.settings import SETTINGS
+from homolog.wrapping import wrap
 
 
 def transfer_colors(fit: Correspondence) -> Shape:
@@ -20,12 +23,6 @@ def transfer_colors(fit: Correspondence) -> Shape:
     else:
         colors = np.nan_to_num(fit.transfer(fit.source.colors, "smooth")).round().clip(0, 255)
     return replace(fit.target, colors=colors.astype(np.uint8), texture=None)
-
-
-def check_colored(shape: Shape, name: str) -> None:
-    if shape.colors is None and not is_textured(shape):
-        cause = f"{name}: there are no colours to transfer: it has no vertex colours or texture"
-        raise InputError("; ".join([cause, *shape.notes]))
 
 
 def transfer_properties(fit: Correspondence) -> Shape:
@@ -44,5 +41,29 @@ def check_has_properties(shape: Shape, name: str) -> None:
 
 
 def warp(fit: Correspondence) -> Shape:
-    """The source laid onto the target: its own faces, UVs and colours at the matched points."""
-    return deform_shape(fit.source, fit.points, fit.target)
+    """The source laid onto the target: its own faces, UVs and colours at the matched points.
+
+    Where the target has a hole or ends, matched points crowd on its rim. The source is then
+    wrapped onto it from the map, and keeps its own form there.
+    """
+    vertices = fit.points
+    if fit.source.faces is not None and _stranded(fit, fit.source.faces) >= SETTINGS.stranded:
+        vertices = wrap(fit.source, fit.target, start=fit).vertices
+    return deform_shape(fit.source, vertices, fit.target)
+
+
+def _stranded(fit: Correspondence, faces: np.ndarray) -> int:
+    """How many of the source's inner vertices have none of the target's surface to lie on."""
+    if fit.target.faces is None:
+        size = np.linalg.norm(np.nanmax(fit.points, axis=0) - np.nanmin(fit.points, axis=0))
+        return int((np.linalg.norm(fit.forward.offsets, axis=1) > SETTINGS.cloud_gap * size).sum())
+    on_rim = _rim(fit.target.vertices, fit.target.faces)[fit.corners] | (fit.weights < 1e-6)
+    return int((on_rim.all(axis=1) & ~_rim(fit.source.vertices, faces)).sum())
+
+
+def _rim(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Whether each vertex is on an open edge. Seams between copies of vertices are closed."""
+    first, place = coincident(np.nan_to_num(vertices))
+    flags = np.zeros(len(first), bool)
+    flags[wound_outward(np.nan_to_num(vertices[first]), place[faces])[1]] = True
+    return flags[place]

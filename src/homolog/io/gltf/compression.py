@@ -51,7 +51,7 @@ def _unpack_view(asset: Asset, view: Entry, packed: Entry) -> None:
         asset.buffers.append(meshopt.decode_gltf_buffer(data, count, stride, mode, post).tobytes())
     except (ValueError, RuntimeError) as error:
         raise FormatError(f"its meshopt data is damaged: {error}") from error
-    view |= {"buffer": len(asset.buffers) - 1, "byteOffset": 0}
+    view |= {"buffer": len(asset.buffers) - 1, "byteOffset": 0, "byteLength": count * stride}
 
 
 def _unpack_primitive(asset: Asset, primitive: Entry, packed: Entry) -> None:

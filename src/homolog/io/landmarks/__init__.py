@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from homolog.errors import InputError
 from homolog.io.landmarks import fcsv, markups, table, tps
-from homolog.io.outputs import check_suffix
+from homolog.io.outputs import check_suffix, folded
 from homolog.io.parsing import FormatError, blaming, check_file
 from homolog.io.validate import MAX_COORDINATE
 from homolog.landmarks import Landmarks
@@ -50,3 +51,16 @@ def write_landmarks(path: str | os.PathLike[str], marks: Landmarks) -> None:
 def landmark_suffix(path: Path) -> str:
     """The extension under which to write landmarks that came from `path`."""
     return next((end for end in LANDMARK_SUFFIXES if path.name.lower().endswith(end)), ".csv")
+
+
+def landmark_file(place: Path, shape: Path) -> Path:
+    """`place` itself, or the file in that folder that is named like `shape`."""
+    if not place.is_dir():
+        return place
+    with blaming(place):
+        files = {folded(file.name): file for file in place.iterdir() if file != shape}
+    # 3D Slicer's formats first, since they declare their axes.
+    for suffix in reversed(LANDMARK_SUFFIXES):
+        if found := files.get(folded(shape.stem + suffix)):
+            return found
+    raise InputError(f"{place}: it has no landmark file named like {shape.name}")

@@ -88,7 +88,10 @@ def write(path: Path, marks: Landmarks) -> None:
     markup = {
         "type": marks.markup,
         "coordinateSystem": marks.space or "LPS",
-        "coordinateUnits": marks.unit,
+        # The schema has two units by name, and any other as a code.
+        "coordinateUnits": marks.unit
+        if marks.unit in ("mm", "um")
+        else [marks.unit, "UCUM", marks.unit],
         "controlPoints": points,
     }
     write_text(path, json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2) + "\n")
