@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import trimesh
-from demo_bodies import bodies, clean_fit, clean_miss, misses, prepared_target
+from demo_bodies import Body, bodies, clean_fit, clean_miss, misses, prepared_target
 from scipy.spatial.transform import Rotation
 
 import homolog
-from homolog.geometry.mesh import vertex_normals
+from homolog.geometry.mesh import unit, vertex_normals
 from homolog.geometry.sampling import face_areas
 
 TURN = Rotation.from_rotvec([1.0, -2.0, 0.5]).as_matrix()
@@ -68,7 +68,7 @@ def test_a_lone_arm_is_found_on_its_own_side(side):
     arm = source.part(side * source.rest[:, 0] > 0.3)
     assert face_areas(*arm.mesh).sum() < 0.1 * face_areas(*source.mesh).sum()
     fit = homolog.match((arm.vertices * 40, arm.faces), prepared_target())
-    assert misses(fit.indices, arm, target).mean() < 3 * clean_miss()
+    assert misses(fit.indices, arm, target).mean() < 0.08  # the other arm is about 1 away
 
 
 def test_a_scan_from_one_side_matches_that_side():
@@ -138,3 +138,30 @@ def test_landmarks_can_ask_for_left_to_go_to_right():
 def test_unrelated_shapes_are_never_good(other):
     fit = homolog.match(other, prepared_target())
     assert fit.verdict != "good" and fit.confidence.mean() < 0.5
+
+
+def embossed(wobble=0.0):
+    """A ball, smooth but for one patch of bumps and dents, as a head is."""
+    ball, rng = trimesh.creation.icosphere(5), np.random.default_rng(3)
+    spots = unit(np.c_[rng.uniform(-0.6, 0.6, (14, 2)), np.ones(14)])
+    heights = np.exp(110 * (ball.vertices @ spots.T - 1)) @ rng.uniform(-0.15, 0.2, 14)
+    vertices = ball.vertices * (1 + heights)[:, None] * (0.8, 1.1, 1)
+    return Body(vertices + wobble * np.sin(2 * vertices[:, ::-1]), ball.faces, ball.vertices)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_cloud", [False, True])
+def test_a_patch_lands_where_its_relief_is(as_cloud):
+    mask, whole = embossed().part(embossed().rest[:, 2] > 0.68), embossed(wobble=0.04)
+    fit = homolog.match(
+        (mask.vertices @ TURN * 30, mask.faces), whole.vertices if as_cloud else whole.mesh
+    )
+    assert fit.verdict == "good" and misses(fit.indices, mask, whole).mean() < 0.06
+    assert fit.target_overlap < 0.3
+
+
+@pytest.mark.slow
+def test_a_patch_that_the_whole_lacks_is_not_good():
+    mask, ball = embossed().part(embossed().rest[:, 2] > 0.68), trimesh.creation.icosphere(4)
+    egg = ball.vertices * (0.8, 1.1, 1) + 0.1 * np.sin(2 * ball.vertices[:, ::-1] + 1)
+    assert homolog.match(mask.mesh, (egg, ball.faces)).verdict != "good"

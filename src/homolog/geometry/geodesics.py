@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 
 
 class Cells(NamedTuple):
@@ -54,7 +54,7 @@ def _floyd_warshall(paths: np.ndarray, onward: np.ndarray) -> None:
                 paths[start, end] = through if through < known else known
 
 
-@kernel
+@helper
 def _relax(
     pointers: np.ndarray,
     ends: np.ndarray,

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from homolog.geometry.compiled import kernel
+from homolog.geometry.relief import relief
 from homolog.geometry.sinkhorn import transport_plan
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.problem import Both, Problem
 from homolog.matching.reduction import NodeGraph
+from homolog.matching.settings import Settings
 
 _MOST_PER_NODE = 100  # entries of the sparse plan
 _BLOCK = 1 << 18  # scores that one thread takes at a time, which then stay in its cache
@@ -26,6 +28,7 @@ class GraphPair:
     scale: float  # of the source, once it is laid onto the target
     landmarks: Both | None
     part: int | None
+    reliefs: Both  # weighted for the scores
 
     @property
     def deforming(self) -> tuple[int, ...]:
@@ -66,17 +69,19 @@ def graph_pair(problem: Problem, coarse_map: CoarseMap, fine: bool) -> GraphPair
     else:
         affinity = coarse_map.features[0][rows[0]] @ coarse_map.features[1][rows[1]].T
         _centre(affinity, shared, part)
-    return GraphPair((source, target), affinity, shared, coarse_map.scale, landmarks, part)
+    ratio = source.spacing * coarse_map.scale / target.spacing
+    reliefs = _relief(source, 1 / ratio, problem.settings), _relief(target, ratio, problem.settings)
+    return GraphPair((source, target), affinity, shared, coarse_map.scale, landmarks, part, reliefs)
 
 
 def assign(
     problem: Problem, pair: GraphPair, trust: float, states: Both, facing: float, unmatched: float
 ) -> Assignment:
-    """A pair's score is `trust` times its affinity, less two squared distances, plus `facing`
-    times its normals' cosine less 1.
+    """A pair's score is `trust` times its affinity, less the squared differences of its places and
+    reliefs, plus `facing` times its normals' cosine less 1.
 
-    `states` has ten columns for each node: its place in the target's frame and in the source's,
-    its normal in the target's, and the weight of the distance that its own deformation decides.
+    `states` has 13 columns for each node: its place in the target's frame and in the source's, its
+    normal, the weight of the place that its own deformation decides, and its relief.
     """
     (count, others), settings = pair.affinity.shape, problem.settings
     mine, theirs = (np.ascontiguousarray(each, np.float32) for each in (states[0], states[1].T))
@@ -116,6 +121,16 @@ def assign(
     return Assignment(plan, (np.concatenate([block[1] for block in blocks]), backward))
 
 
+def _relief(graph: NodeGraph, other_spacing: float, settings: Settings) -> np.ndarray:
+    """Only as fine as the other graph can show, whose spacing is given in this one's."""
+    width = float(np.clip(other_spacing, 1, 6))
+    heights = relief(graph.edges, graph.points, graph.normals, round(width**2))
+    knee = settings.relief_knee * width * graph.spacing
+    return heights * np.sqrt(
+        settings.relief_weight / (knee**2 + (heights**2).sum(1, keepdims=True))
+    )
+
+
 def _centre(affinity: np.ndarray, shared: Both, part: int | None) -> None:
     """Shift scores so that a node's best is near 0, and only somewhat lower if it is a poor one."""
     rows, columns = affinity.max(1), affinity.max(0)
@@ -140,11 +155,14 @@ def _score(
     for i in range(len(mine)):
         m0, m1, m2, m3, m4 = mine[i, 0], mine[i, 1], mine[i, 2], mine[i, 3], mine[i, 4]
         m5, m6, m7, m8, m9 = mine[i, 5], mine[i, 6], mine[i, 7], mine[i, 8], mine[i, 9]
+        m10, m11, m12 = mine[i, 10], mine[i, 11], mine[i, 12]
         for j in range(len(column_best)):
             a, b, c = m0 - theirs[0, j], m1 - theirs[1, j], m2 - theirs[2, j]
             d, e, f = m3 - theirs[3, j], m4 - theirs[4, j], m5 - theirs[5, j]
             cosine = m6 * theirs[6, j] + m7 * theirs[7, j] + m8 * theirs[8, j]
             cosine = cosine if cosine > sign * cosine else sign * cosine
             gap = m9 * (a * a + b * b + c * c) + theirs[9, j] * (d * d + e * e + f * f)
+            a, b, c = m10 - theirs[10, j], m11 - theirs[11, j], m12 - theirs[12, j]
+            gap += a * a + b * b + c * c
             scores[i, j] = score = trust * affinity[i, j] - gap + facing * cosine - facing
             column_best[j] = score if score > column_best[j] else column_best[j]

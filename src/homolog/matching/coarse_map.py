@@ -13,6 +13,7 @@ class CoarseMap:
     # Rows for the fine nodes whose inner products are log-likelihoods of being partners.
     features: Both | None = None
     motion: np.ndarray | None = None  # (4, 4) from the source's reduced frame to the target's
+    close: bool = False  # the motion lays details onto each other, which a wide fit would undo
     shared: Both | None = None  # the chance that a fine node has a partner; 1 if None
     scale: float = 1.0  # of the source, once it is laid onto the target
     mirrored: bool = False  # it is about the source's mirror image

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.arap import Deformation
 from homolog.geometry.graphs import edge_ends
+from homolog.geometry.relief import agreement, relief
 from homolog.matching.fitting import Fit, carry
+from homolog.matching.problem import Problem
 
 
 class Residuals(NamedTuple):
@@ -54,6 +57,21 @@ def mean_residuals(fit: Fit) -> dict[str, float]:
         residuals = residuals_of(fit, side)._replace(unmatched=unmatched)
         means.append(np.average(residuals, 1, graphs[side].areas * shared[side] + 1e-12))
     return dict(zip(Residuals._fields, np.mean(means, 0).tolist(), strict=True))
+
+
+def relief_agreement(problem: Problem, fit: Fit, mirrored: bool) -> float:
+    """How well the deformed shape's own relief recurs where it lands, from about 0 to 1."""
+    side, signs = fit.pair.deforming[0], (-1 if mirrored else 1, 1)
+    graph, deformation = fit.pair.graphs[side], fit.sides[side].deformation
+    fine, other = problem.shapes[side].fine, problem.shapes[1 - side]
+    fine = fine.mirrored() if signs[side] < 0 else fine
+    owner = graph.owner if len(graph.points) < len(fine.points) else np.arange(len(fine.points))
+    at_nodes = Deformation(carry(graph, deformation, fine.points, owner), deformation.linear[owner])
+    on = other.surface.project(other.frame.world(signs[1 - side] * at_nodes.positions)).points
+    own = np.einsum("nij,nj->ni", at_nodes.linear, relief(fine.edges, fine.points, fine.normals, 2))
+    there = relief(fine.edges, signs[1 - side] * other.local(on), at_nodes.rotate(fine.normals), 2)
+    shared = fit.pair.shared[side][owner, None]
+    return float(agreement(shared * own, shared * there))
 
 
 def overlaps(fit: Fit) -> tuple[float, float]:

@@ -38,7 +38,8 @@ def fit_coarse(problem: Problem, coarse_map: CoarseMap) -> Fit:
     else:
         motions = coarse_map.motion, np.linalg.inv(coarse_map.motion)
         start = {k: Deformation.affine(pair.graphs[k].points, motions[k]) for k in pair.deforming}
-    return _alternate(problem, pair, start, problem.settings.coarse)
+    schedule = problem.settings.close if coarse_map.close else problem.settings.coarse
+    return _alternate(problem, pair, start, schedule)
 
 
 def fit_fine(problem: Problem, coarse_map: CoarseMap, coarse: Fit) -> Fit:
@@ -72,7 +73,7 @@ def _alternate(
     may_tear: tuple[int, ...] = (),
 ) -> Fit:
     (source, target), part, settings = pair.graphs, pair.part, problem.settings
-    current = dict(start)
+    current, reliefs = dict(start), pair.reliefs
     for progress in np.linspace(0, 1, schedule.rounds):
         width, trust, pull, tearing = (a * (b / a) ** progress for a, b in astuple(schedule)[1:])
         if part is not None:
@@ -85,8 +86,10 @@ def _alternate(
         here = np.hstack([current[0].positions, source.points]) * stretch
         there = np.hstack([target.points, current[1].positions]) * stretch
         states = (
-            np.column_stack([here, current[0].rotate(source.normals), holds[0]]),
-            np.column_stack([there, target.normals, holds[1]]),
+            np.column_stack(
+                [here, current[0].rotate(source.normals), holds[0], current[0].rotate(reliefs[0])]
+            ),
+            np.column_stack([there, target.normals, holds[1], reliefs[1]]),
         )
         found = assign(problem, pair, trust, states, settings.facing, settings.unmatched)
         # A node that has lost its hold lets go of its neighbours, and jumps to its goal.
@@ -163,7 +166,7 @@ def _barycentres(
 
 def _start_from_affinity(problem: Problem, pair: GraphPair) -> dict[int, Deformation]:
     settings, start = problem.settings, {}
-    source, target = (np.zeros((len(graph.points), 10)) for graph in pair.graphs)
+    source, target = (np.zeros((len(graph.points), 13)) for graph in pair.graphs)
     found = assign(problem, pair, settings.coarse.trust[0], (source, target), 0.0, -8.0)
     for side in pair.deforming:
         graph, others = pair.graphs[side], pair.graphs[1 - side].points

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from homolog.matching.coarse_map import CoarseMap
-from homolog.matching.evidence import mean_residuals, overlaps
+from homolog.matching.evidence import mean_residuals, overlaps, relief_agreement
 from homolog.matching.fitting import Fit, fit_coarse
 from homolog.matching.problem import Problem
 from homolog.matching.steering import steered
@@ -15,6 +15,8 @@ class Hypothesis(NamedTuple):
     map: CoarseMap
     fit: Fit
     misfit: float  # 0 for an exact copy, and about 0.6 for two people
+    relief: float  # the agreement of the two reliefs
+    cost: float  # both together, for ranking
 
 
 def refine(
@@ -26,9 +28,20 @@ def refine(
         if problem.landmarks is not None:
             coarse_map = steered(problem, coarse_map, problem.landmarks)
         fit = fit_coarse(problem, coarse_map)
-        return Hypothesis(proposer, coarse_map, fit, _misfit(problem, coarse_map, fit))
+        misfit, relief = (
+            _misfit(problem, coarse_map, fit),
+            relief_agreement(problem, fit, coarse_map.mirrored),
+        )
+        return Hypothesis(
+            proposer,
+            coarse_map,
+            fit,
+            misfit,
+            relief,
+            misfit + problem.settings.relief_cost * (1 - relief),
+        )
 
-    return sorted(found + problem.team.map(fitted, maps), key=lambda each: each.misfit)
+    return sorted(found + problem.team.map(fitted, maps), key=lambda each: each.cost)
 
 
 def _misfit(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> float:

@@ -34,6 +34,7 @@ class Settings:
     convincing: float = 0.7
     fair: float = 0.85
     poor: float = 1.1
+    convincing_relief: float = 0.7  # the agreement of the reliefs that rules out a wrong place
     part_overlap: float = 0.93  # of the whole; with less overlap, the other shape may be a part
     closed_part_overlap: float = 0.78  # a closed mesh is seldom a part
     part_boundary: float = 0.01  # or with this much more of its nodes on open edges
@@ -45,19 +46,25 @@ class Settings:
     limb_margin: float = 1.2  # a limb is cut this much larger than the part seems to be
     aligned: float = 1.2  # node spacings between shapes that are worth fitting as rigid
     aligned_mirror: float = 0.8
+    patch_scales: tuple[float, float, int] = (0.2, 1.25, 11)  # of a part on the whole; how many
+    patch_radius: float = 7.0  # in the whole's node spacings: about a face on a bust
+    least_agreement: float = 0.3  # of the reliefs; chance gives about 0.2
     landmark_tolerance: float = 0.15  # of the logarithm of a node's distance to a landmark
 
     # Fit
     coarse: Schedule = Schedule(8, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
-    fine: Schedule = Schedule(8, (1.6, 0.65), (0.45, 0.15), (0.3, 0.6), (2.0, 1.5))
-    cloud_trust: tuple[float, float] = (1.0, 0.75)  # a cloud's edges say less than the network
-    facing: float = 2.0  # the weight of the normals' cosine in a pair's score
+    fine: Schedule = Schedule(6, (1.4, 0.55), (0.5, 0.25), (0.5, 1.0), (1.0, 0.7))
+    close: Schedule = Schedule(5, (1.0, 0.7), (0.4, 0.24), (0.3, 0.5), (3.0, 1.0))  # from ICP
+    cloud_trust: tuple[float, float] = (1.3, 1.2)  # a cloud's edges say less than the network
+    facing: float = 3.0  # the weight of the normals' cosine in a pair's score
+    relief_weight: float = 3.0  # and of the squared difference of their reliefs, each under 1
+    relief_knee: float = 0.12  # in node spacings; higher relief counts little more
     unmatched: float = -5.0  # a node whose scores are all lower finds no partner
     score_depth: float = 4.5  # a score this far below its row's and column's best counts as zero
-    sinkhorn_rounds: int = 16
+    sinkhorn_rounds: int = 10
     plane_weight: float = 3.0  # how many times harder a match pulls across the surface
     landmark_weight: float = 50.0  # against 1 for an edge
-    rotation_smoothing: float = 0.15  # in squared node spacings
+    rotation_smoothing: float = 0.25  # in squared node spacings
     scale_prior: float = 0.3  # how much a node's scale follows the whole's, against 1 for its own
     torn: float = 6.0  # node spacings by which a cloud's edge has grown when it has torn
 
@@ -69,13 +76,14 @@ class Settings:
     mirror_factor: float = 1.15  # a symmetric shape fits its mirror image as well as itself
     mirror_cost: float = 0.05
     loose: float = 0.8  # above this misfit, the network is more often right than geometry alone
+    relief_cost: float = 0.5  # of reliefs that do not agree at all; it ranks, but is no misfit
     wrong_limb_cost: float = 0.03  # for each unit of the network's log-odds under 3
 
     # Judge
     good: float = 0.8  # the least probability of being right that is called good
     failed: float = 0.3
     rival_factor: float = 1.06  # a misfit this many times the best one's, plus the margin,
-    rival_margin: float = 0.03  # is about as good
+    rival_margin: float = 0.04  # is about as good
 
 
 SETTINGS = Settings()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from homolog.geometry.graphs import smoothed
-from homolog.matching.evidence import overlaps, residuals_of
+from homolog.matching.evidence import overlaps, relief_agreement, residuals_of
 from homolog.matching.fitting import Fit
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Both, Problem
@@ -52,7 +52,11 @@ def map_evidence(problem: Problem, found: list[Hypothesis], fit: Fit) -> dict[st
     clouds = [shape.fine.normals for shape in problem.shapes if shape.is_cloud]
     # Noise raises the misfit of a right map too.
     roughness = sum(1 - float(np.linalg.norm(each, axis=1).mean()) for each in clouds) / 2
-    evidence = {"misfit": found[0].misfit, "roughness": roughness}
+    evidence = {
+        "misfit": found[0].misfit,
+        "roughness": roughness,
+        "relief": relief_agreement(problem, fit, found[0].map.mirrored),
+    }
     if descriptors := found[0].map.descriptors:
         cosines = []
         for side in fit.pair.deforming:
@@ -85,8 +89,8 @@ def _verdict(
             "the best map needs much stretching or tearing, so parts of it may be wrong; "
             "look at the confidence, or give a few landmarks"
         )
-    limit = settings.rival_factor * best.misfit + settings.rival_margin
-    close = [h for h in found[1:] if h.misfit < limit and h.map.mirrored <= best.map.mirrored]
+    limit = settings.rival_factor * best.cost + settings.rival_margin
+    close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
     if any(_distance(problem, best, rival) > settings.far_apart for rival in close):
         return "ambiguous", (
             "a quite different map fits about as well, as on a symmetric shape; "

@@ -4,7 +4,7 @@ from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.evidence import overlaps
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
-from homolog.matching.proposers import learned, limbs, rigid, spectral
+from homolog.matching.proposers import learned, limbs, patches, rigid, spectral
 from homolog.stages import Proposer
 
 Found = list[Hypothesis]
@@ -13,6 +13,15 @@ MapProposer = Proposer[Problem, Found, list[CoarseMap]]
 
 def _above(found: Found, misfit: float) -> bool:
     return not found or found[0].misfit > misfit
+
+
+def _details_differ(problem: Problem, found: Found) -> bool:
+    """A smooth shape slides into a close fit anywhere; only its relief shows the wrong place."""
+    if found and found[0].relief > problem.settings.convincing_relief:
+        return False
+    partial = any(shape.boundary for shape in problem.shapes) or learned.likely_parts(problem)
+    dense = any(len(shape.clean_owner) > 2 * len(shape.fine.points) for shape in problem.shapes)
+    return dense and bool(partial or _above(found, problem.settings.fair))
 
 
 def _unconvinced(problem: Problem, found: Found) -> bool:
@@ -54,7 +63,8 @@ def _landmarks_unmet(problem: Problem, found: Found) -> bool:
 
 
 def _nearly_rigid(problem: Problem, found: Found) -> bool:
-    return _above(found, problem.settings.exact) and any(h.map.method == "rigid" for h in found)
+    aligned = any(each.proposer == "principal axes" for each in found)
+    return aligned and _above(found, problem.settings.exact)
 
 
 def _from_landmarks(problem: Problem, found: Found) -> list[CoarseMap]:
@@ -62,8 +72,9 @@ def _from_landmarks(problem: Problem, found: Found) -> list[CoarseMap]:
     return [CoarseMap("landmarks"), CoarseMap("landmarks", mirrored=True)]
 
 
-LEARNED: tuple[MapProposer, ...] = (
-    Proposer("descriptors", learned.from_descriptors),
+_DESCRIPTORS: MapProposer = Proposer("descriptors", learned.from_descriptors)
+_PATCHES: MapProposer = Proposer("patches", patches.from_patches, _details_differ)
+_LEARNED: tuple[MapProposer, ...] = (
     Proposer("more samplings", learned.from_more_samplings, _unconvinced),
     Proposer("cut contacts", learned.without_contacts, _whole_unconvinced),
     Proposer("cut contacts again", learned.without_contacts, _cut_before),
@@ -72,10 +83,14 @@ LEARNED: tuple[MapProposer, ...] = (
     Proposer("resized limbs", limbs.from_resized_limbs, _limb_tried),
     Proposer("mirrored descriptors", learned.from_mirror_image, _maybe_mirrored),
 )
-CLASSICAL: tuple[MapProposer, ...] = (
+_CLASSICAL: tuple[MapProposer, ...] = (
     Proposer("principal axes", rigid.from_axes),
     Proposer("eigenfunctions", spectral.from_eigenfunctions, _poor),
     Proposer("landmarks", _from_landmarks, _landmarks_unmet),
     Proposer("mirrored axes", rigid.from_mirrored_axes, _nearly_rigid),
 )
-PROPOSERS = {"auto": LEARNED + CLASSICAL, "learned": LEARNED, "classical": CLASSICAL}
+PROPOSERS = {
+    "auto": (_DESCRIPTORS, _PATCHES, *_LEARNED, *_CLASSICAL),
+    "learned": (_DESCRIPTORS, *_LEARNED),
+    "classical": (*_CLASSICAL, _PATCHES),
+}

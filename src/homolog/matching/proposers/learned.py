@@ -39,8 +39,7 @@ def without_contacts(problem: Problem, found: list[Hypothesis]) -> list[CoarseMa
     """Ask again without the edges whose ends matched far apart: there, parts only touch."""
     # A second cut starts from the first one's answer, and takes other samplings.
     earlier = [each for each in found if each.proposer == "cut contacts"]
-    descriptors = (earlier or found)[0].map.descriptors
-    assert descriptors is not None
+    descriptors = next(each.map.descriptors for each in earlier or found if each.map.descriptors)
     graphs, cut = [], 0
     for side, (here, there) in enumerate((problem.shapes, problem.shapes[::-1])):
         partners = there.coarse.owner[(descriptors[side] @ descriptors[1 - side].T).argmax(1)]
