@@ -13,7 +13,8 @@ POINT = np.zeros((1, 3))
     ("options", "cause"),
     [
         ({"method": "best"}, "method must be one of"),
-        ({"method": "paper"}, "needs an attpos model"),
+        ({"method": "paper", "model": shipped_path("match")}, "needs an attpos model"),
+        ({"method": "paper", "landmarks": (POINT, POINT)}, "takes none"),
         ({"model": shipped_path("register")}, "a model for register"),
         ({"method": "classical", "model": shipped_path("match")}, "uses no model"),
         ({"threads": 0}, "threads must be"),

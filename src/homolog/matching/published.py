@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.matching.correspondence import Correspondence, VertexMap
 from homolog.matching.gaps import with_gaps
 from homolog.matching.paper import paper_maps
-from homolog.models import load_model
+from homolog.models.loader import load_model, paper_path
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 from homolog.threads import checked_threads
@@ -18,12 +17,7 @@ _DRIFT = 0.15  # of the shape's radius, at which confidence has fallen to a half
 def published_map(
     inputs: tuple[Prepared, Prepared], path: PathLike | None, seed: int, threads: int | None
 ) -> Correspondence:
-    if path is None:
-        raise InputError(
-            "method 'paper' needs an attpos model; make one with `homolog train` or "
-            "`homolog import-weights`"
-        )
-    model = load_model(path, "match", checked_threads(threads))
+    model = load_model(path or paper_path("match"), "match", checked_threads(threads))
     source, target = inputs[0].shape, inputs[1].shape
     there, back = paper_maps(source.vertices, target.vertices, model, seed)
     found = Correspondence(

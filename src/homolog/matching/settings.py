@@ -82,8 +82,9 @@ class Settings:
     # Judge
     good: float = 0.8  # the least probability of being right that is called good
     failed: float = 0.3
+    sampling_noise: float = 0.25  # the misfit of two samplings of one shape; lower is luck
     rival_factor: float = 1.06  # a misfit this many times the best one's, plus the margin,
-    rival_margin: float = 0.04  # is about as good
+    rival_margin: float = 0.03  # is about as good
 
 
 SETTINGS = Settings()

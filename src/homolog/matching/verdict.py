@@ -30,7 +30,7 @@ def judge(problem: Problem, found: list[Hypothesis], fit: Fit) -> Judgement:
     """`fit` is the fine fit of the first of the ranked hypotheses `found`."""
     calibration, evidence = (
         calibration_of(problem.model, "match"),
-        map_evidence(problem, found, fit),
+        map_evidence(problem, found[0], fit),
     )
     kinds = ["geometry"] + ["learned"] * ("unlikeness" in evidence)
     probability = float(max(_logistic(calibration[kind], evidence) for kind in kinds))
@@ -47,17 +47,17 @@ def judge(problem: Problem, found: list[Hypothesis], fit: Fit) -> Judgement:
     return Judgement(found[0], verdict, reason, probability, problem.team.both(confidence))
 
 
-def map_evidence(problem: Problem, found: list[Hypothesis], fit: Fit) -> dict[str, float]:
+def map_evidence(problem: Problem, best: Hypothesis, fit: Fit) -> dict[str, float]:
     """What speaks for and against the best map as a whole."""
     clouds = [shape.fine.normals for shape in problem.shapes if shape.is_cloud]
     # Noise raises the misfit of a right map too.
     roughness = sum(1 - float(np.linalg.norm(each, axis=1).mean()) for each in clouds) / 2
     evidence = {
-        "misfit": found[0].misfit,
+        "misfit": best.misfit,
         "roughness": roughness,
-        "relief": relief_agreement(problem, fit, found[0].map.mirrored),
+        "relief": relief_agreement(problem, fit, best.map.mirrored),
     }
-    if descriptors := found[0].map.descriptors:
+    if descriptors := best.map.descriptors:
         cosines = []
         for side in fit.pair.deforming:
             partners = descriptors[1 - side][fit.sides[side].partners]
@@ -72,6 +72,14 @@ def node_evidence(fit: Fit, side: int, whole: dict[str, float]) -> dict[str, np.
     evidence = dict(zip(residuals._fields, smoothed(edges, np.transpose(residuals)).T, strict=True))
     around = smoothed(edges, evidence["strain"] + evidence["drift"], 6)
     return evidence | {"around": around, "roughness": np.full(len(around), whole["roughness"])}
+
+
+def has_rival(problem: Problem, found: list[Hypothesis]) -> bool:
+    """Whether a quite different map fits about as well as the best."""
+    best, settings = found[0], problem.settings
+    limit = settings.rival_factor * max(best.cost, settings.sampling_noise) + settings.rival_margin
+    close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
+    return any(_distance(problem, best, rival) > settings.far_apart for rival in close)
 
 
 def _logistic(weights: Mapping[str, float], evidence: Mapping[str, Any]) -> np.ndarray:
@@ -89,9 +97,7 @@ def _verdict(
             "the best map needs much stretching or tearing, so parts of it may be wrong; "
             "look at the confidence, or give a few landmarks"
         )
-    limit = settings.rival_factor * best.cost + settings.rival_margin
-    close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
-    if any(_distance(problem, best, rival) > settings.far_apart for rival in close):
+    if has_rival(problem, found):
         return "ambiguous", (
             "a quite different map fits about as well, as on a symmetric shape; "
             "a few landmarks would settle it"

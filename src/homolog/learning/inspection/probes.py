@@ -19,7 +19,7 @@ from homolog.matching.tokens import tokenise
 from homolog.prepared import Prepared
 from homolog.registration.describe import token_inputs
 from homolog.registration.pair import reduce_pair
-from homolog.registration.paper import network_sample
+from homolog.registration.paper import network_inputs, network_sample
 from homolog.registration.problem import Problem
 
 Shapes = tuple[Prepared, Prepared]
@@ -92,7 +92,8 @@ def _rgm(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> I
     tokens = [cloud[network_sample(cloud, settings, rng)] for cloud in clouds]
     trace: dict[str, Tensor] = {}
     modules = [module for module in network.modules() if isinstance(module, Attention)]
-    calls = _recorded(modules, lambda: network(*map(as_batch, tokens), trace))
+    inputs = network_inputs(tokens[0], tokens[1], settings)
+    calls = _recorded(modules, lambda: network(*map(as_batch, inputs), trace))
     insight = Insight(tokens, {}, {})
     for number, stage in enumerate(network.stages):
         for letter, name in (("f", "features"), ("t", "edge embedding"), ("g", "nodes")):
