@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from homolog.geometry.mesh import face_vectors, unit, vertex_normals
-from homolog.geometry.surface import Surface
-from homolog.geometry.voxels import group, scrambled
-from homolog.prepared import prepare
+from homolog.geometry.scatter import distinct_tree
+from homolog.geometry.signed import SignedSurface
+from homolog.prepared import Prepared, prepare
 
 _NEIGHBOURS = 10
 _CHUNK = 2**17
@@ -17,33 +16,30 @@ _CHUNK = 2**17
 def deviation(source: Any, target: Any) -> np.ndarray:
     """Each source vertex's distance from the target's surface. Align the two first.
 
-    Against a mesh it has a sign: positive on the side that the faces' winding calls outside.
+    Against a mesh it has a sign, positive outside. On an open mesh the winding says where that is.
     """
-    points, reference = prepare(source, "source"), prepare(target, "target").shape
+    points, reference = prepare(source, "source"), prepare(target, "target")
     distances = np.full(points.count, np.nan)
     kept = slice(None) if points.kept is None else points.kept
-    distances[kept] = distances_to(reference.vertices, reference.faces, points.shape.vertices)
+    if reference.shape.faces is None:
+        distances[kept] = distances_to(reference.shape.vertices, None, points.shape.vertices)
+    else:
+        distances[kept] = signed_surface(reference).offsets(points.shape.vertices).heights
     return distances
+
+
+def signed_surface(mesh: Prepared) -> SignedSurface:
+    vertices, faces = mesh.shape.vertices, mesh.shape.faces
+    assert faces is not None
+    return mesh.cached("signed surface", lambda: SignedSurface(vertices, faces))
 
 
 def distances_to(vertices: np.ndarray, faces: np.ndarray | None, points: np.ndarray) -> np.ndarray:
     if faces is not None:
-        return _from_mesh(vertices, faces, points)
-    # A search near a scanner's heap of zero returns would visit every one of them.
-    tree = KDTree(vertices[group(scrambled(vertices))[1]], balanced_tree=False)
+        return SignedSurface(vertices, faces).offsets(points).heights
+    tree = distinct_tree(vertices)
     chunks = np.array_split(points, -(-len(points) // _CHUNK))
     return np.concatenate([_from_cloud(tree, chunk) for chunk in chunks])
-
-
-def _from_mesh(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
-    found = Surface(vertices, faces).project(points)
-    directions = unit(points - found.points)
-    side = np.einsum("nc,nc->n", directions, unit(face_vectors(vertices, faces[found.faces])))
-    # Beyond a sharp edge, one of its two faces looks the wrong way.
-    at_edge = np.abs(side) < 0.99
-    normals = vertex_normals(vertices, faces)[faces[found.faces[at_edge]]]
-    side[at_edge] = np.einsum("nk,nkc,nc->n", found.weights[at_edge], normals, directions[at_edge])
-    return np.where(side < 0, -found.distances, found.distances)
 
 
 def _from_cloud(tree: KDTree, points: np.ndarray) -> np.ndarray:

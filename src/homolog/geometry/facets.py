@@ -88,27 +88,28 @@ def split_at_creases(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarra
     return rows, fans.reshape(-1, 3)
 
 
-def wound_inward(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Which faces of closed shells look into the material. An open surface has no inside."""
+def wound_inward(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which faces of closed shells look into the material, and which touch an open edge."""
     joined = welded(vertices, faces)
     proper = np.flatnonzero((joined != joined[:, [1, 2, 0]]).all(axis=1))
-    inward = np.zeros(len(faces), bool)
+    inward, at_rim = np.zeros((2, len(faces)), bool)
     joined = joined[proper]
     if not face_vectors(vertices, joined).any():
-        return inward
+        return inward, at_rim
     outward, rim = wound_outward(vertices, joined)
     turned = outward[:, 0] != joined[:, 0]
     shells = components(hinges(vertices, joined).faces, len(joined))
-    closed = np.bincount(shells, np.isin(joined, rim).any(axis=1)) == 0
+    at_rim[proper] = np.isin(joined, rim).any(axis=1)
+    closed = np.bincount(shells, at_rim[proper]) == 0
     if not closed.any():
         inward[:] = _encloses_backwards(vertices, joined)
-        return inward
+        return inward, at_rim
     # The wall of a cavity rightly faces the cavity's middle, so it follows the shell around it.
     mostly = np.bincount(shells, turned) > np.bincount(shells) / 2
     outermost = _outermost(vertices[joined[:, 0]], shells, closed)
     cavity = mostly != mostly[outermost]
     inward[proper] = closed[shells] & (turned != cavity[shells])
-    return inward
+    return inward, at_rim
 
 
 def _outermost(points: np.ndarray, shells: np.ndarray, closed: np.ndarray) -> np.ndarray:

@@ -121,7 +121,7 @@ def _enclose(
 
 
 @kernel
-def _on_triangle(
+def on_triangle(
     vertices: np.ndarray, a: int, b: int, c: int, point: np.ndarray
 ) -> tuple[float, float, float]:
     """The squared distance to a triangle, null ones too, and the weights of b and c there."""
@@ -190,7 +190,7 @@ def _search(
                     mine = allowed[query_groups[query]]
                     if not (mine[groups[a]] or mine[groups[b]] or mine[groups[c]]):
                         continue
-                square, u, v = _on_triangle(vertices, a, b, c, point)
+                square, u, v = on_triangle(vertices, a, b, c, point)
                 if square < best:
                     best, rows[query] = square, row
                     weights[query, 0], weights[query, 1] = max(1 - u - v, 0.0), u
@@ -211,7 +211,7 @@ def _best_of_fans(
         for second in range(1, fans.shape[1]):
             for first in range(second):
                 b, c = fans[query, first], fans[query, second]
-                square, u, v = _on_triangle(vertices, a, b, c, points[query])
+                square, u, v = on_triangle(vertices, a, b, c, points[query])
                 if square < 0.8 * best:
                     best, corners[query, 1], corners[query, 2] = max(square, 0.0), b, c
                     weights[query, 0], weights[query, 1] = max(1 - u - v, 0.0), u

@@ -1,24 +1,20 @@
 """Make shapes of any size, unit and place small and central enough to draw."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from homolog.geometry.mesh import distinct_faces, used_part
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.sampling import face_areas
+from homolog.geometry.scatter import some_rows
 from homolog.report.content import Layer
 from homolog.shape import Shape
 
 MOST_VERTICES = 40_000  # of one layer
 _SAMPLE = 20_000
 _TILT = rotation_about(np.radians([12.0, 0, 0])) @ rotation_about(np.radians([0, -20.0, 0]))
-
-
-def some_rows(count: int, most: int) -> np.ndarray:
-    """All rows, or a repeatable random choice: a stride picks stripes from a scanner's grid."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def simplified(
@@ -68,6 +64,16 @@ def preview(shape: Shape, color: str = "#b0b6c0", name: str = "") -> tuple[np.nd
         layer.normals = np.linalg.eigh(near.mT @ near)[1][..., 0]
         layer.radius = 0.45 * float(np.median(gaps[:, -1]))
     return kept, layer
+
+
+def thinned(layer: Layer, most: int) -> Layer:
+    """A layer of one colour, with `most` vertices or fewer."""
+    kept, faces = simplified(layer.vertices, layer.faces, most)
+    normals = None if layer.normals is None else layer.normals[kept]
+    radius = layer.radius * np.sqrt(len(layer.vertices) / len(kept))
+    return replace(
+        layer, vertices=layer.vertices[kept], faces=faces, normals=normals, radius=radius
+    )
 
 
 def bulk(points: np.ndarray) -> np.ndarray:

@@ -20,17 +20,18 @@ from homolog.geometry.rigid import (
     scale_of,
 )
 from homolog.geometry.sampling import face_areas
+from homolog.geometry.scatter import some_rows
 from homolog.io.validate import validate
 from homolog.landmarks import Landmarks
 from homolog.prepared import prepare
-from homolog.report.content import Histogram, Layer, Listing, Scale, Section, View
+from homolog.report.content import Control, Histogram, Layer, Listing, Scale, Section, View
 from homolog.report.preview import (
     MOST_VERTICES,
     bulk,
     facing,
     framing,
     preview,
-    some_rows,
+    thinned,
 )
 from homolog.shape import Shape
 
@@ -39,11 +40,11 @@ if TYPE_CHECKING:
     from homolog.registration import Registration
 
 _SOURCE, _TARGET = "#f0a030", "#3f8fd2"
-_RISING = ("#35419b", "#2a9ab5", "#7cc86a", "#f5d336", "#d7392b")
-_SIGNED = ("#27479e", "#62b1dc", "#bfe0b4", "#f3b04e", "#c0281f")
+RISING = ("#35419b", "#2a9ab5", "#7cc86a", "#f5d336", "#d7392b")
+SIGNED = ("#27479e", "#62b1dc", "#bfe0b4", "#f3b04e", "#c0281f")
 CONFIDENCE = Scale(0, 1, ("#b3261e", "#ee8a3a", "#f3dc6b", "#6fb7a4", "#1f6aa5"))
 _HISTOGRAM_SAMPLE = 50_000
-_BINS = 40
+_RIVAL_VERTICES = 8000
 
 
 def registration_section(
@@ -62,6 +63,7 @@ def registration_section(
     frame = framing(rotation, after.vertices, reference.vertices)
     facts = {
         "Overlap": f"{pose.overlap:.0%}",
+        "Of the target": f"{pose.target_overlap:.0%}",
         "RMSE": f"{pose.rmse:.3g}",
         "Median deviation": f"{np.median(np.abs(gaps)):.3g}",
         "95% within": f"{np.quantile(np.abs(gaps), 0.95):.3g}",
@@ -71,26 +73,54 @@ def registration_section(
         facts["Scale"] = f"{scale_of(pose.transform):.6g}"
     panels: list[View | Histogram] = [
         _before_view(before, reference, rotation),
-        View("After", [after.placed(frame), reference.placed(frame)]),
+        _after_view(before, reference, pose, frame),
         View("Deviation from the target", [after.placed(frame, paint=shown, name="")], scale),
         histogram("Share of points by deviation", gaps, scale),
     ]
     return Section(
-        title or _title(moving, fixed),
+        title or title_of(moving, fixed),
         pose.verdict,
         pose.reason,
-        facts | _sizes(moving, fixed),
+        facts | sizes_of(moving, fixed),
         panels,
+        listing=_rival_listing(pose, before) if pose.rivals else None,
         matrix=pose.transform,
-        notes=_notes(moving, fixed),
+        notes=notes_of(moving, fixed),
     )
+
+
+def _after_view(source: Layer, target: Layer, pose: Registration, frame: np.ndarray) -> View:
+    """The best pose, with a choice of its rivals."""
+    if not pose.rivals:
+        return View("After", [source.placed(frame @ pose.transform), target.placed(frame)])
+    names = ("best", *(f"rival {number}" for number in range(1, len(pose.rivals) + 1)))
+    layers = [source.placed(frame @ pose.transform, option=names[0])]
+    light = thinned(source, _RIVAL_VERTICES)
+    layers += [
+        light.placed(frame @ each, option=name)
+        for each, name in zip(pose.rivals, names[1:], strict=True)
+    ]
+    choice = Control("show", "Pose", "choice", names[0], options=names)
+    return View("After", [*layers, target.placed(frame)], controls=[choice])
+
+
+def _rival_listing(pose: Registration, source: Layer) -> Listing:
+    best = moved(source.vertices, pose.transform)
+    rows: list[list[object]] = [["best", round(pose.confidence, 3), 0, 0]]
+    for number, rival in enumerate(pose.rivals, 1):
+        score = pose.rival_scores[number - 1] if pose.rival_scores else np.nan
+        apart = np.linalg.norm(moved(source.vertices, rival) - best, axis=1).mean()
+        turn = round(degrees_between(pose.transform, rival), 1)
+        rows.append([f"rival {number}", round(score, 3), turn, float(f"{apart:.3g}")])
+    columns = ["pose", "chance", "degrees from the best", "mean distance from the best"]
+    return Listing(columns, rows, "Rivals, by the numbers that --rival takes")
 
 
 def _deviation_scale(gaps: np.ndarray, pose: Registration, signed: bool) -> Scale:
     """Set by the part that overlaps; what the target never saw would drown the rest."""
     overlapping = np.quantile(np.abs(gaps), 0.9 * np.clip(pose.overlap, 0.1, 1))
     top = float(f"{max(2.5 * overlapping, np.abs(gaps).max() / 1000) or 1:.2g}")
-    return Scale(-top, top, _SIGNED) if signed else Scale(0, top, _RISING)
+    return Scale(-top, top, SIGNED) if signed else Scale(0, top, RISING)
 
 
 def _before_view(source: Layer, target: Layer, rotation: np.ndarray) -> View:
@@ -105,9 +135,9 @@ def _before_view(source: Layer, target: Layer, rotation: np.ndarray) -> View:
     return View(title, [source.placed(frame), target.placed(frame)], linked=False)
 
 
-def histogram(title: str, values: np.ndarray, scale: Scale) -> Histogram:
+def histogram(title: str, values: np.ndarray, scale: Scale, bins: int = 40) -> Histogram:
     beyond = np.mean((values < scale.low) | (values > scale.high))
-    counts, _ = np.histogram(values, _BINS, (scale.low, scale.high))
+    counts, _ = np.histogram(values, bins, (scale.low, scale.high))
     title += f" ({100 * beyond:.3g}% beyond)" if beyond else ""
     return Histogram(title, 100 * counts / len(values), scale)
 
@@ -127,9 +157,9 @@ def match_section(
     shapes = [validate(shape, "the map")[0] for shape in (fit.source, fit.target)]
     ways = fit, fit.inverse()
     finite = [way.indices >= 0 for way in ways]
-    frames = _aligned_frames(shapes[0].vertices, fit.points[finite[0]], shapes[1].vertices)
+    frames = aligned_frames(shapes[0].vertices, fit.points[finite[0]], shapes[1].vertices)
     made_up = np.zeros_like(fit.source.vertices)
-    made_up[finite[0]] = _position_colors(moved(shapes[0].vertices, frames[0]))
+    made_up[finite[0]] = position_colors(moved(shapes[0].vertices, frames[0]))
     colors = made_up[finite[0]], fit.transfer(made_up)[finite[1]]
     confidences = [way.confidence[rows] for way, rows in zip(ways, finite, strict=True)]
     upper, lower = [], []
@@ -150,17 +180,17 @@ def match_section(
         "Confidence above 0.5": f"{np.mean(confidences[0] > 0.5):.0%}",
     }
     return Section(
-        title or _title(*shapes),
+        title or title_of(*shapes),
         fit.verdict,
         fit.reason,
-        facts | _sizes(*shapes),
+        facts | sizes_of(*shapes),
         [*upper, *lower],
         listing=_landmark_listing(landmarks[1]) if landmarks else None,
-        notes=_notes(*shapes),
+        notes=notes_of(*shapes),
     )
 
 
-def _aligned_frames(
+def aligned_frames(
     source: np.ndarray, mapped: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Show both shapes from the same side, however they lie in their files."""
@@ -170,7 +200,7 @@ def _aligned_frames(
     return framing(rotation, source), framing(rotation @ back, target)
 
 
-def _position_colors(points: np.ndarray) -> np.ndarray:
+def position_colors(points: np.ndarray) -> np.ndarray:
     """A wheel of hues about the middle, with rings in which a local slip shows."""
     x, y, z = (points - np.median(bulk(points), axis=0)).T[..., None]
     radius = np.sqrt(x**2 + y**2 + z**2)
@@ -202,17 +232,17 @@ def _name(shape: Shape, role: str) -> str:
     return Path(shape.files[0]).name if shape.files else role
 
 
-def _title(source: Shape, target: Shape) -> str:
+def title_of(source: Shape, target: Shape) -> str:
     return f"{_name(source, 'source')} → {_name(target, 'target')}"
 
 
-def _sizes(source: Shape, target: Shape) -> dict[str, str]:
+def sizes_of(source: Shape, target: Shape) -> dict[str, str]:
     return {
         role: f"{len(shape.vertices):,} {'points' if shape.faces is None else 'vertices'}"
         for role, shape in (("Source", source), ("Target", target))
     }
 
 
-def _notes(source: Shape, target: Shape) -> list[str]:
+def notes_of(source: Shape, target: Shape) -> list[str]:
     pairs = ((source, "source"), (target, "target"))
     return [f"{_name(shape, role)}: {note}" for shape, role in pairs for note in shape.notes]

@@ -1,0 +1,130 @@
+"""What a scan shows by itself: its spacing and noise, its large planes, and connected patches."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from homolog.geometry.facets import components
+from homolog.geometry.mesh import unit
+from homolog.geometry.rigid import principal_axes
+from homolog.geometry.voxels import cell_keys, group, scrambled
+
+_NEIGHBOURS = 12
+_PROBES = 600
+_TRIPLES = 1500  # of which 5 are expected within a plane that holds 15% of the points
+_PLANE_SIGMAS = 4.5
+
+
+class Grain(NamedTuple):
+    spacing: float  # the root of the area that one point covers
+    noise: float  # the standard deviation along the normal
+
+
+class Plane(NamedTuple):
+    normal: np.ndarray
+    offset: float
+    thickness: float  # its points lie within this of it
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.normal - self.offset
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        return np.abs(self.heights(points)) <= self.thickness
+
+    def flipped(self) -> "Plane":
+        return Plane(-self.normal, -self.offset, self.thickness)
+
+
+def some_rows(count: int, most: int) -> np.ndarray:
+    """All rows, or a repeatable random choice: a stride picks stripes from a scanner's grid."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def robust_sigma(residuals: np.ndarray) -> float:
+    """Their standard deviation about 0, as the median gives it."""
+    return 1.4826 * float(np.median(np.abs(residuals)))
+
+
+def distinct_tree(points: np.ndarray) -> KDTree:
+    """A search near a scanner's heap of zero returns would visit every one of them."""
+    return KDTree(points[group(scrambled(points))[1]], balanced_tree=False, compact_nodes=False)
+
+
+def local_planes(tree: KDTree, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Around each centre: the normal, the points' scatter along it, and their spacing."""
+    count = min(_NEIGHBOURS, tree.n)
+    distances, rows = tree.query(centres, range(1, count + 1))
+    near = tree.data[rows] - tree.data[rows].mean(axis=1, keepdims=True)
+    spreads, axes = np.linalg.eigh(near.mT @ near / max(count - 3, 1))
+    spacings = distances[:, -1] * np.sqrt(np.pi / max(count - 1, 1))
+    return axes[..., 0], np.sqrt(spreads[:, 0].clip(0)), spacings
+
+
+def grain_of(tree: KDTree) -> Grain:
+    _, scatters, spacings = local_planes(tree, tree.data[some_rows(tree.n, _PROBES)])
+    return Grain(float(np.median(spacings)), float(np.median(scatters)))
+
+
+def large_planes(points: np.ndarray, grain: Grain, least: int, most: int = 3) -> Iterator[Plane]:
+    """By RANSAC, the largest first: up to `most` planes that each hold `least` points or more."""
+    rng = np.random.default_rng(0)
+    thinnest = max(_PLANE_SIGMAS * grain.noise, 0.01 * grain.spacing)
+    for _ in range(most):
+        if len(points) < max(least, _NEIGHBOURS):
+            return
+        sample = points[some_rows(len(points), 8 * _PROBES)]
+        a, b, c = sample[rng.integers(len(sample), size=(3, _TRIPLES))]
+        normals = unit(np.cross(b - a, c - a))
+        probes = sample[some_rows(len(sample), _PROBES // 2)]
+        offsets = np.einsum("ij,ij->i", normals, a)
+        votes = (np.abs(probes @ normals.T - offsets) <= thinnest).sum(axis=0) * normals.any(axis=1)
+        plane = Plane(normals[votes.argmax()], offsets[votes.argmax()], thinnest)
+        for _ in range(5):  # a real table is not flat to within the noise, so the slab may grow
+            if len(held := sample[plane.holds(sample)]) < 3:
+                return
+            centre, _, axes = principal_axes(held)
+            scatter = robust_sigma((held - centre) @ axes[:, 0])
+            thickness = np.clip(_PLANE_SIGMAS * scatter, thinnest, 4 * thinnest)
+            plane = Plane(axes[:, 0], float(centre @ axes[:, 0]), float(thickness))
+        inside = plane.holds(points)
+        if np.count_nonzero(inside) < least:
+            return
+        yield plane
+        points = points[~inside]
+
+
+def patches(points: np.ndarray, spacing: float) -> np.ndarray:
+    """A label for each point, the same for those that steps of a few spacings connect."""
+    if not len(points):
+        return np.zeros(0, np.int64)
+    cells, firsts = group(cell_keys(points, spacing))
+    pairs = KDTree(points[firsts]).query_pairs(2.7 * spacing, output_type="ndarray")
+    return components(pairs.T, len(firsts))[cells]
+
+
+def continues_surface(
+    points: np.ndarray, normals: np.ndarray, off: np.ndarray, labels: np.ndarray, spacing: float
+) -> np.ndarray:
+    """For each patch of the points that are `off` a surface, whether it carries that surface on.
+
+    A bulge or a filled hole does. A clamp meets the surface at a crease, or lies beyond a shadow.
+    `normals` are the surface's, at the points that are not off it; `labels` are of those that are.
+    """
+    count = labels.max(initial=-1) + 1
+    on, loose = np.flatnonzero(~off), points[off]
+    if not len(on) or not count:
+        return np.zeros(count, bool)
+    tree = KDTree(points[on], balanced_tree=False)
+    steps, partners = tree.query(loose, distance_upper_bound=5 * spacing)
+    seam = np.flatnonzero(np.isfinite(steps) & (steps > 1.5 * spacing))
+    seam = seam[some_rows(len(seam), 20_000)]
+    partners = on[partners[seam]]
+    own = local_planes(distinct_tree(loose), loose[seam])[0]
+    rise = np.einsum("ij,ij->i", loose[seam] - points[partners], normals[partners]) / steps[seam]
+    smooth = (np.abs(np.einsum("ij,ij->i", own, normals[partners])) > 0.75) & (np.abs(rise) < 0.6)
+    votes = np.bincount(labels[seam], np.where(smooth, 1, -1), count)
+    return votes > 0

@@ -1,0 +1,121 @@
+"""Signed distances from a mesh."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry.compiled import kernel
+from homolog.geometry.facets import wound_inward
+from homolog.geometry.mesh import face_vectors, unit
+from homolog.geometry.neighbours import box_gap
+from homolog.geometry.surface import Surface, on_triangle
+
+_BLOCK = 1 << 18
+_CRACK = 1e-6  # of the mesh's size: faces this close together meet, as after rounding to float32
+
+
+class Offsets(NamedTuple):
+    """A point lies at its foot on the surface, plus its height times its direction."""
+
+    heights: np.ndarray  # (n,) positive outside
+    directions: np.ndarray  # (n, 3) outward: the face's normal, except beyond an edge
+    faces: np.ndarray  # (n,) that the feet lie in
+
+
+class SignedSurface(Surface):
+    """A mesh whose closed shells face outward, however they were wound."""
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        super().__init__(vertices, faces)
+        inward, self._at_rim = wound_inward(self.vertices, faces)
+        self.inward_share = float(inward.mean())
+        self.normals = unit(face_vectors(self.vertices, faces)) * np.where(inward, -1, 1)[:, None]
+        self._crack = _CRACK * float(np.ptp(self._boxes[0].reshape(2, 3), axis=0).max())
+
+    def offsets(self, points: np.ndarray) -> Offsets:
+        count = len(points)
+        found = Offsets(np.empty(count), np.empty((count, 3)), np.empty(count, np.int32))
+        for start in range(0, count, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            for whole, part in zip(found, self._offsets(points[block]), strict=True):
+                whole[block] = part
+        return found
+
+    @property
+    def is_closed(self) -> bool:
+        return not self._at_rim.any()
+
+    def beyond_rim(self, found: Offsets) -> np.ndarray:
+        """Which points lie past an open edge, where there is nothing to measure them against."""
+        slanted = np.vecdot(found.directions, self.normals[found.faces]) < 0.7
+        return slanted & self._at_rim[found.faces]
+
+    def _offsets(self, points: np.ndarray) -> Offsets:
+        feet, faces, _, weights, distances = self.project(points)
+        away, directions = points - feet, self.normals[faces]
+        heights = np.einsum("ij,ij->i", away, directions)
+        # Beyond a sharp edge, one of its two faces looks the wrong way.
+        beyond = np.flatnonzero((weights.min(axis=1) < 1e-9) & (distances > 1e-3 * self._crack))
+        blended = np.zeros((len(beyond), 3))
+        reaches = self._crack + 1e-3 * distances[beyond]
+        mesh = self.vertices, self._corners, self._links, self._boxes, self._order, self.normals
+        _pseudonormals(*mesh, feet[beyond], reaches, np.empty(256, np.int32), blended)
+        sides = np.where(np.einsum("ij,ij->i", away[beyond], blended) < 0, -1.0, 1.0)
+        heights[beyond] = sides * distances[beyond]
+        directions[beyond] = away[beyond] / heights[beyond, None]
+        return Offsets(heights, directions, faces)
+
+
+@kernel
+def _pseudonormals(
+    vertices: np.ndarray,
+    corners: np.ndarray,
+    links: np.ndarray,
+    boxes: np.ndarray,
+    order: np.ndarray,
+    normals: np.ndarray,
+    feet: np.ndarray,
+    reaches: np.ndarray,
+    stack: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """The normals of the faces at each foot, weighted by angle (Bærentzen and Aanæs, 2005).
+
+    The faces are found by place, so they need not share vertices, and may meet in a T.
+    """
+    for query in range(len(feet)):
+        foot, limit = feet[query], reaches[query] ** 2
+        stack[0], depth = 0, 1
+        while depth:
+            depth -= 1
+            node = np.int64(stack[depth])
+            if box_gap(boxes, node, foot[0], foot[1], foot[2]) > limit:
+                continue
+            if links[node, 2] != node + 1:
+                stack[depth], stack[depth + 1] = node + 1, links[node + 1, 2]
+                depth += 2
+                continue
+            for row in range(links[node, 0], links[node, 1]):
+                a, b = np.int64(corners[row, 0]), np.int64(corners[row, 1])
+                c = np.int64(corners[row, 2])
+                if on_triangle(vertices, a, b, c, foot)[0] <= limit:
+                    angle = _angle_at(vertices, corners[row], foot, 4 * limit)
+                    for axis in range(3):
+                        sums[query, axis] += angle * normals[order[row], axis]
+
+
+@kernel
+def _angle_at(vertices: np.ndarray, face: np.ndarray, foot: np.ndarray, limit: float) -> float:
+    """The angle that a face fills around a point of its border."""
+    angle = np.pi
+    for corner in range(3):
+        a, b, c = face[corner], face[(corner + 1) % 3], face[(corner + 2) % 3]
+        gap = bb = bc = cc = 0.0
+        for axis in range(3):
+            origin = vertices[a, axis]
+            to_b, to_c = vertices[b, axis] - origin, vertices[c, axis] - origin
+            gap += (foot[axis] - origin) ** 2
+            bb, bc, cc = bb + to_b * to_b, bc + to_b * to_c, cc + to_c * to_c
+        if gap <= limit:  # each corner that is here turns the border, as two do on a needle
+            angle -= np.pi - np.arccos(min(max(bc / np.sqrt(bb * cc + 1e-300), -1.0), 1.0))
+    return max(angle, 1e-6)
