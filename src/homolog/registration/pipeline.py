@@ -9,6 +9,7 @@ from homolog import checks
 from homolog.errors import InputError
 from homolog.models.loader import load_model, paper_path
 from homolog.prepared import prepare
+from homolog.registration.cad import solve_exactly
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.judge import Judgement, judge
 from homolog.registration.mirror import with_mirror_check
@@ -17,7 +18,7 @@ from homolog.registration.problem import Problem, checked_picks, checked_up, net
 from homolog.registration.proposers import PROPOSERS, search
 from homolog.registration.refine import finish, real_points
 from homolog.registration.residuals import Residuals, measure
-from homolog.registration.result import Registration
+from homolog.registration.result import Registration, check_rival
 from homolog.registration.scale import find_size, with_unit_check
 from homolog.shape import Method
 from homolog.stages import Proposer
@@ -76,7 +77,7 @@ def register(
     with workers(threads) as team:
         shapes = team.both(lambda k: prepare((source, target)[k], ("the source", "the target")[k]))
         problem = replace(problem, shapes=shapes, workers=team)
-        return _as_published(problem, model) if method == "paper" else solve(problem)
+        return _as_published(problem, model) if method == "paper" else solve_exactly(problem, solve)
 
 
 def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Registration:
@@ -131,10 +132,7 @@ def _finished(found: Hypotheses) -> Residuals:
 def _chosen_rival(pair: DescribedPair, best: Registration) -> Registration:
     """The rival and the best pose change places."""
     number, count = pair.problem.rival, len(best.rivals)
-    if number > count:
-        raise InputError(
-            f"rival {number}: the best pose has {count or 'no'} rival{'s' * (count != 1)}"
-        )
+    check_rival(number, count)
     poses = pair.in_voxels(np.array([best.transform, *best.rivals]))
     scores, others = np.array([best.confidence, *best.rival_scores]), np.arange(count + 1) != number
     reason = f"Rival {number} was chosen in place of the best pose. Of that: {best.reason}"

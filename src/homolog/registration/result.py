@@ -38,6 +38,8 @@ class Registration:
     rival_scores: tuple[float, ...] = ()  # each rival's chance of being right, as `confidence`
     proposer: str = ""  # that found the pose
     stages: tuple[Stage, ...] = ()  # that ran, with their seconds
+    symmetric: bool = False  # the rivals and free directions are all symmetries of a mesh
+    misfit: float = 0.0  # against a mesh: how far a patch lies off it, if far above the noise
 
     @property
     def scale(self) -> float:
@@ -77,9 +79,18 @@ class Registration:
             "rivals": [rival.tolist() for rival in self.rivals],
             "rival_scores": list(self.rival_scores),
             "free_directions": self.free_directions.tolist(),
+            "symmetric": self.symmetric,
+            "misfit": self.misfit,
             "proposer": self.proposer,
             "stages": stages_json(self.stages),
         }
 
     def __repr__(self) -> str:
         return f"<Registration: {self.verdict}, overlap {self.overlap:.0%}, rmse {self.rmse:.3g}>"
+
+
+def check_rival(number: int, count: int) -> None:
+    if number > count:
+        raise InputError(
+            f"rival {number}: the best pose has {count or 'no'} rival{'s' * (count != 1)}"
+        )

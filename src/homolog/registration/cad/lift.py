@@ -1,0 +1,63 @@
+"""Finish a pose on the exact surface, and state it and its figures in the files' frames."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from homolog.geometry.descent import settle
+from homolog.geometry.neighbours import build_tree, nearest
+from homolog.geometry.rigid import moved
+from homolog.geometry.sampling import sample_faces
+from homolog.geometry.signed import SignedSurface
+from homolog.registration.cad.settings import SETTINGS
+from homolog.registration.result import Registration
+
+_MEASURED = 2000
+
+
+def refined(
+    surface: SignedSurface, points: np.ndarray, transform: np.ndarray, widest: float, least: float
+) -> np.ndarray:
+    """ICP on the faces themselves. All is in the files' coordinates."""
+
+    def field(placed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = surface.offsets(placed)
+        return np.where(surface.beyond_rim(found), np.inf, found.heights), found.directions
+
+    return settle(field, points, transform, (widest, least))[0]
+
+
+def measured(
+    rough: Registration,
+    surface: SignedSurface,
+    points: np.ndarray,
+    transform: np.ndarray,
+    side: int,
+) -> Registration:
+    """`transform` lays `points` on the mesh, which is the source if `side` is 0."""
+    assert surface.faces is not None
+    placed, back = moved(points[:_MEASURED], transform), np.linalg.inv(transform)
+    heights, normals, _ = surface.offsets(placed)
+    close = np.abs(heights) < rough.voxel
+    samples = sample_faces(surface.vertices, surface.faces, _MEASURED, np.random.default_rng(0))
+    tree = build_tree(points[: SETTINGS.working_points])
+    overlaps = close.mean(), np.mean(nearest(tree, moved(samples, back), rough.voxel)[0] >= 0)
+    if not side:
+        placed, normals = points[:_MEASURED], normals @ transform[:3, :3]
+    rows = np.hstack([np.cross(placed, normals), normals])[close]
+    return replace(
+        rough,
+        transform=transform if side else back,
+        overlap=float(overlaps[1 - side]),
+        target_overlap=float(overlaps[side]),
+        rmse=float(np.sqrt(np.mean(heights[close] ** 2))) if close.any() else float("nan"),
+        information=rows.T @ rows,
+    )
+
+
+def motions_in(frame: np.ndarray, motions: np.ndarray) -> np.ndarray:
+    """(k, 6) small motions, as seen after the similarity `frame`, and of length 1."""
+    linear = frame[:3, :3]
+    turns = motions[:, :3] @ linear.T / np.cbrt(np.linalg.det(linear))
+    motions = np.hstack([turns, motions[:, 3:] @ linear.T - np.cross(turns, frame[:3, 3])])
+    return motions / np.linalg.norm(motions, axis=1, keepdims=True)

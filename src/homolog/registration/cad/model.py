@@ -1,0 +1,108 @@
+"""The mesh that a scan is laid on, in a frame of radius 1 along its own axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from homolog.geometry.descent import gaps
+from homolog.geometry.face_grid import FaceGrid
+from homolog.geometry.facets import creases, flat_facets, hinges, welded
+from homolog.geometry.mesh import face_vectors, unit, used_part
+from homolog.geometry.rigid import as_matrix
+from homolog.geometry.sampling import face_areas, sample_faces
+from homolog.geometry.scatter import some_rows
+from homolog.registration.cad.settings import SETTINGS
+
+_SAMPLES = 3000
+_PARALLEL = np.cos(np.radians(1.0))
+_MOST_NORMALS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    from_file: np.ndarray  # (4, 4) a similarity
+    radius: float  # in the file's unit
+    grid: FaceGrid
+    samples: np.ndarray  # even by area
+    corners: np.ndarray  # some vertices, which crowd at small features
+    axes: np.ndarray  # (k, 3) that a symmetry could turn about
+    area: float
+    thickness: float  # of a typical wall
+    sag: float  # how far the faces may lie from the curves that they stand for
+
+    def is_symmetry(self, motion: np.ndarray, width: float) -> bool:
+        points = np.vstack([self.samples, self.corners])
+        return bool(gaps(self.grid, points, motion[None]).max() <= 2 * width)
+
+
+def is_designed(vertices: np.ndarray, faces: np.ndarray) -> bool:
+    """Whether a mesh comes from CAD: planes, cylinders and cones are all cut into level pairs."""
+    faces = faces[: SETTINGS.most_refined_faces // 5]  # files keep neighbours together
+    used, faces = used_part(faces, len(vertices))
+    vertices = vertices[used]
+    areas = face_areas(vertices, faces)
+    facets = flat_facets(hinges(vertices, welded(vertices, faces)), len(faces))
+    return bool(areas[np.bincount(facets)[facets] > 1].sum() > SETTINGS.flat_share * areas.sum())
+
+
+def diameter(points: np.ndarray, strays: float = 0.0) -> float:
+    """The greatest extent in any direction, without a share of `strays` at either end."""
+    directions = unit(np.random.default_rng(0).normal(size=(200, 3)))
+    heights = directions @ (points - points[0]).T
+    return float(np.ptp(np.quantile(heights, (strays, 1 - strays), axis=1), axis=0).max())
+
+
+def model_of(vertices: np.ndarray, faces: np.ndarray) -> Model:
+    used, faces = used_part(faces, len(vertices))
+    vertices = vertices[used]
+    centre, axes = _inertia(vertices, faces)
+    radius = float(np.linalg.norm(vertices - centre, axis=1).max())
+    from_file = as_matrix(axes.T / radius, -centre @ axes / radius)
+    vertices = (vertices - centre) @ axes / radius
+    vectors = face_vectors(vertices, faces)
+    areas = np.linalg.norm(vectors, axis=1)
+    volume = abs(np.einsum("ij,ij->", vectors, vertices[faces[:, 0]])) / 3
+    return Model(
+        from_file,
+        radius,
+        FaceGrid(vertices, faces),
+        sample_faces(vertices, faces, _SAMPLES, np.random.default_rng(0), areas),
+        vertices[some_rows(len(vertices), _SAMPLES)],
+        distinct_axes(np.vstack([_main_normals(unit(vectors), areas), np.eye(3)])),
+        float(areas.sum()),
+        float(2 * volume / areas.sum()),
+        _sag(vertices, welded(vertices, faces), areas),
+    )
+
+
+def distinct_axes(axes: np.ndarray) -> np.ndarray:
+    return axes[~np.tril(np.abs(axes @ axes.T) > _PARALLEL, -1).any(axis=1)]
+
+
+def _inertia(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The surface's centre and its principal axes. The sides' middles give both exactly."""
+    middles = ((vertices[faces] + vertices[faces[:, [1, 2, 0]]]) / 2).reshape(-1, 3)
+    weights = face_areas(vertices, faces).repeat(3)
+    centre = weights @ middles / weights.sum()
+    spread = (middles - centre) * np.sqrt(weights)[:, None]
+    axes = np.linalg.eigh(spread.T @ spread)[1]
+    return centre, axes * np.sign(np.linalg.det(axes))
+
+
+def _main_normals(normals: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """The directions that the most area faces, if that is much."""
+    rows = np.searchsorted(np.cumsum(areas), (np.arange(500) + 0.5) / 500 * areas.sum())
+    normals = normals[rows]
+    shares = (np.abs(normals @ normals.T) > _PARALLEL).mean(axis=1)
+    order = np.argsort(-shares, kind="stable")
+    return distinct_axes(normals[order[shares[order] > 0.04]])[:_MOST_NORMALS]
+
+
+def _sag(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> float:
+    """A chord lies an eighth of its length, times the bend at its end, inside its arc."""
+    joints = hinges(vertices, faces)
+    bends = np.arccos(joints.cosines.clip(-1, 1)) * ~creases(joints, areas)
+    sides = vertices[faces[:, [1, 2, 0]].ravel()] - vertices[faces.ravel()]
+    lengths = np.linalg.norm(sides[joints.sides[0]], axis=1) + 1e-12
+    sags = (2 * areas[joints.faces].min(axis=0, initial=np.inf) / lengths * bends / 8)[bends > 0.01]
+    return min(float(np.quantile(sags, 0.9)), SETTINGS.most_sag) if len(sags) else 0.0

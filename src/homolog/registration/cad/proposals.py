@@ -1,0 +1,60 @@
+"""Poses to try: from the shapes' axes alone, and the near-symmetries of a pose that fits."""
+
+import itertools
+
+import numpy as np
+
+from homolog.geometry.descent import equations, gaps, misfit
+from homolog.geometry.normals import frames_around
+from homolog.geometry.rigid import as_matrix, rotation_about
+from homolog.registration.cad.model import Model, distinct_axes
+from homolog.registration.cad.scan import Scan
+from homolog.registration.cad.settings import SETTINGS
+
+_AROUND = np.array([each for each in itertools.product((-1.0, 0, 1), repeat=3) if any(each)])
+
+
+def axis_poses(model: Model, scan: Scan) -> np.ndarray:
+    """The scan's broad side along each axis of the model, at every heading, box upon box."""
+    own = frames_around(scan.broadside[None])[0]
+    headings = np.outer(np.linspace(0, 2 * np.pi, SETTINGS.headings, endpoint=False), (0, 0, 1))
+    frames = frames_around(np.vstack([model.axes, -model.axes]))
+    turns = (frames.mT[:, None] @ rotation_about(headings) @ own).reshape(-1, 3, 3)
+    ends = np.quantile(turns @ scan.points[:300].T, (0.02, 0.98), axis=2)
+    middle = np.quantile(model.samples, (0.02, 0.98), axis=0).mean(axis=0)
+    return as_matrix(turns, middle - ends.mean(axis=0))
+
+
+def near_symmetries(model: Model, probes: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """The poses along turns and slides of `pose` at which the probes come back to the surface."""
+    costs, found = [], []
+    for motions in _sweeps(model, probes, pose):
+        cost = misfit(gaps(model.grid, probes, motions @ pose), SETTINGS.sweep_width)
+        lowest = (cost <= np.roll(cost, 1)) & (cost < np.roll(cost, -1))
+        lowest[cost.argmin()] = True
+        costs.append(cost[lowest])
+        found.append(motions[lowest])
+    best = np.argsort(np.concatenate(costs), kind="stable")[: SETTINGS.sweep_poses]
+    # The far side of a thin wall fits nearly as well as the near one.
+    through = as_matrix(np.tile(np.eye(3), (len(_AROUND), 1, 1)), model.thickness * _AROUND)
+    return np.concatenate([np.concatenate(found)[best], through]) @ pose
+
+
+def _sweeps(model: Model, probes: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
+    held = equations(model.grid, probes, pose[None], SETTINGS.sweep_width)[0, :6, :6]
+    # With each turn goes the shift that best keeps the scan on the model, which places its axis.
+    shifts = -np.linalg.solve(held[3:, 3:] + np.eye(3), held[3:, :3])
+    loosest = np.linalg.eigh(held[:3, :3] + held[:3, 3:] @ shifts)[1][:, 0]
+    angles = np.linspace(0, 2 * np.pi, SETTINGS.sweep_steps, endpoint=False)
+    sweeps = []
+    for axis in distinct_axes(np.vstack([model.axes, loosest])):
+        steps = angles if abs(axis @ loosest) > 0.99 else angles[::3]
+        turns = rotation_about(np.outer(steps, axis))
+        over = rotation_about(np.pi * frames_around(axis[None])[0, 0])
+        sweeps += [as_matrix(turns), as_matrix(turns @ over)]
+    turns, centre = rotation_about(np.outer(angles, loosest)), np.cross(loosest, shifts @ loosest)
+    sweeps.append(as_matrix(turns, centre - turns @ centre))
+    slides = np.arange(-1, 1, SETTINGS.sweep_width / 2)
+    for axis in np.linalg.eigh(held[3:, 3:])[1].T[:2]:
+        sweeps.append(as_matrix(np.tile(np.eye(3), (len(slides), 1, 1)), np.outer(slides, axis)))
+    return sweeps

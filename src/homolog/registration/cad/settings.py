@@ -1,0 +1,48 @@
+"""The tuned numbers for a scan against a mesh. Lengths are in the mesh's radii, unless said."""
+
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    # Which meshes
+    flat_share: float = 0.1  # of the area, in faces level with a neighbour; a scanned mesh has none
+    most_faces: int = 1_000_000  # the grid of a finer mesh takes seconds
+    most_refined_faces: int = 100_000  # a finer scanned mesh is no more exact than its samples
+    # Reduce
+    working_points: int = 30_000  # on which all poses are compared
+    deciding_points: int = 400_000  # for poses that those do not tell apart
+    fewest_points: int = 200
+    plane_share: float = 0.08  # of the scan, for a plane to count as a support
+    oversize: float = 1.05  # times the mesh's diameter: no part of it can be that plane
+    plain_weight: float = 0.03  # of a point on the broadest face, beside one on a wall or a rim
+    # Propose
+    headings: int = 12  # about each axis; ICP turns a pose by half the step between them
+    sweep_steps: int = 360  # a hole of 2% of the radius is met at least once
+    sweep_width: float = 0.03  # allows for an axis that a keyway or a lug has moved
+    sweep_poses: int = 160  # the best minima of all sweeps: a gear of 40 teeth has 80
+    rounds: int = 4
+    landmark_slack: float = 0.1  # how far rough picks may miss, beyond their own disagreement
+    start_slack: float = 0.1  # a better pose this close to a given start is that start, refined
+    # Refine: how many probes, the widths step by step, and how many poses go on
+    far: tuple[int, tuple[float, ...], int] = (100, (0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07), 40)
+    near: tuple[int, tuple[float, ...], int] = (300, (0.08, 0.05, 0.04, 0.03, 0.02), 24)
+    fine_probes: int = 1000
+    final_points: int = 6000
+    least_width: float = 2e-4  # for scans without noise
+    most_sag: float = 0.004  # the allowance for flat faces that stand for a curve
+    # Judge. A width is about 4 standard deviations of what is left between scan and mesh.
+    apart: float = 6.0  # widths between poses that are different answers
+    least_apart: float = 0.01
+    widest: float = 0.03  # of the smaller shape's radius: wider, and it is no fit
+    patch_widths: float = 5.0  # a patch this far off the mesh is not noise
+    least_patch_depth: float = 0.005
+    patch_points: int = 8
+    explained: float = 0.5  # of the scan on the mesh, for a pose to stand
+    cluttered: float = 0.15  # or this much of each shape, where fixtures fill the scan
+    mostly: float = 0.7  # of the scan on the mesh, for a patch that is off it to be a defect
+    smallest_scan: float = 0.12  # a smaller one may be in another unit, and fits anywhere
+    most_rivals: int = 8
+    confidence: float = 0.95  # of a pose that beat all others; it is not calibrated
+
+
+SETTINGS = Settings()
