@@ -106,9 +106,7 @@ def test_a_moved_obj_differs_in_positions_and_normals_alone(cube):
     ).replace("maps/dents.png", "moved.map1.png")
     assert {*out.parent.iterdir()} == {out, *companions_written(out, shape)}
     assert out.with_suffix(".jpg").read_bytes() == (cube.parent / "maps/wood.jpg").read_bytes()
-    assert shape.notes == (
-        "not read, but kept in an output of the same format: groups, lines, other texture maps",
-    )
+    assert shape.notes[0].endswith("keeps: groups, lines, other texture maps")
 
 
 def test_a_deformed_obj_keeps_its_quads_and_its_hard_edges(cube):

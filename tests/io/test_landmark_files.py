@@ -6,9 +6,12 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import homolog
 from homolog.io.landmarks.tps import read_specimens, write_specimens
+from homolog.io.parsing import decode
 
 NAMES = ["=SUM(A1)", "tip, left", 'the "eye"', "007", "007", "#3", "鼻", "-x", "'@a", "Total"]
 POINTS = np.random.default_rng(0).normal(size=(10, 3)) * 1e3
@@ -195,6 +198,8 @@ def test_western_and_unicode_names_are_read(encoding, names, tmp_path):
     ("encoding", "names"),
     [
         ("shift_jis", "鼻の先端 左の目頭 右の目頭"),
+        ("shift_jis", "ナジオン オトガイ"),
+        ("shift_jis", "鼻"),
         ("gbk", "鼻尖 左眼角 右眼角"),
         ("euc_kr", "코끝 왼쪽눈 오른쪽눈"),
         ("cp1251", "нос лоб подбородок"),
@@ -204,3 +209,12 @@ def test_names_in_other_code_pages_are_refused_not_garbled(encoding, names, tmp_
     with pytest.raises(homolog.InputError, match=r"a.csv: .*save it as UTF-8"):
         homolog.read_landmarks(saved_in(encoding, names, tmp_path))
     assert homolog.read_landmarks(saved_in("utf-8", names, tmp_path)).names == names.split()
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(
+    text=st.text(st.characters(exclude_categories=["C"]), min_size=1),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+)
+def test_unicode_is_never_taken_for_anything_else(text, encoding):
+    assert decode(text.encode(encoding)) == text

@@ -9,8 +9,11 @@ from rigged_tube import HEIGHTS, Player, bulge, tube, validator_codes, write_rig
 
 import homolog
 from homolog.cli import main
+from homolog.io.gltf.character import Character
+from homolog.io.gltf.skeletons import read_skeleton
 from homolog.matching import Correspondence
 from homolog.transfer import transfer_rig
+from homolog.transfer.weights import influences
 
 SIZE, RADIUS = 3.0, 6.0
 STRAIGHT, FACES = tube(31, 14)
@@ -72,6 +75,18 @@ def test_a_clip_plays_as_on_the_source_and_does_not_tear(rigged):
         next(n["world"][:3, 3] for n in player.pose(k) if n.get("name") == "hip") for k in (0, 1)
     ]
     assert np.linalg.norm(steps[1] - steps[0]) == pytest.approx(SIZE, 0.05)
+
+
+def test_a_patch_that_the_map_sends_to_a_far_joint_follows_its_surroundings(rigged):
+    source = homolog.read(rigged.with_name("leg.gltf"))
+    fit = known_map(source)
+    skin = homolog.wrap(source, fit.target, start=fit)
+    skeleton = read_skeleton(Character.of(source))
+    skeleton.weights[source.vertices[:, 1] > 5.4] = np.eye(5)[4]  # the toe
+    patch = np.linalg.norm(STRAIGHT - [0.5, 0.6, 0], axis=1) < 0.4
+    skin.correspondence.backward.corners[patch] = len(source.vertices) - 1
+    joints, weights = influences(skin, skeleton, fit.target, np.arange(len(STRAIGHT)))
+    assert patch.sum() > 5 and (joints[patch, 0] == 0).all() and weights[patch, 0].min() > 0.95
 
 
 def test_a_morph_is_turned_and_scaled_with_the_surface(rigged):

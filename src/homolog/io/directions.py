@@ -76,7 +76,10 @@ def turned_quaternions(quaternions: np.ndarray, turn: np.ndarray) -> np.ndarray:
 def _triples(columns: Columns) -> list[tuple[str, tuple[str, ...]]]:
     """The names of each vector's three columns, and what they share."""
     keys = {key.lower(): key for key, column in columns.items() if column.dtype.kind in "fi"}
-    spellings = [("direction", _WAVEFORM), *(("normal", names) for names in NORMAL_NAMES)]
+    spellings: list[tuple[str, tuple[str, ...]]] = [
+        ("direction", _WAVEFORM),
+        *(("normal", names) for names in NORMAL_NAMES),
+    ]
     for key in keys:
         if found := re.fullmatch(r"(.+?)([ _.]?)([x0])", key):
             ends = "xyz" if found[3] == "x" else "012"

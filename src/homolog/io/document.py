@@ -142,8 +142,10 @@ def checked_read(raw: Shape, companions: Companions) -> Shape:
     if note := precision_note(shape.vertices):
         notes.append(note)
     if document.unread:
-        kept_in = ", but kept in an output of the same format" if document.suffixes else ""
-        notes.append(f"not read{kept_in}: {', '.join(document.unread)[:300]}")
+        fate = "only an output of its own format keeps" if document.suffixes else "is not read"
+        notes.append(
+            f"it holds more than its shape, which {fate}: {', '.join(document.unread)[:300]}"
+        )
     return replace(
         shape,
         rows=np.arange(len(shape.vertices)) if shape.rows is None else shape.rows,

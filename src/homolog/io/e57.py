@@ -107,7 +107,11 @@ def _pose(tree: dict[str, Any]) -> np.ndarray | None:
 
 def _read_fields(e57: Any, file: Any, points: Any, count: int) -> tuple[Columns, dict[str, int]]:
     """Every numeric field, and the declared range of those that are whole numbers."""
-    prototype, types, limits = e57.StructureNode(points.prototype()), dict[str, Any](), {}
+    prototype, types, limits = (
+        e57.StructureNode(points.prototype()),
+        dict[str, Any](),
+        dict[str, int](),
+    )
     for name in (prototype.get(n).elementName() for n in range(prototype.childCount())):
         node = prototype[name]
         if isinstance(node, e57.IntegerNode):

@@ -1,7 +1,7 @@
 """What the readers share: opening a file, decoding it, and turning its words into numbers."""
 
+import codecs
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from charset_normalizer import CharsetMatch, from_bytes
 
 from homolog.errors import InputError
 from homolog.shape import Space
 
 MAX_TEXT_BYTES = 2 * 2**30
 _CHUNK = 2**22
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_MOST_NOISE = 0.5  # names in Western languages stay below it; other scripts, misread, go above
+# What no Western word has, and the bytes of other scripts become: long runs, and stray signs.
+_GARBLED = re.compile(r"[\x80-\x9f]|[¡-ÿ]{4}|[\u0192\u201a\u02c6\u02dc\u2039\u2022\u2030][^\x00-?]")
 _IMPOSTORS = (
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
     (b"<!doctype html", "a web page; download the raw file"),
@@ -98,30 +97,31 @@ def decode(data: bytes, *, names_matter: bool = True) -> str:
 
     Where only keywords and numbers matter, a remark in any other encoding does no harm.
     """
-    return _tidied(str(_decoded(data, names_matter)))
+    text, is_unicode = _decoded(data)
+    if names_matter and not is_unicode and (found := _GARBLED.search(text)):
+        line = _tidied(text[: found.start()]).count("\n") + 1
+        raise FormatError(f"line {line:,} is neither Unicode nor Windows-1252; save it as UTF-8")
+    return _tidied(text)
 
 
 def verbatim(data: bytes) -> str:
     """Text that `as_bytes` writes with the bytes that its names had, whatever their encoding."""
-    found = _decoded(data, names_matter=False)
-    unknown = found.encoding == "latin_1"
-    return _tidied(data.decode("ascii", "surrogateescape") if unknown else str(found))
+    text, is_unicode = _decoded(data)
+    return _tidied(text if is_unicode else data.decode("ascii", "surrogateescape"))
 
 
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _decoded(data: bytes, names_matter: bool) -> CharsetMatch:
-    found = from_bytes(
-        data,
-        cp_isolation=[*_UNICODE, "cp1252" if names_matter else "latin_1"],
-        threshold=_MOST_NOISE if names_matter else math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if found is None:
-        raise FormatError("its text is neither Unicode nor Windows-1252; save it as UTF-8")
-    return found
+def _decoded(data: bytes) -> tuple[str, bool]:
+    """The text, and whether it was Unicode. Statistical detectors misread short names."""
+    from bs4 import UnicodeDammit
+
+    if data in (b"", codecs.BOM_UTF8):  # which it would log as undecodable
+        return "", True
+    found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
+    return found.unicode_markup or "", "utf" in (found.original_encoding or "utf")
 
 
 def _tidied(text: str) -> str:

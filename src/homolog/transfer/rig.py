@@ -4,14 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import laplacian
-from scipy.sparse.linalg import splu
 
 from homolog.errors import InputError
 from homolog.geometry import graphs
 from homolog.geometry.jacobians import vertex_jacobians
-from homolog.geometry.mesh import coincident, to_corners, vertex_normals
+from homolog.geometry.mesh import to_corners, vertex_normals
 from homolog.geometry.rigid import closest_rotation, moved
 from homolog.geometry.sampling import face_areas
 from homolog.io.gltf.asset import walking
@@ -24,6 +21,7 @@ from homolog.matching import Correspondence
 from homolog.shape import Shape
 from homolog.transfer.settings import SETTINGS
 from homolog.transfer.skeleton import body_frame, fitted_pose
+from homolog.transfer.weights import influences
 from homolog.wrapping import Wrapping, wrap
 
 
@@ -46,17 +44,15 @@ def transfer_rig(
     frame = body_frame(before, skin.vertices, areas, scale, skin.mirrored)
     after = moved(skin.vertices, np.linalg.inv(frame))
     target, kept = validate(skin.target, "the target")
-    rows = slice(None) if kept is None else kept
+    rows = np.arange(len(target.vertices)) if kept is None else kept
     if bones:  # weights that an earlier transfer left as properties would hide the new ones
         own = {k: v for k, v in target.properties.items() if not k.startswith("weight_")}
         target = replace(target, properties=own)
     with blaming(Path("the source")), walking():
         result = Character.of(target)
         if bones:
-            weights = skin.correspondence.transfer(bones.weights[:, bones.joints])[rows]
-            weights = _smoothed(target, weights, _trust(skin)[rows])
             pose = fitted_pose(bones, before, after, areas)
-            set_skeleton(result, source, bones, pose, frame, _strongest(weights))
+            set_skeleton(result, source, bones, pose, frame, influences(skin, bones, target, rows))
         if targets:
             turns = frame[:3, :3] @ _local_similarities(before, after, faces)
             turned = (np.einsum("nij,nj->ni", turns, delta) for delta in targets.deltas)
@@ -91,45 +87,6 @@ def rig_of(
 def check_riggable(shape: Shape, name: str) -> None:
     if shape.faces is None:
         raise InputError(f"{name}: it is a point cloud, and a rig needs a mesh")
-
-
-def _trust(skin: Wrapping) -> np.ndarray:
-    """For each target vertex, from 0 to 1: whether the source lies there, facing the same way."""
-    fit = skin.correspondence
-    theirs = fit.transfer(vertex_normals(skin.vertices, np.asarray(skin.template.faces)))
-    ours = vertex_normals(np.nan_to_num(skin.target.vertices), np.asarray(skin.target.faces))
-    cosines, confidence = np.nan_to_num((theirs * ours).sum(axis=1)), fit.backward.confidence
-    cosines *= -1 if cosines @ confidence < 0 else 1  # either mesh may be wound inside out
-    return confidence / confidence.max() * cosines.clip(0) ** 2
-
-
-def _smoothed(target: Shape, weights: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    """Weights stay where they are trusted, and flow from there to the rest.
-
-    Vertices in one place get the same, so that seams stay closed.
-    """
-    first, place = coincident(target.vertices)
-    trust = (trust + SETTINGS.least_trust) * (weights.sum(axis=1) + SETTINGS.least_trust)
-    links = graphs.mesh_graph(target.vertices[first], place[target.faces])
-    pull = SETTINGS.smoothing * laplacian(graphs.with_weights(links, 1).astype(np.float64))
-    solver = splu((sparse.diags_array(trust[first]) + pull).tocsc(), permc_spec="MMD_AT_PLUS_A")
-    columns = [solver.solve(trust[first] * column[first]).astype("f4") for column in weights.T]
-    return np.column_stack(columns)[place].clip(0)
-
-
-def _strongest(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each vertex's few joints, and their weights, which sum to 1.
-
-    All are lowered by the first that is left out, so that none jumps where the joints change.
-    """
-    count = SETTINGS.influences
-    weights = np.pad(weights, ((0, 0), (0, max(0, count + 1 - weights.shape[1]))))
-    joints = np.argsort(-weights, axis=1, kind="stable")[:, : count + 1]
-    shares = np.take_along_axis(weights, joints, axis=1).astype(np.float64)
-    shares = shares[:, :count] - shares[:, count:]
-    shares[:, 0] += 1e-12
-    shares[shares < 1e-4 * shares[:, :1]] = 0
-    return np.where(shares > 0, joints[:, :count], 0), shares / shares.sum(axis=1, keepdims=True)
 
 
 def _local_similarities(before: np.ndarray, after: np.ndarray, faces: np.ndarray) -> np.ndarray:

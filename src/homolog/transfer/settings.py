@@ -20,6 +20,7 @@ class Settings:
     influences: int = 4  # joints a vertex, which is what every engine takes
     smoothing: float = 0.03  # the pull of each neighbour's weights, against 1 for a sure match
     least_trust: float = 1e-4  # so that a loose piece without any sure match still has weights
+    stray_share: float = 0.25  # a patch this much smaller than the skin that it tears from yields
     snap_degrees: float = 20.0  # a character this close to an axis stands or faces along it
     jacobian_rounds: int = 8  # of smoothing, so that a morph is not sheared by single faces
 

@@ -60,10 +60,18 @@ def _unpack_primitive(asset: Asset, primitive: Entry, packed: Entry) -> None:
         mesh = draco.decode(bytes(asset.view(packed["bufferView"])))
     except (draco.FileTypeException, draco.EncodingFailedException, ValueError) as error:
         raise FormatError(f"its Draco data is damaged: {error}") from error
-    for name, number in packed["attributes"].items():
+    arrays = {
+        name: np.asarray(mesh.get_attribute_by_unique_id(number)["data"])
+        for name, number in packed["attributes"].items()
+    }
+    # Draco rounds each weight alone, and glTF wants them to sum to 1.
+    weights = [n for n, a in arrays.items() if n.startswith("WEIGHTS_") and a.dtype.kind == "f"]
+    total = sum(arrays[name].sum(axis=1, keepdims=True) for name in weights)
+    arrays |= {name: arrays[name] / np.where(total, total, 1) for name in weights}
+    for name, values in arrays.items():
         declared = asset.item("accessors", primitive["attributes"][name])
         primitive["attributes"][name] = asset.add_array(
-            np.asarray(mesh.get_attribute_by_unique_id(number)["data"]),
+            values,
             COMPONENTS[declared["componentType"]],
             bounds="min" in declared,
             normalized=declared.get("normalized", False),

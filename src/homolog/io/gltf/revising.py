@@ -192,10 +192,10 @@ def _repainted(asset: Asset, pieces: list[Piece], shape: Shape, revision: Revisi
         if count:
             piece, spare = _with_uv(asset, piece, shape.uv[start : start + count])
             for primitive in piece.entries(asset):
-                key = primitive.get("material"), spare
-                if key not in materials:
-                    materials[key] = _add_material(asset, *key, texture)
-                primitive["material"] = materials[key]
+                old = primitive.get("material"), spare
+                if old not in materials:
+                    materials[old] = _add_material(asset, *old, texture)
+                primitive["material"] = materials[old]
         result.append(piece)
         start += count
     return result

@@ -45,7 +45,7 @@ def read_skeleton(character: Character) -> Skeleton | None:
             columns = [places[joint] for joint in skin["joints"]]
             shares = scene.skin_weights(asset, piece.attributes(asset), *sizes)
             weights[piece.vertices] = 0
-            weights[np.ix_(piece.vertices, columns)] = shares.T
+            weights[piece.vertices[:, None], columns] = shares.T
         elif holders := [node for node in _lineage(piece.node, above) if node in bound]:
             weights[piece.vertices, places[holders[0]]] = 1  # such as a helmet on the head
     return Skeleton(nodes, parents, np.array([places[j] for j in bound]), bind, weights)
@@ -78,7 +78,7 @@ def set_skeleton(
             for pose in (skeleton.bind, fitted)
         )
         known = source.asset.item("nodes", old)
-        node = {key: copy.deepcopy(known[key]) for key in ("name", "extras") if key in known}
+        node: Entry = {key: copy.deepcopy(known[key]) for key in ("name", "extras") if key in known}
         numbers.append(asset.add("nodes", node))
         shifts[old] = numbers[-1], scale * (after - before)[:3, 3]
         after[:3, 3] *= scale

@@ -69,7 +69,7 @@ def _add_texture(
 
 
 def _unread(elements: list[Element]) -> list[str]:
-    names = []
+    names: list[str] = []
     for element in filter(lambda element: element.count, elements):
         if element.name == "vertex":
             names += element.lists
