@@ -39,10 +39,17 @@ class Icp:
         return sums
 
 
-def allowed_motions(scale: bool = False, axis: np.ndarray | None = None) -> np.ndarray:
-    """(k, 7) rows of turn, shift and growth. With an `axis`, the only turn is about that."""
-    rows = np.eye(7)[: 7 if scale else 6]
-    return rows if axis is None else np.vstack([np.r_[axis, 0, 0, 0, 0], rows[3:]])
+def allowed_motions(
+    scale: bool = False, axis: np.ndarray | None = None, planar: bool = False
+) -> np.ndarray:
+    """(k, 7) rows of turn, shift and growth.
+
+    With an `axis` the only turn is about it, and if `planar` the only shifts are across it.
+    """
+    turns = np.eye(3) if axis is None else axis[None]
+    shifts = np.linalg.svd(turns)[2][1:] if planar else np.eye(3)
+    rows = [np.pad(turns, ((0, 0), (0, 4))), np.pad(shifts, ((0, 0), (3, 1)))]
+    return np.vstack([*rows, np.eye(7)[7 - scale :]])
 
 
 RIGID = allowed_motions()

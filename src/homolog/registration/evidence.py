@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
+from homolog.geometry.hulls import hull_planes
 from homolog.geometry.icp import carried
 from homolog.geometry.neighbours import Tree, closest
 from homolog.geometry.normals import frames_around
-from homolog.geometry.rigid import principal_axes
 from homolog.registration.describe import SHARPNESS, Described
 from homolog.registration.settings import SETTINGS
 
@@ -31,10 +31,6 @@ TALLIES = (
 )
 _COUNT = len(TALLIES)
 _REACH = 3.0
-_TURNS, _RISES = np.arange(64) * np.pi * (3 - 5**0.5), np.linspace(-63 / 64, 63 / 64, 64)
-# The hull is bounded by planes that face these ways, which are spread evenly over a sphere.
-_OUTWARD = np.stack([np.cos(_TURNS), np.sin(_TURNS), _RISES / np.sqrt(1 - _RISES**2)])
-_OUTWARD /= np.linalg.norm(_OUTWARD, axis=0)
 
 
 class Tallied(NamedTuple):
@@ -68,7 +64,7 @@ def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
     sides, probes = (source, target), SETTINGS.evidence_probes
     sizes = len(source.traits), len(target.traits)
     tallies, facing = np.zeros((2, len(poses), _COUNT)), np.zeros((2, len(poses), 3, 3))
-    farthest = np.empty(len(_TURNS), np.float32)
+    farthest = np.empty(source.hull.shape[1], np.float32)
     for side, into in enumerate((poses, np.linalg.inv(poses))):
         # A large cloud needs more probes, or few would fall on a small one.
         count = max(probes, probes * sizes[side] // (2 * sizes[1 - side]))
@@ -84,11 +80,7 @@ def tallied(described: Described, background: np.ndarray) -> Tallied:
     cloud, salient = described.cloud, 1 / (1 + np.exp(-described.saliency))
     frames = frames_around(cloud.normals).reshape(-1, 9)
     traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient])
-    # Along the cloud's own axes, so that a flat cloud gets a flat hull however it is sideed.
-    _, spreads, axes = principal_axes(cloud.points)
-    outward = axes @ (_OUTWARD / np.sqrt(spreads + 1)[:, None])
-    outward /= np.linalg.norm(outward, axis=0)
-    hull = np.vstack([outward, (outward.T @ cloud.points.T).max(axis=1)]).astype(np.float32)
+    hull = hull_planes(cloud.points)
     looks = described.descriptors, described.arrows
     return Tallied(cloud.tree, cloud.shuffled, cloud.sparse, traits, *looks, hull)
 

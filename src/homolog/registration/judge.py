@@ -22,8 +22,10 @@ class Judgement(NamedTuple):
 
 def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
     chance, plausible = found.confidence, found.plausibility >= SETTINGS.plausible
-    rivals, problem, free = _rivals(found), found.pair.problem, len(residuals.free)
+    rivals, problem, free = found.poses[rival_rows(found)], found.pair.problem, len(residuals.free)
     shared = f"{residuals.overlaps[0]:.0%} of the source lies on the target"
+    if found.proposers[0] == "colour":
+        shared += " with matching colours"
     # A plane or a tube fits perfectly, yet nothing on it tells one pose from another.
     contained = found.evidence.share("on")[0].max() > 0.6
     if min(found.evidence.sizes) < SETTINGS.fewest_samples and not found.evidence.sparse:
@@ -50,7 +52,7 @@ def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
     return Judgement("ambiguous", reason, chance, rivals, found.support(rivals))
 
 
-def _rivals(found: Hypotheses) -> np.ndarray:
+def rival_rows(found: Hypotheses) -> np.ndarray:
     """Other answers with a fair share of the chance, or that cover as much and clash no more.
 
     Between the latter the odds rest on chance differences in the sampling, unless it is shared.
@@ -60,9 +62,9 @@ def _rivals(found: Hypotheses) -> np.ndarray:
     twins = (on > 0.95 * on[0]) & (clashes < clashes[0] + 0.01 * on[0])
     twins &= (found.odds > found.odds[0] - SETTINGS.twin_odds) & (not found.evidence.same_points())
     other = distance.between(found.poses[:1], found.poses)[0] >= SETTINGS.same
-    rivals = found.poses[other & (twins | (found.chances >= SETTINGS.rival * found.confidence))]
-    rivals = rivals[distance.distinct(rivals, SETTINGS.same)[: SETTINGS.most_rivals]]
-    return rivals[np.argsort(-found.support(rivals), kind="stable")]
+    rows = np.flatnonzero(other & (twins | (found.chances >= SETTINGS.rival * found.confidence)))
+    rows = rows[distance.distinct(found.poses[rows], SETTINGS.same)[: SETTINGS.most_rivals]]
+    return rows[np.argsort(-found.support(found.poses[rows]), kind="stable")]
 
 
 def _against_search(start: Hypotheses, shared: str) -> Judgement:

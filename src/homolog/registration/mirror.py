@@ -23,7 +23,7 @@ def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
     free = replace(problem, landmarks=None, up=problem.up and (problem.up[0] * flip, problem.up[1]))
     other = quick_search(pair_up(describe(cloud, free.model, free.workers), pair.sides[1], free))
     gain = other.evidence.share("on")[0].max() / (found.evidence.share("on")[0].max() + 1e-9)
-    if other.odds[0] <= found.odds[0] or gain < 1.02:
+    if other.odds[0] <= found.odds[0] + SETTINGS.mirror_odds or gain < 1.02:
         return judgement
     if other.evidence.share("near")[0].min() > SETTINGS.mirror_overlap:
         reason = "The source is the target's mirror image, which no rigid motion aligns."

@@ -6,7 +6,7 @@ import numpy as np
 
 from homolog.errors import InputError
 from homolog.geometry.frame import local_pose, world_pose
-from homolog.geometry.rigid import principal_axes
+from homolog.geometry.rigid import as_matrix, principal_axes
 from homolog.registration.describe import SHARPNESS, Described, describe
 from homolog.registration.evidence import Tallied, tallied
 from homolog.registration.problem import Both, Problem
@@ -15,16 +15,20 @@ from homolog.registration.reduce import Cloud, Normalised, choose_voxel, downsam
 _REFERENCES = 192  # samples that stand for a cloud in the background likelihood
 
 
+def spokes_of(cloud: Cloud) -> tuple[np.ndarray, float]:
+    """(4, 4) the cloud's scaled axes and centre, which move as its points do; and its radius."""
+    centre, spreads, axes = principal_axes(cloud.points)
+    # The floor keeps a turn about a thin shape's long axis from passing for no change.
+    spokes = as_matrix(axes * np.sqrt(spreads + 0.1 * spreads.sum()), centre)
+    return spokes, float(np.sqrt(spreads.sum() + 1e-9))
+
+
 class PoseDistance:
     """How far two poses move the smaller cloud apart, in its radii: for a turn, about its angle."""
 
     def __init__(self, source: Cloud, target: Cloud) -> None:
         self.smaller = int(len(source.points) > len(target.points))
-        centre, spreads, axes = principal_axes((source, target)[self.smaller].points)
-        self.radius = np.sqrt(spreads.sum() + 1e-9)
-        # The floor keeps a turn about a thin shape's long axis from passing for no change.
-        self._spokes = np.eye(4)
-        self._spokes[:3] = np.column_stack([axes * np.sqrt(spreads + 0.1 * spreads.sum()), centre])
+        self._spokes, self.radius = spokes_of((source, target)[self.smaller])
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         a, b = (self._embedded(poses) for poses in (first, second))

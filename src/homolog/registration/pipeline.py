@@ -10,10 +10,12 @@ from homolog.errors import InputError
 from homolog.models.loader import load_model, paper_path
 from homolog.prepared import prepare
 from homolog.registration.cad import solve_exactly
+from homolog.registration.colour import by_colour
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.judge import Judgement, judge
 from homolog.registration.mirror import with_mirror_check
 from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
+from homolog.registration.planar import solve_planar
 from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
 from homolog.registration.proposers import PROPOSERS, search
 from homolog.registration.refine import finish, real_points
@@ -81,6 +83,8 @@ def register(
 
 
 def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Registration:
+    if problem.planes is None and (flat := solve_planar(problem, solve)):
+        return flat
     stage, size = problem.log.stage, 1.0
     if problem.scale:
         with stage("scale"):
@@ -94,6 +98,8 @@ def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Regist
         residuals = _finished(found)
     with stage("judge"):
         judgement = with_unit_check(with_mirror_check(judge(found, residuals), found), problem)
+    if judgement.verdict == "ambiguous" and (coloured := by_colour(found)):
+        found, residuals, judgement = *coloured, judge(*coloured)
     result = lift(found, residuals, judgement)
     return _chosen_rival(found.pair, result) if problem.rival else result
 

@@ -28,6 +28,7 @@ class Problem:
     init: np.ndarray | None = None
     landmarks: Both | None = None
     up: Both | None = None  # unit vectors
+    planes: Both | None = None  # a point of each shape; with `up`, the two stay at one height
     rival: int = 0  # to return in place of the best pose, from 1
     scale: bool = False
     voxel: float | None = None

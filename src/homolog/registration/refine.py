@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.hulls import Outlines
 from homolog.geometry.icp import Icp, Probes, Weighting, allowed_motions, step
 from homolog.geometry.neighbours import Tree, nearest
 from homolog.geometry.rigid import as_matrix, rotation_between
@@ -26,8 +27,8 @@ def probes_of(cloud: Cloud, count: int) -> Probes:
 
 
 def motions_of(pair: DescribedPair) -> np.ndarray:
-    up = pair.problem.up
-    return allowed_motions(pair.problem.scale, None if up is None else up[1])
+    problem = pair.problem
+    return allowed_motions(problem.scale, problem.up and problem.up[1], problem.planes is not None)
 
 
 def levelled(pair: DescribedPair, poses: np.ndarray) -> np.ndarray:
@@ -36,7 +37,20 @@ def levelled(pair: DescribedPair, poses: np.ndarray) -> np.ndarray:
         return poses
     tilts = rotation_between(poses[:, :3, :3] @ up[0], up[1])
     pivots = poses[:, :3, 3:] * (1 - pair.distance.smaller)
-    return as_matrix(tilts, (pivots - tilts @ pivots)[..., 0]) @ poses
+    poses = as_matrix(tilts, (pivots - tilts @ pivots)[..., 0]) @ poses
+    if pair.problem.planes is not None:
+        start, end = (
+            c.frame.local(p) for c, p in zip(pair.clouds, pair.problem.planes, strict=True)
+        )
+        poses[:, :3, 3] += np.outer((end - poses[:, :3] @ np.r_[start, 1]) @ up[1], up[1])
+    return poses
+
+
+def _outlines(pair: DescribedPair) -> Outlines | None:
+    """A few hundred points are an object, whose outline holds where its surface can slide."""
+    source, target = pair.clouds
+    sparse = source.sparse and target.sparse
+    return Outlines(source.points, target.points, SETTINGS.outline_softness) if sparse else None
 
 
 def polish(
@@ -47,8 +61,13 @@ def polish(
     small, large = pair.clouds[side], pair.clouds[1 - side]
     icp = Icp(probes_of(small, SETTINGS.coarse_probes), large.tree, len(poses), bool(side))
     point_weight = schedule.point_weight if small.sparse and large.sparse else 0.0
+    outlines = _outlines(pair) if schedule.outlines else None
     for reach in schedule.reaches:
         equations = icp.equations(poses, Weighting(0.4 * reach, reach, point_weight))
+        if outlines:
+            equations += SETTINGS.outline_weight * outlines.equations(
+                poses, SETTINGS.outline_width * reach
+            )
         poses = step(poses, equations, motions)
     return poses
 
@@ -68,6 +87,13 @@ def examine(
     return sum(others, first).ranked()
 
 
+def real_points_of(cloud: Cloud, tree: Tree, count: int) -> RealPoints:
+    probes = probes_of(cloud, count)
+    # The mean of two points is as near to one as to the other; rounding must not decide.
+    rows = nearest(tree, probes.points + np.array([3e-4, 5e-4, 7e-4]), np.inf)[0]
+    return RealPoints(probes._replace(points=tree.points[rows]), tree)
+
+
 def real_points(pair: DescribedPair) -> tuple[RealPoints, RealPoints]:
     shapes = pair.problem.normalised()
 
@@ -77,10 +103,7 @@ def real_points(pair: DescribedPair) -> tuple[RealPoints, RealPoints]:
         tree = tree._replace(points=tree.points * size, boxes=tree.boxes * size)
         # A large cloud needs more probes, or few would fall on a small one.
         factor = max(len(cloud.points) // (2 * len(other.points)), 1)
-        probes = probes_of(cloud, SETTINGS.fine_probes * factor)
-        # The mean of two points is as near to one as to the other; rounding must not decide.
-        rows = nearest(tree, probes.points + np.array([3e-4, 5e-4, 7e-4]), np.inf)[0]
-        return RealPoints(probes._replace(points=tree.points[rows]), tree)
+        return real_points_of(cloud, tree, SETTINGS.fine_probes * factor)
 
     return pair.problem.workers.both(of)
 
@@ -91,14 +114,24 @@ def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndar
     point_weight = 0.25 if same_points else 0.04 * found.evidence.sparse
     forward, backward = Icp(source.probes, target.tree, 1), Icp(target.probes, source.tree, 1, True)
     poses, height, reach = found.poses[:1], 0.6, 1.5
+    outlines = None if same_points else _outlines(found.pair)
+    sides = zip(found.pair.problem.normalised(), found.pair.clouds, strict=True)
+    spacing = max(shape.spacing / cloud.frame.unit for shape, cloud in sides)
     for _ in range(SETTINGS.fine_steps):
         weighting = Weighting(height, reach, point_weight)
         equations = forward.equations(poses, weighting) + backward.equations(poses, weighting)
-        before, poses = poses, step(poses, equations, motions)
         noise = np.sqrt(equations[0, 7, 7] / (np.trace(equations[0, 3:6, 3:6]) + 1e-12))
+        if outlines:  # both directions of ICP count, so twice the weight
+            equations += (
+                2
+                * SETTINGS.outline_weight
+                * outlines.equations(poses, SETTINGS.outline_width * reach)
+            )
+        before, poses = poses, step(poses, equations, motions)
         height = float(np.clip(4 * noise, max(0.3 * height, 1e-6), 0.6))
-        if same_points:  # partners are close along the surface too
-            reach = float(np.clip(6 * noise, max(0.5 * reach, 1e-5), 1.5))
+        # Past the other scan's edge a point has no true partner, and must not find a false one.
+        wanted = 6 * noise + (0 if same_points else 1.5 * spacing)
+        reach = float(np.clip(wanted, max(0.5 * reach, 1e-5), 1.5))
         change = (poses - before)[0, :3] * (15, 15, 15, 1)
         if np.abs(change).max() < 0.03 * noise + 1e-9:
             break

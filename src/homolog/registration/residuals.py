@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import moved
+from homolog.geometry.shading import Overlay
 from homolog.registration.pair import DescribedPair
 from homolog.registration.refine import RealPoints, motions_of
 from homolog.registration.settings import SETTINGS
@@ -22,7 +23,11 @@ class Residuals(NamedTuple):
 
 
 def measure(
-    pair: DescribedPair, source: RealPoints, target: RealPoints, pose: np.ndarray
+    pair: DescribedPair,
+    source: RealPoints,
+    target: RealPoints,
+    pose: np.ndarray,
+    colours: Overlay | None = None,
 ) -> Residuals:
     points, cloud = moved(source.probes.points, pose), pair.clouds[1]
     partners = nearest(target.tree, points, 1.0)[0]
@@ -37,6 +42,19 @@ def measure(
     rows = np.hstack([np.cross(points, normals), normals])
     own = source.probes.normals[close] @ pose[:3, :3].T
     weights = np.minimum(source.probes.flatness[close], cloud.flatness[samples[close]]) + 0.02
+    if colours is not None:  # a gradient holds the pose as a normal does
+        lengths = [
+            np.linalg.norm(each, axis=1, keepdims=True) + 1e-12 for each in colours.gradients
+        ]
+        own, normals = (
+            np.r_[n, g / size]
+            for n, g, size in zip((own, normals), colours.gradients, lengths, strict=True)
+        )
+        contrast = (lengths[0] * lengths[1])[:, 0]
+        points, weights = (
+            np.r_[points, colours.points],
+            np.r_[weights / weights.sum(), contrast / contrast.sum()],
+        )
     free = free_motions(points, own, normals, weights, motions_of(pair))
     return Residuals(pose, overlaps, float(np.sqrt(np.mean(heights**2))), rows.T @ rows, free)
 

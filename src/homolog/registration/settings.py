@@ -19,6 +19,7 @@ class Effort(NamedTuple):
 class Schedule(NamedTuple):
     reaches: tuple[float, ...]  # how far ICP looks for a partner, step by step
     point_weight: float  # of the point-to-point term, where both clouds keep all their points
+    outlines: bool = False  # there, also lay their convex outlines together
 
 
 class Settings(NamedTuple):
@@ -45,16 +46,26 @@ class Settings(NamedTuple):
     landmark_odds: float = 4.0  # logarithm; few wrong poses agree with the picks by chance
     # Refine
     rough: Schedule = Schedule((2.5, 2.0, 1.5, 1.5), 0.15)  # a proposal is about 2 voxels off
-    thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01)
-    local: Schedule = Schedule((2.0, 1.5, 1.5), 0.01)  # must not undo the slide that it follows
+    thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01, True)
+    local: Schedule = Schedule(
+        (2.0, 1.5, 1.5), 0.01, True
+    )  # must not undo the slide that it follows
     from_start: tuple[Schedule, ...] = tuple(  # a long reach mends a start, or drags it away
         Schedule(tuple(np.geomspace(reach, 1.5, steps).tolist()), 0.03)
         for reach, steps in ((2, 5), (4, 10), (9, 20))
     )
+    outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they
+    outline_width: float = 0.4  # of the reach; outlines that differ by more were cut differently
+    outline_softness: float = 0.4  # about the noise of a sparse cloud
     coarse_probes: int = 500  # samples that ICP moves
     fine_probes: int = 2000  # real points, likewise
     fine_steps: int = 16
     evidence_probes: int = 800  # samples that are tallied: a share is then within 2%
+    colour_widths: tuple[float, ...] = (8, 4, 2, 1, 0.5, 0.25)  # the blurs of coloured ICP
+    colour_steps: int = 8  # at each
+    colour_correlation: float = 0.5  # the least between the gradients of patterns that agree
+    colour_odds: float = 20.0  # logarithm; what a search over poses does not reach by chance
+    near_start: float = 0.6  # radii; how far from `init` colour may move the pose
     # Judge. Poses differ by how far they move the smaller cloud apart, in its radii.
     duplicate: float = 0.04  # one hypothesis, found twice
     same: float = 0.12  # one answer: about 7 degrees
@@ -68,6 +79,7 @@ class Settings(NamedTuple):
     fewest_samples: int = 25  # below this, a shape shows no detail
     free: float = 0.004  # a motion is free if less of its square carries the surface off itself
     mirror_samples: int = 96  # that are reflected, to see whether a mirrored search is worth it
+    mirror_odds: float = 0.0  # logarithm; a symmetric shape's image is better by less
     mirror_overlap: float = 0.9  # with less, the two may be opposite sides of one symmetric thing
     scale_step: float = 2 ** (1 / 3)  # between the sizes tried: descriptors bear half of this
     crop_ratio: float = 2.2  # how much two crops of one thing are likely to differ in size

@@ -1,0 +1,108 @@
+"""Let colour or intensity decide what the geometry leaves open: a painted wall, a printed can."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from homolog.geometry.icp import Icp, Weighting, step
+from homolog.geometry.neighbours import nearest
+from homolog.geometry.normals import frames_around
+from homolog.geometry.shading import Shading, blurred, overlay
+from homolog.io.brightness import brightness_samples
+from homolog.registration.describe import Described
+from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.judge import rival_rows
+from homolog.registration.pair import DescribedPair, pair_up
+from homolog.registration.proposers import matched_poses
+from homolog.registration.reduce import Cloud
+from homolog.registration.refine import RealPoints, levelled, motions_of, real_points
+from homolog.registration.residuals import Residuals, measure
+from homolog.registration.settings import SETTINGS
+
+_RINGS = np.outer([1.5, 3, 5, 7], np.exp(2j * np.pi * np.arange(12) / 12))  # in voxels
+
+
+def by_colour(found: Hypotheses) -> tuple[Hypotheses, Residuals] | None:
+    """The poses under which the two patterns agree, best first. None if there are none."""
+    problem = found.pair.problem
+    samples = brightness_samples([each.shape for each in problem.shapes], SETTINGS.working_points)
+    if samples is None:
+        return None
+    with problem.log.stage("colour"):
+        return _search(found, samples)
+
+
+def _search(found: Hypotheses, samples: list) -> tuple[Hypotheses, Residuals] | None:
+    pair, problem = found.pair, found.pair.problem
+    placed = [(c.frame.local(p), v) for c, (p, v) in zip(pair.clouds, samples, strict=True)]
+    finest = max(
+        n.spacing / c.frame.unit for n, c in zip(problem.normalised(), pair.clouds, strict=True)
+    )
+    widths = [width for width in SETTINGS.colour_widths if width >= min(1.2 * finest, 1)]
+    levels = {w: problem.workers.both(lambda k, w=w: blurred(*placed[k], w)) for w in widths}  # type: ignore[misc]
+    real, coarse, fine = real_points(pair), [w for w in widths if w >= 1], levels[1]
+
+    def refined(pose: np.ndarray, widths: list[float]) -> np.ndarray:
+        return _coloured_icp(pair, real, pose, [levels[width] for width in widths])
+
+    sides = (_described(*each) for each in zip(pair.clouds, fine, strict=True))
+    matched = matched_poses(pair_up(*sides, problem), SETTINGS.quick)
+    starts = found.poses[np.r_[0, rival_rows(found)]]
+    if problem.init is not None:  # its neighbourhood alone; ICP may have slid away from it
+        starts = np.r_[starts, pair.in_voxels(problem.init[None])]
+        matched = matched[pair.distance.between(starts[-1:], matched)[0] < SETTINGS.near_start]
+    tries = [(pose, coarse) for pose in starts] + [(pose, coarse[-2:]) for pose in matched]
+    poses = np.array(problem.workers.map(lambda each: refined(*each), tries))
+    correlations, likelihoods = np.array([overlay(*fine, pose).agreement() for pose in poses]).T
+    agree = (correlations > SETTINGS.colour_correlation) & (likelihoods > SETTINGS.colour_odds)
+    tried = assess(pair, poses, "colour")
+    agree &= tried.odds > found.odds[0] - SETTINGS.colour_odds
+    if not agree.any():
+        return None
+    # Not the likelihood, which would choose between the periods of a tiling by their overlap.
+    misfit = 1.02 - correlations[agree]
+    ranked = replace(tried[agree], odds=5 + 6 * np.log(misfit.min() / misfit)).ranked()
+    pose = refined(ranked.poses[0], widths[len(coarse) - 1 :])
+    return ranked, measure(pair, *real, pose, overlay(*fine, pose))
+
+
+def _described(cloud: Cloud, shading: Shading) -> Described:
+    """Fourier coefficients of the brightness on rings, turned to the direction of its rise."""
+    frames = frames_around(cloud.normals)[:, :2]
+    around = cloud.points[:, None] + np.column_stack([_RINGS.real.flat, _RINGS.imag.flat]) @ frames
+    rows = nearest(shading.tree, around.reshape(-1, 3), 3.0)[0].reshape(-1, *_RINGS.shape)
+    values, seen = shading.values[rows], rows >= 0
+    means = (values * seen).sum((1, 2), keepdims=True) / seen.sum((1, 2), keepdims=True).clip(1)
+    spectra = np.fft.ifft(seen * (values - means))[..., :4]
+    rise = np.exp(1j * np.angle(spectra[..., 1].sum(axis=1, keepdims=True)))
+    spectra = (spectra * rise[..., None].conj() ** np.arange(4)).reshape(len(rows), -1)
+    contrast = np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-12
+
+    def with_flip(planar: np.ndarray) -> np.ndarray:
+        return np.stack([np.c_[planar.real, s * planar.imag] for s in (1, -1)], dtype=np.float32)
+
+    saliency = np.log(contrast[:, 0] * seen.mean((1, 2)) ** 4 + 1e-12)
+    return Described(cloud, with_flip(spectra / contrast), with_flip(rise), saliency)
+
+
+def _coloured_icp(
+    pair: DescribedPair,
+    real: tuple[RealPoints, RealPoints],
+    pose: np.ndarray,
+    levels: list[tuple[Shading, Shading]],
+) -> np.ndarray:
+    icp, poses = Icp(real[0].probes, real[1].tree, 1), levelled(pair, pose[None])
+    for source, target in levels:
+        for _ in range(SETTINGS.colour_steps):
+            shared = overlay(source, target, poses[0])
+            if len(shared.points) < 10:
+                break
+            geometry = icp.equations(poses, Weighting(0.6, 1.5, 0.0))
+            variance = geometry[0, 7, 7] / (np.trace(geometry[0, 3:6, 3:6]) + 1e-12) + 1e-4
+            before, poses = (
+                poses,
+                step(poses, geometry / variance + shared.equations(), motions_of(pair)),
+            )
+            if pair.distance.between(before, poses) * pair.distance.radius < 0.005 * source.width:
+                break
+    return poses[0]

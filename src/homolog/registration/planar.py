@@ -1,0 +1,38 @@
+"""Curves in a plane, such as floor plans and 2D scans, are solved as upright ribbons."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from homolog.geometry.outlines import flat_outline, ribbon
+from homolog.prepared import prepare
+from homolog.registration.problem import Problem
+from homolog.registration.result import Registration
+
+
+def solve_planar(problem: Problem, solve: Callable[[Problem], Registration]) -> Registration | None:
+    """None unless both shapes are flat outlines. Turning one over is the second choice."""
+    source, target = (flat_outline(each.points, each.frame) for each in problem.normalised())
+    if source is None or target is None:
+        return None
+    voxel = problem.voxel or max(target.detail, 0 if problem.scale else source.detail)
+    details = source.detail if problem.scale else voxel, voxel
+    sides = zip((source, target), details, problem.shapes, strict=True)
+    shapes = tuple(prepare(ribbon(each, detail), given.name) for each, detail, given in sides)
+    ups = problem.up or (source.normal, target.normal)
+    turned = ups[0] if problem.init is None else problem.init[:3, :3] @ ups[0]
+    sign = np.copysign(1, turned @ ups[1])
+    results = []
+    for flip in (sign, -sign) if problem.init is None and problem.up is None else (sign,):
+        up = problem.up or (ups[0], flip * ups[1])
+        heights = source.centre, target.centre
+        results.append(solve(replace(problem, shapes=shapes, up=up, planes=heights, voxel=voxel)))
+        if results[0].verdict == "good" and abs(ups[0] @ ups[1]) > 0.999:
+            break
+    best, *other = sorted(results, key=lambda each: (each.verdict != "good", -each.confidence))
+    if not other or other[0].verdict != "good":
+        return best
+    reason = "The outline fits as well when it is turned over."
+    tie = {"confidence": 0.5, "rivals": (other[0].transform,), "rival_scores": (0.5,)}
+    return replace(best, verdict="ambiguous", reason=reason, **tie)  # type: ignore[arg-type]
