@@ -89,9 +89,7 @@ def housing(rng, sides):
 def sheet(rng, sides):
     """A bent channel, 1.2 thick."""
     length, width = rng.uniform(90, 130), rng.uniform(40, 60)
-    outer = (
-        CrossSection.square((width - 8, 60)).translate((4, 4)).offset(4, circular_segments=sides)
-    )
+    outer = CrossSection.square((width - 8, 60)).translate((4, 4)).offset(4, quality=sides)
     profile = (outer - outer.offset(-1.2)) ^ CrossSection.square((width, rng.uniform(15, 25)))
     part = profile.extrude(length).rotate((90, 0, 90))
     return (
@@ -163,12 +161,15 @@ def scanned(part, rng, around=(), count=12_000, noise=0.03, toward=None):
 
 
 def dented(view, rng, depth=0.3, radius=6.0):
-    """The view with a round dent pressed into a level face, and the dent's deepest place."""
+    """The view with a round dent from above, where it is flattest, and the middle of the dent."""
     points = view.points[view.on_part]
     tries = points[rng.choice(len(points), 300)]
-    near = np.linalg.norm(points[::5] - tries[:, None], axis=2) < radius
-    level = np.abs(points[::5, 2] - tries[:, 2:]) < 0.15
-    middle = tries[((near & level).sum(axis=1) - 3 * (near & ~level).sum(axis=1)).argmax()]
+    offsets = points[::5] - tries[:, None]
+    near = np.linalg.norm(offsets, axis=2) < radius
+    lopsided = np.linalg.norm((offsets * near[..., None]).sum(axis=1), axis=1)
+    middle = tries[
+        (near.sum(axis=1) - lopsided - (near * np.abs(offsets[..., 2])).sum(axis=1)).argmax()
+    ]
     across = np.minimum(np.linalg.norm(view.points - middle, axis=1) / radius, 1)
     pressed = np.outer(view.on_part * depth * np.cos(np.pi / 2 * across) ** 2, (0, 0, 1))
     return View(view.points - pressed, view.on_part), middle

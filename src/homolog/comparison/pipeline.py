@@ -165,7 +165,7 @@ def _dense_points(scan: Selection) -> tuple[np.ndarray, np.ndarray]:
     if (
         faces is None
         or len(vertices) > SETTINGS.coverage_samples
-        or not is_designed(vertices, faces)
+        or not is_designed(scan.shape.shape)
     ):
         return vertices, scan.rows
     added = sample_faces(vertices, faces, 2 * SETTINGS.coverage_samples, np.random.default_rng(0))

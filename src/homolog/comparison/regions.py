@@ -46,7 +46,21 @@ def find_regions(
     indices = np.split(
         rows[on][order], np.searchsorted(owners[copies][order], np.arange(len(found)))
     )[1:]
-    return [_region(tree, points, values, *found[k], indices[k][indices[k] >= 0]) for k in worst]
+    regions = []
+    for members, excess, own in ((*found[k], indices[k]) for k in worst):
+        peak = members[excess.argmax()]
+        depth = float(values[peak])
+        if measured.detection is None:
+            depth = _sharpened(
+                tree, raw, peak, depth, np.sign(depth - np.mean(band)), measured.noise
+            )
+        position, areas = _position(points[members], excess), _areas(tree, members)
+        regions.append(
+            Region(
+                position, depth, float(areas.sum()), float(areas @ values[members]), own[own >= 0]
+            )
+        )
+    return sorted(regions, key=lambda region: -abs(region.depth - np.mean(band)))
 
 
 def _smoothed(
@@ -93,28 +107,24 @@ def _groups(
     return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(rows) else []
 
 
-def _region(
-    tree: KDTree,
-    points: np.ndarray,
-    values: np.ndarray,
-    members: np.ndarray,
-    excess: np.ndarray,
-    indices: np.ndarray,
-) -> Region:
-    # The middle of the worst part is steadier than the one worst point.
+def _sharpened(
+    tree: KDTree, raw: np.ndarray, peak: int, depth: float, side: float, noise: float
+) -> float:
+    """A median blunts a pointed fault. The second worst point around its peak does less so."""
+    around = side * raw[tree.query(tree.data[peak], min(SETTINGS.neighbours[0], tree.n))[1]]
+    return float(side * max(side * depth, np.sort(around)[-2] - noise))
+
+
+def _position(points: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The point in the middle of the worst part, which is steadier than the one worst point."""
     weights = (excess - 0.6 * excess.max()).clip(0)
-    core = members[weights > 0]
-    middle = weights @ points[members] / weights.sum()
-    position = points[core[np.linalg.norm(points[core] - middle, axis=1).argmin()]]
-    sample = members[:: len(members) // 2000 + 1]
-    count = min(17, tree.n)
-    # Averaged over several ranks, the rings of a regular grid even out.
-    reaches = tree.query(tree.data[sample], range(count // 2 + 1, count + 1))[0]
-    areas = (
-        np.pi
-        * np.mean(reaches**2 / np.arange(count // 2, count), axis=1)
-        * len(members)
-        / len(sample)
-    )
-    depth = float(values[members[excess.argmax()]])
-    return Region(position, depth, float(areas.sum()), float(areas @ values[sample]), indices)
+    core = points[weights > 0]
+    return core[np.linalg.norm(core - weights @ points / weights.sum(), axis=1).argmin()]
+
+
+def _areas(tree: KDTree, members: np.ndarray) -> np.ndarray:
+    """Of each point. Averaged over several ranks of neighbours, the rings of a grid even out."""
+    stride, count = len(members) // 2000 + 1, min(17, tree.n)
+    reaches = tree.query(tree.data[members[::stride]], range(count // 2 + 1, count + 1))[0]
+    areas = np.pi * np.mean(reaches**2 / np.arange(count // 2, count), axis=1)
+    return areas.repeat(stride)[: len(members)]

@@ -107,6 +107,11 @@ class Comparison:
             return None
         return np.abs(self.deviation) > self.level_of_detection
 
+    def figure(self, name: str) -> str:
+        """One of the `statistics`, with as many decimals as give the RMS two digits."""
+        decimals = max(1 - int(np.floor(np.log10(self.statistics["rms"] or 1))), 0)
+        return f"{self.statistics[name]:{'' if name in ('rms', 'std') else '+z'}.{decimals}f}"
+
     def rounded(self, position: Floats) -> list[float]:
         """To a tenth of the points' spacing, or finer."""
         decimals = 1 - int(np.floor(np.log10(self.measurement.spacing)))

@@ -10,6 +10,7 @@ from homolog.geometry.scatter import (
     continues_surface,
     distinct_tree,
     grain_of,
+    is_face_of,
     large_planes,
     patches,
     robust_sigma,
@@ -37,9 +38,7 @@ def measure_to_mesh(
     rest = np.flatnonzero(~support & ~(beside & off))
     on_part = np.zeros(len(points), bool)
     inside = (heights[rest] < 0) & surface.is_closed
-    on_part[rest] = _ours(
-        points[rest], found.directions[rest], off[rest], near[rest], inside, grain.spacing, reach
-    )
+    on_part[rest] = _ours(points[rest], off[rest], near[rest], inside, grain.spacing, reach)
     if is_limit:
         on_part &= near
     measured = Measurement(points, heights, found.directions, on_part, support, *grain)
@@ -61,15 +60,8 @@ def _support(
     for plane in large_planes(points[outside], grain, least):
         plane = plane if plane.heights(corners).mean() > 0 else plane.flipped()
         levels, held = plane.heights(points), plane.holds(points)
-        over_face = (np.abs(found.directions[held] @ plane.normal) > 0.9) & (
-            np.abs(found.heights[held]) <= reach
-        )
-        beyond = found.heights[held] > reach
-        if (
-            plane.heights(corners).min() > -reach
-            and over_face.mean() < 0.2
-            and beyond.mean() > 0.25
-        ):
+        is_face = is_face_of(plane, found.heights[held], found.directions[held], reach)
+        if plane.heights(corners).min() > -reach and not is_face:
             # At the foot of a wall, a point belongs to whichever is closer.
             support |= (levels <= plane.thickness) & (np.abs(found.heights) > levels)
     return support
@@ -77,7 +69,6 @@ def _support(
 
 def _ours(
     points: np.ndarray,
-    directions: np.ndarray,
     off: np.ndarray,
     near: np.ndarray,
     inside: np.ndarray,
@@ -89,7 +80,7 @@ def _ours(
         return near
     loose, far = points[off], ~near[off]
     labels = patches(loose, spacing)
-    defect = continues_surface(points, directions, off, labels, spacing)
+    defect = continues_surface(points, off, labels, spacing)
     defect |= 2 * np.bincount(labels, inside[off]) > np.bincount(labels)
     defect &= np.bincount(labels) >= 2 * SETTINGS.fewest_points
     foreign = far & ~defect[labels]

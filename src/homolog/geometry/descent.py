@@ -37,6 +37,11 @@ def misfit(distances: np.ndarray, width: float) -> np.ndarray:
     return np.square(np.minimum(distances / width, 1)).mean(axis=-1)
 
 
+def width_for(distances: np.ndarray) -> float:
+    """The width that holds nearly all of such noise."""
+    return _WIDTH_IN_SIGMAS * float(np.quantile(distances, 0.68))
+
+
 def equations(field: Field, points: np.ndarray, poses: np.ndarray, width: float) -> np.ndarray:
     """As `icp.step` takes them. Points count less as they near `width`, and not beyond it."""
     sums, done = np.zeros((len(poses), 8, 8)), 0
@@ -75,8 +80,7 @@ def narrow(
         distances = gaps(field, points, poses)[0]
         if not (close := distances[distances < width]).size:
             break
-        wanted = _WIDTH_IN_SIGMAS * float(np.quantile(close, 0.68))
-        last, width = width, max(min(wanted, width), 0.6 * width, least)
+        last, width = width, max(min(width_for(close), width), 0.6 * width, least)
         if width > 0.95 * last and np.abs(poses - before).max() < 0.01 * width:
             break
     return poses[0], width

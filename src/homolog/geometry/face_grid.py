@@ -22,7 +22,8 @@ class FaceGrid:
     def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
         self._vertices = np.ascontiguousarray(vertices, np.float64)
         self._faces = np.ascontiguousarray(faces, np.int64)
-        self._normals = unit(face_vectors(vertices, faces))
+        self.normals = unit(face_vectors(vertices, faces))
+        self._levels = np.vecdot(self.normals, self._vertices[faces[:, 0]])
         low, high = vertices[faces.ravel()].min(axis=0), vertices[faces.ravel()].max(axis=0)
         padding = _PADDING * np.linalg.norm(high - low)
         extent = high - low + 2 * padding
@@ -53,11 +54,16 @@ class FaceGrid:
 
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's distance from the surface, and the direction in which that grows."""
-        distances, directions = np.empty(len(points)), np.empty((len(points), 3))
-        mesh = self._vertices, self._faces, self._normals
+        return self.closest(points)[:2]
+
+    def closest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same, and each point's face."""
+        count = len(points)
+        found = np.empty(count), np.empty((count, 3)), np.empty(count, np.int32)
+        mesh = self._vertices, self._faces, self.normals, self._levels
         grid = self._origin, self._cell, self._counts, self._lender, self._starts, self._members
-        _look_up(*mesh, *grid, np.ascontiguousarray(points), distances, directions)
-        return distances, directions
+        _look_up(*mesh, *grid, np.ascontiguousarray(points), *found)
+        return found
 
 
 @kernel
@@ -112,6 +118,7 @@ def _look_up(
     vertices: np.ndarray,
     faces: np.ndarray,
     normals: np.ndarray,
+    levels: np.ndarray,
     origin: np.ndarray,
     size: float,
     counts: np.ndarray,
@@ -121,6 +128,7 @@ def _look_up(
     points: np.ndarray,
     distances: np.ndarray,
     directions: np.ndarray,
+    closest: np.ndarray,
 ) -> None:
     for query in range(len(points)):
         point, cell = points[query], 0
@@ -133,6 +141,10 @@ def _look_up(
         best, face, u, v = np.inf, members[first], 0.0, 0.0
         for row in range(first, last):
             other = members[row]
+            height = point[0] * normals[other, 0] + point[1] * normals[other, 1]
+            height += point[2] * normals[other, 2] - levels[other]
+            if height * height >= 0.999 * best:  # as for all that are level with one already hit
+                continue
             found = on_triangle(vertices, faces[other, 0], faces[other, 1], faces[other, 2], point)
             if found[0] < best:
                 best, face, u, v = found[0], other, found[1], found[2]
@@ -142,6 +154,7 @@ def _look_up(
             away = point[axis] - a - u * (b - a) - v * (vertices[faces[face, 2], axis] - a)
             directions[query, axis] = away
             square += away * away
+        closest[query] = face
         distances[query] = distance = np.sqrt(square)
         for axis in range(3):
             on_it = distance < 1e-9 * size

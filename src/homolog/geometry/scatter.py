@@ -97,6 +97,16 @@ def large_planes(points: np.ndarray, grain: Grain, least: int, most: int = 3) ->
         points = points[~inside]
 
 
+def is_face_of(plane: Plane, heights: np.ndarray, directions: np.ndarray, reach: float) -> bool:
+    """Whether a plane's points, at these offsets from a surface, lie over a face of it.
+
+    A face that was cut too high does. A table reaches out sideways from under the part.
+    """
+    return bool(
+        np.mean((np.abs(directions @ plane.normal) > 0.99) & (np.abs(heights) <= reach)) > 0.2
+    )
+
+
 def patches(points: np.ndarray, spacing: float) -> np.ndarray:
     """A label for each point, the same for those that steps of a few spacings connect."""
     if not len(points):
@@ -107,24 +117,21 @@ def patches(points: np.ndarray, spacing: float) -> np.ndarray:
 
 
 def continues_surface(
-    points: np.ndarray, normals: np.ndarray, off: np.ndarray, labels: np.ndarray, spacing: float
+    points: np.ndarray, off: np.ndarray, labels: np.ndarray, spacing: float
 ) -> np.ndarray:
-    """For each patch of the points that are `off` a surface, whether it carries that surface on.
+    """For each labelled patch of the points that are `off` a surface, whether it carries that on.
 
     A bulge or a filled hole does. A clamp meets the surface at a crease, or lies beyond a shadow.
-    `normals` are the surface's, at the points that are not off it; `labels` are of those that are.
     """
     count = labels.max(initial=-1) + 1
-    on, loose = np.flatnonzero(~off), points[off]
-    if not len(on) or not count:
+    if off.all() or not count:
         return np.zeros(count, bool)
-    tree = KDTree(points[on], balanced_tree=False)
+    loose, tree = points[off], distinct_tree(points[~off])
     steps, partners = tree.query(loose, distance_upper_bound=5 * spacing)
-    seam = np.flatnonzero(np.isfinite(steps) & (steps > 1.5 * spacing))
+    seam = np.flatnonzero(np.isfinite(steps))
     seam = seam[some_rows(len(seam), 20_000)]
-    partners = on[partners[seam]]
-    own = local_planes(distinct_tree(loose), loose[seam])[0]
-    rise = np.einsum("ij,ij->i", loose[seam] - points[partners], normals[partners]) / steps[seam]
-    smooth = (np.abs(np.einsum("ij,ij->i", own, normals[partners])) > 0.75) & (np.abs(rise) < 0.6)
-    votes = np.bincount(labels[seam], np.where(smooth, 1, -1), count)
-    return votes > 0
+    beside = tree.data[partners[seam]]
+    own, theirs = local_planes(distinct_tree(loose), loose[seam])[0], local_planes(tree, beside)[0]
+    rise = np.abs(np.vecdot(loose[seam] - beside, theirs)) / steps[seam].clip(spacing)
+    smooth = (np.abs(np.vecdot(own, theirs)) > 0.75) & (rise < 0.6)
+    return np.bincount(labels[seam], np.where(smooth, 1, -1), count) > 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.facets import wound_inward
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.neighbours import box_gap
@@ -104,7 +104,7 @@ def _pseudonormals(
                         sums[query, axis] += angle * normals[order[row], axis]
 
 
-@kernel
+@helper
 def _angle_at(vertices: np.ndarray, face: np.ndarray, foot: np.ndarray, limit: float) -> float:
     """The angle that a face fills around a point of its border."""
     angle = np.pi

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from homolog.geometry.compiled import kernel
+from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import box_gap, build_tree
 
 _FAN = 7  # on a cloud, a point and its neighbours span the triangles that stand for the surface
@@ -37,12 +37,12 @@ class Surface:
         # A cloud is searched as triangles that have shrunk to points.
         corners = np.arange(len(vertices))[:, None].repeat(3, 1) if self.faces is None else faces
         assert corners is not None
-        centres = self.vertices[corners[:, 0]]
+        centres = self.vertices.take(corners[:, 0], axis=0)
         for column in (1, 2):
-            centres += self.vertices[corners[:, column]]
+            centres += self.vertices.take(corners[:, column], axis=0)
         tree = build_tree(centres)
         self._order = tree.order.astype(np.int32)
-        self._corners = np.ascontiguousarray(corners[self._order], np.int32)
+        self._corners = np.ascontiguousarray(corners.take(self._order, axis=0), np.int32)
         self._links = tree.links.astype(np.int32)
         self._boxes = np.empty((len(self._links), 6))
         _enclose(self.vertices, self._corners, self._links, self._boxes)
@@ -95,9 +95,9 @@ class Surface:
 def blend(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Per-vertex `values`, of any trailing shape, mixed by each row's corners and weights."""
     shares = weights.reshape(*weights.shape, *[1] * (values.ndim - 1))
-    mixed = values[corners[:, 0]] * shares[:, 0]
+    mixed = values.take(corners[:, 0], axis=0) * shares[:, 0]
     for column in range(1, corners.shape[1]):
-        mixed += values[corners[:, column]] * shares[:, column]
+        mixed += values.take(corners[:, column], axis=0) * shares[:, column]
     return mixed
 
 
@@ -120,7 +120,7 @@ def _enclose(
             boxes[node, axis], boxes[node, axis + 3] = low, high
 
 
-@kernel
+@helper
 def on_triangle(
     vertices: np.ndarray, a: int, b: int, c: int, point: np.ndarray
 ) -> tuple[float, float, float]:

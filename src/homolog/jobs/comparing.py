@@ -126,7 +126,7 @@ def _lines(found: Comparison) -> Iterator[str]:
     if found.verdict == "failed":
         return
     names = ("mean", "rms", "min", "p5", "p50", "p95", "max")
-    yield ", ".join(f"{name} {length_text(found.statistics[name], None)}" for name in names)
+    yield ", ".join(f"{name} {found.figure(name)}" for name in names)
     for number, region in enumerate(found.regions[:_LISTED_REGIONS], 1):
         place = ", ".join(map(str, found.rounded(region.position)))
         depth, area = length_text(region.depth, found.unit, True), length_text(region.area, None)

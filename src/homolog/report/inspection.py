@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from homolog.geometry.mesh import unit
-from homolog.geometry.rigid import moved, rotation_about
+from homolog.geometry.rigid import moved
 from homolog.geometry.scatter import some_rows
 from homolog.landmarks import Landmarks
 from homolog.prepared import prepare
@@ -56,15 +56,15 @@ def comparison_section(
 def _viewpoint(found: Comparison, body: Layer) -> np.ndarray:
     """From the side that was scanned, and slanted enough to show the walls."""
     directions = found.measurement.directions[found.measurement.on_part]
-    toward = directions.mean(axis=0) if len(directions) else np.zeros(3)
-    usual = facing(body.vertices)
-    if np.linalg.norm(toward) < 0.3:
-        return usual
-    toward = unit(toward)
-    across = np.eye(3)[np.argmax(np.ptp(body.vertices, axis=0) * np.sqrt(1.001 - toward**2))]
-    up = unit(np.cross(toward, across))
-    slant = rotation_about(np.radians([-28.0, 0, 0])) @ rotation_about(np.radians([0, 0, -14.0]))
-    return slant @ np.array([np.cross(up, toward), up, toward])
+    directions = directions[some_rows(len(directions), 1000)]
+    if not len(directions) or np.linalg.norm(directions.mean(axis=0)) < 0.3:
+        return facing(body.vertices)
+    alike = directions @ directions.T > 0.9
+    top = unit(directions[alike[alike.sum(axis=1).argmax()]].mean(axis=0))
+    side = directions.mean(axis=0) + 1e-3 * np.eye(3)[np.abs(top).argmin()]
+    side = unit(side - (side @ top) * top)
+    toward, up = unit(top + 0.7 * side), unit(0.7 * top - side)
+    return np.array([np.cross(up, toward), up, toward])
 
 
 def _measured_panels(found: Comparison, body: Layer, frame: np.ndarray) -> list[View | Histogram]:
@@ -140,7 +140,7 @@ def _points_view(found: Comparison, body: Layer, frame: np.ndarray) -> View:
 def _facts(found: Comparison) -> dict[str, str]:
     from homolog.comparison.result import band_text, length_text
 
-    facts, figures = {"Unit": found.unit or "as in the files"}, found.statistics
+    facts = {"Unit": found.unit or "as in the files"}
     if found.tolerance:
         facts["Tolerance"] = band_text(found.tolerance, found.unit)
     if found.verdict == "failed":
@@ -149,7 +149,7 @@ def _facts(found: Comparison) -> dict[str, str]:
         facts["Points within"] = f"{found.within_tolerance:.2%}"
     names = {"mean": "Mean", "rms": "RMS", "min": "Lowest", "p5": "5% below", "p50": "Median"}
     names |= {"p95": "5% above", "max": "Highest"}
-    facts |= {name: length_text(figures[key], None, key != "rms") for key, name in names.items()}
+    facts |= {name: found.figure(key) for key, name in names.items()}
     facts["Noise"] = length_text(found.noise, None)
     if found.level_of_detection is not None:
         facts["Level of detection"] = length_text(

@@ -16,22 +16,26 @@ def render(view: View, size: int) -> np.ndarray:
     """A (size, size, 3) picture of the square from -1 to 1, seen from +z."""
     image = np.full((size, size, 3), 255, np.uint8)
     front = np.full((size, size), -np.inf, np.float32)
+    lights = np.ones((size, size))
     for layer in view.first_layers():
         if layer.decal:
-            _tint(image, front, layer, layer.colors(view.scale))
+            _tint(image, front, lights, layer, layer.colors(view.scale))
             continue
-        triangles, colors = _triangles(layer, layer.colors(view.scale))
+        triangles, colors, lit = _triangles(layer, layer.colors(view.scale))
         triangles = triangles * (size / 2, -size / 2, 1) + (size / 2, size / 2, 0)
         owners, heights = rasterise(triangles, size, size)
         rows, columns = np.nonzero(heights > front)
         faces = owners[rows, columns]
-        weights = pixel_weights(triangles[faces], rows, columns)
+        weights = pixel_weights(triangles[faces], rows, columns) * lit[faces]
         image[rows, columns] = np.einsum("nk,nkc->nc", weights, colors[faces]).clip(0, 255)
+        lights[rows, columns] = weights.sum(axis=1)
         front = np.maximum(front, heights)
     return image
 
 
-def _tint(image: np.ndarray, front: np.ndarray, decal: Layer, colors: np.ndarray) -> None:
+def _tint(
+    image: np.ndarray, front: np.ndarray, lights: np.ndarray, decal: Layer, colors: np.ndarray
+) -> None:
     assert decal.normals is not None
     facing = np.flatnonzero(decal.normals[:, 2] >= 0)
     rows, columns = np.nonzero(np.isfinite(front))
@@ -39,20 +43,21 @@ def _tint(image: np.ndarray, front: np.ndarray, decal: Layer, colors: np.ndarray
     places = np.column_stack([across, -down, front[rows, columns]])
     closest = KDTree(decal.vertices[facing]).query(places, distance_upper_bound=decal.radius)[1]
     near = closest < len(facing)
-    lit = (colors * _light(decal.normals)).clip(0, 255)
-    image[rows[near], columns[near]] = lit[facing[closest[near]]]
+    pixels = rows[near], columns[near]
+    image[pixels] = (colors[facing[closest[near]]] * lights[pixels][:, None]).clip(0, 255)
 
 
-def _triangles(layer: Layer, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The corners to draw, and the lit colour of each."""
+def _triangles(layer: Layer, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The corners to draw, and the colour and the light of each."""
     vertices, faces = layer.vertices.clip(-3, 3), layer.faces
     if faces is None:  # a small square for each point
         radius = np.clip(layer.radius, 0.002, 0.015)
         squares = vertices[:, None, None] + radius * np.pad(_CORNERS, ((0, 0), (0, 0), (0, 1)))
-        lit = colors if layer.normals is None else colors * _light(layer.normals)
-        return squares.reshape(-1, 3, 3), lit.repeat(6, axis=0).reshape(-1, 3, 3)
+        lit = np.ones(len(vertices)) if layer.normals is None else _light(layer.normals)
+        corners = np.arange(len(vertices)).repeat(6).reshape(-1, 3)
+        return squares.reshape(-1, 3, 3), colors[corners], lit[corners]
     rows, split = split_at_creases(vertices, faces)
-    return vertices[faces], colors[faces] * _light(smooth_normals(vertices[rows], split)[split])
+    return vertices[faces], colors[faces], _light(smooth_normals(vertices[rows], split))[split]
 
 
 def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -68,4 +73,4 @@ def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def _light(normals: np.ndarray) -> np.ndarray:
-    return 0.45 + 0.58 * np.abs(normals @ _LIGHT)[..., None]
+    return 0.45 + 0.58 * np.abs(normals @ _LIGHT)

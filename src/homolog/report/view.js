@@ -82,11 +82,12 @@ class Frame {
     this.image = new ImageData(width, height);
     this.pixels = new Uint32Array(this.image.data.buffer).fill(WHITE);
     this.depths = new Float32Array(width * height).fill(-Infinity);
+    this.lights = new Float32Array(width * height);
     this.readings = new Float32Array(width * height).fill(NaN); // the value that each pixel shows
   }
 
   drawPoints(screen, { colors, values }, light, radius) {
-    const { pixels, depths, readings, image: { width, height } } = this;
+    const { pixels, depths, lights, readings, image: { width, height } } = this;
     for (let n = 0; n < light.length; n++) {
       const at = 3 * n, x = screen[at], y = screen[at + 1], z = screen[at + 2], lit = light[n];
       const color = 255 << 24 | lit * colors[at + 2] << 16 | lit * colors[at + 1] << 8 | lit * colors[at];
@@ -97,6 +98,7 @@ class Frame {
           if (z <= depths[pixel]) continue;
           depths[pixel] = z;
           pixels[pixel] = color;
+          lights[pixel] = lit;
           readings[pixel] = values ? values[n] : NaN;
         }
       }
@@ -104,13 +106,12 @@ class Frame {
   }
 
   // Each pixel of what is already drawn takes the colour of the closest point within the radius.
-  drawDecal(screen, { colors, values, normals }, light, radius, toward) {
-    const { pixels, depths, readings, image: { width, height } } = this;
+  drawDecal(screen, { colors, values, normals }, radius, toward) {
+    const { pixels, depths, lights, readings, image: { width, height } } = this;
     const closest = new Float32Array(pixels.length).fill(radius * radius);
-    for (let n = 0; n < light.length; n++) {
-      const at = 3 * n, x = screen[at], y = screen[at + 1], z = screen[at + 2], lit = light[n];
+    for (let n = 0; 3 * n < screen.length; n++) {
+      const at = 3 * n, x = screen[at], y = screen[at + 1], z = screen[at + 2];
       if (toward[0] * normals[at] + toward[1] * normals[at + 1] + toward[2] * normals[at + 2] < 0) continue;
-      const color = 255 << 24 | lit * colors[at + 2] << 16 | lit * colors[at + 1] << 8 | lit * colors[at];
       const left = Math.max(0, Math.round(x - radius)), right = Math.min(width, Math.round(x + radius));
       const top = Math.max(0, Math.round(y - radius)), bottom = Math.min(height, Math.round(y + radius));
       for (let row = top; row < bottom; row++) {
@@ -118,16 +119,27 @@ class Frame {
           const pixel = row * width + column;
           const square = (column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2 + (depths[pixel] - z) ** 2;
           if (!(square < closest[pixel])) continue;
+          const lit = lights[pixel];
           closest[pixel] = square;
-          pixels[pixel] = color;
+          pixels[pixel] = 255 << 24 | lit * colors[at + 2] << 16 | lit * colors[at + 1] << 8 | lit * colors[at];
           readings[pixel] = values ? values[n] : NaN;
         }
       }
     }
   }
 
+  // Parallel faces are lit alike, so only a line shows the step between them.
+  outlineSteps(least) {
+    const { depths, image: { data, width } } = this;
+    const isStep = (pixel, next) => depths[pixel - next] + depths[pixel + next] - 2 * depths[pixel] > least;
+    for (let pixel = width; pixel < depths.length - width; pixel++) {
+      if (depths[pixel] === -Infinity || !(isStep(pixel, 1) || isStep(pixel, width))) continue;
+      for (let k = 0; k < 3; k++) data[4 * pixel + k] *= 0.5;
+    }
+  }
+
   drawFaces(screen, { faces, colors, values }, light) {
-    const { pixels, depths, readings, image: { width, height } } = this;
+    const { pixels, depths, lights, readings, image: { width, height } } = this;
     for (let face = 0; face < faces.length; face += 3) {
       const a = 3 * faces[face], b = 3 * faces[face + 1], c = 3 * faces[face + 2];
       const ax = screen[a], ay = screen[a + 1];
@@ -152,6 +164,7 @@ class Frame {
           }
           depths[pixel] = z;
           pixels[pixel] = color;
+          lights[pixel] = la + lb + lc;
           readings[pixel] = values ? values[(u > v && u > w ? a : v > w ? b : c) / 3] : NaN;
         }
       }
@@ -182,9 +195,10 @@ class View {
     for (const layer of shown) {
       const screen = camera.project(layer.points, width, height), light = camera.shade(layer.normals);
       if (layer.faces) frame.drawFaces(screen, layer, light);
-      else if (layer.decal) frame.drawDecal(screen, layer, light, Math.max(layer.radius * unit, 1), camera.axes[2]);
+      else if (layer.decal) frame.drawDecal(screen, layer, Math.max(layer.radius * unit, 1), camera.axes[2]);
       else frame.drawPoints(screen, layer, light, Math.min(Math.max(layer.radius * unit, 0.5), 8));
     }
+    if (shown.some((layer) => layer.decal) && shown[0].faces) frame.outlineSteps(5);
     context.putImageData(frame.image, 0, 0);
     if (plot.marks) this.drawMarks(context, camera.project(plot.marks.points, width, height), unit, density);
     if (plot.scale) drawScale(context, plot.scale);

@@ -1,17 +1,21 @@
 """What speaks against the best pose: rivals, free motions, and patches that do not fit."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
 
-from homolog.geometry.descent import gaps, stiffness
+from homolog.distances import signed_surface
+from homolog.geometry.descent import stiffness
 from homolog.geometry.rigid import degrees_between, moved
 from homolog.geometry.scatter import continues_surface, patches
 from homolog.geometry.signed import SignedSurface
+from homolog.registration.cad.attempts import Attempt, Task
 from homolog.registration.cad.model import Model
+from homolog.registration.cad.ranking import Ranking, beats
 from homolog.registration.cad.scan import Scan
-from homolog.registration.cad.search import Ranking, beats
+from homolog.registration.cad.search import Search
 from homolog.registration.cad.settings import SETTINGS
 from homolog.shape import Verdict
 
@@ -26,15 +30,58 @@ class Doubts(NamedTuple):
     patch: float  # how far the worst patch lies off the model, in radii; 0 if none does
 
 
-def doubts_about(model: Model, surface: SignedSurface, scan: Scan, found: Ranking) -> Doubts:
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str
+    doubts: Doubts
+
+
+def judge(task: Task, attempt: Attempt) -> Judgement | None:
+    """None where the exact surface adds nothing to the verdict at the voxel."""
+    if not attempt.is_fit:
+        return None
+    rough, model, scan, found = attempt
+    doubts = _doubts(model, signed_surface(task.mesh), scan, found)
+    partial, slides = found.share_on() < SETTINGS.mostly, len(doubts.free) and not doubts.symmetric
+    if (partial and doubts.patch) or (slides and (partial or rough.verdict == "failed")):
+        return None
+    if doubts.patch and not doubts.outdone and _fits_mirrored(task, attempt):
+        reason = "The scan is the model's mirror image, which no rigid motion aligns."
+        return Judgement("failed", reason, doubts._replace(rivals=doubts.rivals[:0]))
+    verdict, clause = _verdict(doubts, found.poses[0], model.radius, task.problem.init is not None)
+    if verdict == "good":  # a start has chosen between any rivals
+        doubts = doubts._replace(rivals=doubts.rivals[:0], symmetric=False)
+    left_out, share = 1 - len(scan.dense) / len(task.points), found.share_on()
+    shared = f"{share:.0%} of the scan lies on the model"
+    if left_out:
+        shared = f"Without a support plane, which is {left_out:.0%} of it, {shared}"
+    return Judgement(verdict, f"{shared}, {clause}", doubts)
+
+
+def _fits_mirrored(task: Task, attempt: Attempt) -> bool:
+    """As when a left-hand part is checked against the right-hand model."""
+    _, model, scan, found = attempt
+    flip = np.array([-1, 1, 1])
+    scan = replace(
+        scan, points=scan.points * flip, probes=scan.probes * flip, broadside=scan.broadside * flip
+    )
+    theirs = Search(model, scan, task.problem.workers).from_scratch(found.poses[:0]).distances[0]
+    ours, far = found.distances[0], SETTINGS.patch_widths * found.width
+    return beats(theirs, ours, found.width) and bool(np.sum(theirs > far) < np.sum(ours > far) / 4)
+
+
+def _doubts(model: Model, surface: SignedSurface, scan: Scan, found: Ranking) -> Doubts:
     pose, own, width = found.poses[0], found.distances[0], found.width
     rivals, same = [], []
     for other, distances in zip(found.poses[1:], found.distances[1:], strict=True):
-        if len(rivals) < SETTINGS.most_rivals and not beats(own, distances, width):
-            is_same = model.is_symmetry(other @ np.linalg.inv(pose), width)
-            if is_same or not beats(*_on_all_points(model, scan, found, other, distances), width):
-                rivals.append(other)
-                same.append(is_same)
+        is_same = model.is_symmetry(other @ np.linalg.inv(pose), width)
+        if is_same or not (
+            beats(own, distances, width) or _beaten_on_all(model, scan, found, other)
+        ):
+            rivals.append(other)
+            same.append(is_same)
+        if len(rivals) == SETTINGS.most_rivals:
+            break
     free = _free_motions(model, scan, found)
     same += [model.is_symmetry(_along(motion, 10 * found.apart), width) for motion in free]
     outdone = len(found.poses) > 1 and beats(found.distances[1], own, width)
@@ -42,12 +89,11 @@ def doubts_about(model: Model, surface: SignedSurface, scan: Scan, found: Rankin
     return Doubts(np.reshape(rivals, (-1, 4, 4)), outdone, free, bool(same) and all(same), patch)
 
 
-def _on_all_points(
-    model: Model, scan: Scan, found: Ranking, other: np.ndarray, distances: np.ndarray
-) -> np.ndarray:
+def _beaten_on_all(model: Model, scan: Scan, found: Ranking, other: np.ndarray) -> bool:
     if len(scan.dense) == len(scan.points):
-        return np.array([found.distances[0], distances])
-    return gaps(model.grid, scan.dense, np.array([found.poses[0], other]))
+        return False
+    ours, theirs = model.clearances(scan.dense, np.array([found.poses[0], other]))[1]
+    return beats(ours, theirs, found.width)
 
 
 def _along(motion: np.ndarray, amount: float) -> np.ndarray:
@@ -60,11 +106,13 @@ def _free_motions(model: Model, scan: Scan, found: Ranking) -> np.ndarray:
     """The loosest motions are tried: a flat face is held by its outline, not by its normals."""
     pose, own = found.poses[0], found.distances[0]
     points = scan.points[own < found.width][: SETTINGS.final_points]
-    shares, motions = stiffness(model.grid, points, pose, 3 * found.width)
+    shares, motions = stiffness(model.grid, points, pose, 3 * found.fit_width)
     free = []
     for motion in motions[shares < _STIFF]:
         nudged = np.array([_along(motion, side * found.apart) @ pose for side in (1, -1)])
-        if not all(beats(own, each, found.width) for each in gaps(model.grid, scan.points, nudged)):
+        if not all(
+            beats(own, each, found.width) for each in model.clearances(scan.points, nudged)[1]
+        ):
             free.append(motion)
     return np.reshape(free, (-1, 6))
 
@@ -82,17 +130,14 @@ def _worst_patch(model: Model, surface: SignedSurface, scan: Scan, found: Rankin
     rows = np.flatnonzero(deep & large[labels])[: SETTINGS.final_points]
     inside = surface.offsets(moved(placed[off][rows], np.linalg.inv(model.from_file))).heights < 0
     ours = np.bincount(labels[rows], inside, len(large)) >= SETTINGS.patch_points
-    ours |= continues_surface(placed, model.grid(placed)[1], off, labels, scan.spacing)
+    ours |= continues_surface(placed, off, labels, scan.spacing)
     return float(distances[off][(large & ours)[labels]].max(initial=0))
 
 
-def verdict_on(
-    doubts: Doubts, pose: np.ndarray, radius: float, started: bool
-) -> tuple[Verdict, str]:
+def _verdict(doubts: Doubts, pose: np.ndarray, radius: float, started: bool) -> tuple[Verdict, str]:
     """The verdict, and the end of a sentence that says how much of the scan lies on the model."""
-    if len(doubts.rivals):
-        angle = degrees_between(pose, doubts.rivals[0])
-        change = f"turned by {angle:.0f} degrees" if angle >= 5 else "shifted"
+    angle = degrees_between(pose, doubts.rivals[0]) if len(doubts.rivals) else 0
+    change = f"turned by {angle:.0f} degrees" if angle >= 5 else "shifted"
     if doubts.outdone:
         return "ambiguous", f"but a pose {change} fits better than the given start."
     if doubts.patch:

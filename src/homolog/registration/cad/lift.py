@@ -4,15 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
+from homolog.distances import signed_surface
 from homolog.geometry.descent import settle
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import moved
 from homolog.geometry.sampling import sample_faces
 from homolog.geometry.signed import SignedSurface
+from homolog.registration.cad.attempts import Attempt, Task
+from homolog.registration.cad.judge import Judgement
 from homolog.registration.cad.settings import SETTINGS
-from homolog.registration.result import Registration
+from homolog.registration.result import Registration, check_rival
 
 _MEASURED = 2000
+
+
+def lift(task: Task, attempt: Attempt, judgement: Judgement) -> Registration:
+    (rough, model, scan, found), (verdict, reason, doubts) = attempt, judgement
+    check_rival(number := task.problem.rival, len(doubts.rivals))
+    poses = np.array([found.poses[0], *doubts.rivals])
+    doubted = len(poses) + len(doubts.free) + bool(doubts.patch)
+    scores = np.full(len(poses), 0 if verdict == "failed" else SETTINGS.confidence / doubted)
+    if doubts.outdone:
+        scores[:2] = 0, scores[:2].sum()
+    order = np.r_[number, np.delete(np.arange(len(poses)), number)]
+    if number:
+        reason = f"Rival {number} was chosen in place of the best pose. Of that: {reason}"
+    transforms, surface = attempt.in_files(poses[order]), signed_surface(task.mesh)
+    points = moved(scan.probes[: SETTINGS.final_points], np.linalg.inv(scan.from_file))
+    width = found.fit_width * model.radius
+    transform = refined(surface, points, transforms[0], width, width)
+    to_target = np.linalg.inv(model.from_file if task.side else model.from_file @ transform)
+    return replace(
+        _measured(rough, surface, task.points, transform, task.side),
+        verdict=verdict,
+        reason=reason,
+        rivals=tuple(task.turned(transforms[1:])),
+        confidence=float(scores[number]),
+        rival_scores=tuple(scores[order[1:]].tolist()),
+        free_directions=_motions_in(to_target, doubts.free),
+        symmetric=doubts.symmetric,
+        misfit=doubts.patch * model.radius,
+        proposer="mesh",
+    )
 
 
 def refined(
@@ -27,7 +60,7 @@ def refined(
     return settle(field, points, transform, (widest, least))[0]
 
 
-def measured(
+def _measured(
     rough: Registration,
     surface: SignedSurface,
     points: np.ndarray,
@@ -55,7 +88,7 @@ def measured(
     )
 
 
-def motions_in(frame: np.ndarray, motions: np.ndarray) -> np.ndarray:
+def _motions_in(frame: np.ndarray, motions: np.ndarray) -> np.ndarray:
     """(k, 6) small motions, as seen after the similarity `frame`, and of length 1."""
     linear = frame[:3, :3]
     turns = motions[:, :3] @ linear.T / np.cbrt(np.linalg.det(linear))

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.descent import gaps
 from homolog.geometry.face_grid import FaceGrid
 from homolog.geometry.facets import creases, flat_facets, hinges, welded
 from homolog.geometry.mesh import face_vectors, unit, used_part
-from homolog.geometry.rigid import as_matrix
+from homolog.geometry.rigid import as_matrix, moved
 from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.scatter import some_rows
 from homolog.registration.cad.settings import SETTINGS
+from homolog.shape import Shape
 
 _SAMPLES = 3000
 _PARALLEL = np.cos(np.radians(1.0))
 _MOST_NORMALS = 3
+_TESTED_FACES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +29,31 @@ class Model:
     axes: np.ndarray  # (k, 3) that a symmetry could turn about
     area: float
     thickness: float  # of a typical wall
-    sag: float  # how far the faces may lie from the curves that they stand for
+    # (m, 2) how far each face, and then its border, may lie from the curve that it stands for
+    sags: np.ndarray
+    usual_sag: float
+
+    def clearances(self, points: np.ndarray, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(poses, points) distances from the faces, and what is left of them beyond the sag."""
+        distances, beyond = np.empty((2, len(poses), len(points)))
+        for row, pose in enumerate(poses):
+            distances[row], directions, faces = self.grid.closest(moved(points, pose))
+            at_border = np.abs(np.vecdot(directions, self.grid.normals.take(faces, axis=0))) < 0.99
+            beyond[row] = distances[row] - self.sags.take(2 * faces + at_border)
+        return distances, beyond.clip(0)
 
     def is_symmetry(self, motion: np.ndarray, width: float) -> bool:
-        points = np.vstack([self.samples, self.corners])
-        return bool(gaps(self.grid, points, motion[None]).max() <= 2 * width)
+        batches = self.samples[:200], self.corners, self.samples
+        return all(self.clearances(each, motion[None])[1].max() <= 2 * width for each in batches)
 
 
-def is_designed(vertices: np.ndarray, faces: np.ndarray) -> bool:
+def is_designed(mesh: Shape) -> bool:
     """Whether a mesh comes from CAD: planes, cylinders and cones are all cut into level pairs."""
-    faces = faces[: SETTINGS.most_refined_faces // 5]  # files keep neighbours together
-    used, faces = used_part(faces, len(vertices))
-    vertices = vertices[used]
+    if mesh.faces is None:
+        return False
+    # Files keep neighbours together, so the first faces do for a large mesh.
+    used, faces = used_part(mesh.faces[:_TESTED_FACES], len(mesh.vertices))
+    vertices = mesh.vertices[used]
     areas = face_areas(vertices, faces)
     facets = flat_facets(hinges(vertices, welded(vertices, faces)), len(faces))
     return bool(areas[np.bincount(facets)[facets] > 1].sum() > SETTINGS.flat_share * areas.sum())
@@ -62,6 +76,7 @@ def model_of(vertices: np.ndarray, faces: np.ndarray) -> Model:
     vectors = face_vectors(vertices, faces)
     areas = np.linalg.norm(vectors, axis=1)
     volume = abs(np.einsum("ij,ij->", vectors, vertices[faces[:, 0]])) / 3
+    sags = _sags(vertices, welded(vertices, faces), areas)
     return Model(
         from_file,
         radius,
@@ -71,7 +86,8 @@ def model_of(vertices: np.ndarray, faces: np.ndarray) -> Model:
         distinct_axes(np.vstack([_main_normals(unit(vectors), areas), np.eye(3)])),
         float(areas.sum()),
         float(2 * volume / areas.sum()),
-        _sag(vertices, welded(vertices, faces), areas),
+        sags,
+        min(float(sags[:, 0].max()), SETTINGS.most_sag),
     )
 
 
@@ -98,11 +114,15 @@ def _main_normals(normals: np.ndarray, areas: np.ndarray) -> np.ndarray:
     return distinct_axes(normals[order[shares[order] > 0.04]])[:_MOST_NORMALS]
 
 
-def _sag(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> float:
+def _sags(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """A chord lies an eighth of its length, times the bend at its end, inside its arc."""
     joints = hinges(vertices, faces)
     bends = np.arccos(joints.cosines.clip(-1, 1)) * ~creases(joints, areas)
     sides = vertices[faces[:, [1, 2, 0]].ravel()] - vertices[faces.ravel()]
-    lengths = np.linalg.norm(sides[joints.sides[0]], axis=1) + 1e-12
-    sags = (2 * areas[joints.faces].min(axis=0, initial=np.inf) / lengths * bends / 8)[bends > 0.01]
-    return min(float(np.quantile(sags, 0.9)), SETTINGS.most_sag) if len(sags) else 0.0
+    chords = 2 * areas[joints.faces] / (np.linalg.norm(sides[joints.sides[0]], axis=1) + 1e-12)
+    of_faces, of_corners = np.zeros(len(faces)), np.zeros(len(vertices))
+    np.maximum.at(
+        of_faces, joints.faces.ravel(), np.tile(chords.min(axis=0, initial=np.inf) * bends / 8, 2)
+    )
+    np.maximum.at(of_corners, faces.ravel(), of_faces.repeat(3))
+    return np.column_stack([of_faces, of_corners[faces].max(axis=1)])

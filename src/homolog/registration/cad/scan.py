@@ -48,13 +48,12 @@ def support_planes(points: np.ndarray, size: float) -> Iterator[tuple[Plane, boo
     grain = grain_of(distinct_tree(points))
     for plane in large_planes(points, grain, int(SETTINGS.plane_share * len(points))):
         held = plane.holds(points)
-        span = diameter(points[held][:1000], 0.01)
-        above = plane.heights(points[~held]) > 0
-        points = points[~held]
+        oversize = diameter(points[held][:1000], 0.01) > SETTINGS.oversize * size
         yield (
-            plane if 2 * above.sum() >= len(above) else plane.flipped(),
-            span > SETTINGS.oversize * size,
+            plane if np.sign(plane.heights(points[~held])).sum() >= 0 else plane.flipped(),
+            oversize,
         )
+        points = points[~held] if oversize else points
 
 
 def above(plane: Plane, points: np.ndarray) -> np.ndarray:
@@ -68,7 +67,7 @@ def reduce_scan(points: np.ndarray, radius: float) -> Scan:
     spacing = grain_of(distinct_tree(points)).spacing
     patches = fit_patches(build_tree(points), points, _PATCH_SPACINGS * spacing)
     normals = patches.normals
-    alike = np.abs(normals @ normals[:200].T) > 0.95
+    alike = np.abs(normals.astype(np.float32) @ normals[:100].T.astype(np.float32)) > 0.95
     broadside = normals[alike[:2000].sum(axis=0).argmax()]
     # A broad face fixes three of the six freedoms. What is rare, bent or at a rim fixes the rest.
     rare = 1 / (1 + 20 * alike.mean(axis=1))

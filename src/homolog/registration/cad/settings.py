@@ -3,6 +3,12 @@
 from typing import NamedTuple
 
 
+class Effort(NamedTuple):
+    probes: int
+    widths: tuple[float, ...]  # of ICP, step by step
+    kept: int  # poses that go on
+
+
 class Settings(NamedTuple):
     # Which meshes
     flat_share: float = 0.1  # of the area, in faces level with a neighbour; a scanned mesh has none
@@ -23,9 +29,11 @@ class Settings(NamedTuple):
     rounds: int = 4
     landmark_slack: float = 0.1  # how far rough picks may miss, beyond their own disagreement
     start_slack: float = 0.1  # a better pose this close to a given start is that start, refined
-    # Refine: how many probes, the widths step by step, and how many poses go on
-    far: tuple[int, tuple[float, ...], int] = (100, (0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07), 40)
-    near: tuple[int, tuple[float, ...], int] = (300, (0.08, 0.05, 0.04, 0.03, 0.02), 24)
+    # Refine
+    far: Effort = Effort(100, (0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07), 40)
+    near: Effort = Effort(300, (0.08, 0.05, 0.04, 0.03, 0.02), 24)
+    leaders: int = 8  # first poses that are compared on all points
+    hopeless: float = 0.25  # more misfit than the best on the probes: not compared on all points
     fine_probes: int = 1000
     final_points: int = 6000
     least_width: float = 2e-4  # for scans without noise
@@ -33,10 +41,14 @@ class Settings(NamedTuple):
     # Judge. A width is about 4 standard deviations of what is left between scan and mesh.
     apart: float = 6.0  # widths between poses that are different answers
     least_apart: float = 0.01
+    least_step: float = 0.004  # between two poses' distances at a point, to count for one of them
+    lead: float = 1.3  # points won for each one lost: neighbours err together, so a count misleads
+    sigmas: float = 2.0  # of the sign test: eight points won and none lost decide
     widest: float = 0.03  # of the smaller shape's radius: wider, and it is no fit
     patch_widths: float = 5.0  # a patch this far off the mesh is not noise
     least_patch_depth: float = 0.005
     patch_points: int = 8
+    settled: float = 0.9  # of some points on the mesh: they need no second attempt
     explained: float = 0.5  # of the scan on the mesh, for a pose to stand
     cluttered: float = 0.15  # or this much of each shape, where fixtures fill the scan
     mostly: float = 0.7  # of the scan on the mesh, for a patch that is off it to be a defect

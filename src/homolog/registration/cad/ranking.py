@@ -1,0 +1,51 @@
+"""Poses in the order in which they fit, and when one of them is clearly better than another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry.descent import width_for
+from homolog.registration.cad.settings import SETTINGS
+
+
+class Ranking(NamedTuple):
+    poses: np.ndarray  # (k, 4, 4) distinct, best first
+    distances: np.ndarray  # (k, n) of the scan's points from the model, beyond the faces' sag
+    width: float  # within which those distances are noise
+    fit_width: float  # the same with the sag, as ICP needs it
+
+    @property
+    def apart(self) -> float:
+        return apart(self.fit_width)
+
+    def share_on(self, rows: np.ndarray | slice = slice(None)) -> float:
+        """Of those points, on the model in the best pose."""
+        return float(np.mean(self.distances[0, rows] < self.width))
+
+
+def apart(width: float) -> float:
+    return max(SETTINGS.apart * width, SETTINGS.least_apart)
+
+
+def beats(ours: np.ndarray, theirs: np.ndarray, width: float) -> bool:
+    """A sign test on the points that are on the surface in one pose, and further in the other."""
+    worse = theirs - ours
+    # Where a bent part widens the noise, two poses share the bend, and differ by far less.
+    least = min(max(width_for(np.abs(worse[:2000])), SETTINGS.least_step), 1.5 * width)
+    won = np.count_nonzero((ours < width) & (worse > least))
+    lost = np.count_nonzero((theirs < width) & (worse < -least))
+    return bool(
+        won > SETTINGS.lead * lost and won - lost > SETTINGS.sigmas * (1 + np.sqrt(won + lost))
+    )
+
+
+def distinct(poses: np.ndarray, points: np.ndarray, least: float) -> np.ndarray:
+    """The rows of the poses that move the points by `least`, in RMS, from all kept before them."""
+    points = np.pad(points[:100], ((0, 0), (0, 1)), constant_values=1)
+    spreads, axes = np.linalg.eigh(points.T @ points / len(points))
+    places = (poses[:, :3] @ (axes * np.sqrt(spreads.clip(0)))).reshape(len(poses), 12)
+    kept, left = [], np.arange(len(poses))
+    while len(left):
+        kept.append(left[0])
+        left = left[np.linalg.norm(places[left] - places[left[0]], axis=1) >= least]
+    return np.array(kept)
