@@ -2,34 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import cKDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.arap import Deformation, fit_similarities
-from homolog.geometry.graphs import measured
+from homolog.geometry.graphs import edge_ends, keep_edges, measured
+from homolog.geometry.rigid import fit_rigid, moved
 from homolog.matching import Correspondence
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 from homolog.stages import StageLog
 from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, finer_fit
-from homolog.wrapping.guides import Guides
+from homolog.wrapping.guides import Wishes, guides_of
 from homolog.wrapping.levels import Level, prolonged
 from homolog.wrapping.proposers import FOR_REGION, Search, ranked_fits
 from homolog.wrapping.pyramid import target_of, template_of
 from homolog.wrapping.settings import SETTINGS
-from homolog.wrapping.starts import Start, start_from
+from homolog.wrapping.starts import Rough, Start, start_from
 
 Matcher = Callable[[Prepared, Prepared], Correspondence]
 
 
 class Region(NamedTuple):
     nodes: np.ndarray  # of the finest level, rising
-    depth: np.ndarray  # of each: 1 at the centre, and 0 at the cut
+    depth: np.ndarray  # of each: its distance from the cut along the surface, in radii
+    centre: np.ndarray
 
 
 def with_details(problem: Problem, fit: Fit, matcher: Matcher, team: Workers) -> Fit:
@@ -44,7 +47,7 @@ def with_details(problem: Problem, fit: Fit, matcher: Matcher, team: Workers) ->
     other = problem.target.finest.placed(fit.frame)
     other = replace(other, faces=problem.target.finest.faces)
     found = team.map(lambda each: _refitted(problem, each, positions, other, matcher), regions)
-    for (nodes, depth), better in zip(regions, found, strict=True):
+    for (nodes, depth, _), better in zip(regions, found, strict=True):
         if better is not None:
             share = (depth / SETTINGS.detail_margin).clip(max=1)[:, None]
             positions[nodes] += share * (better - positions[nodes])
@@ -66,24 +69,37 @@ def detailed_regions(problem: Problem) -> list[Region]:
     regions: list[Region] = []
     while len(regions) < SETTINGS.most_details and detail.max() > least:
         centre = coarse.points[detail.argmax()]
-        region = _ball(finest, centre, SETTINGS.detail_radius)
+        nodes = _ball(finest, centre, SETTINGS.detail_radius)
         detail[np.linalg.norm(coarse.points - centre, axis=1) < 1.5 * SETTINGS.detail_radius] = 0
-        area, count = finest.areas[region.nodes].sum(), len(region.nodes)
-        enough = max(SETTINGS.fewest_in_detail, area / SETTINGS.detail_spacing**2)
-        if area < SETTINGS.detail_share and count >= enough:
-            regions.append(region)
+        area, count = finest.areas[nodes].sum(), len(nodes)
+        enough = np.clip(
+            area / SETTINGS.detail_spacing**2, SETTINGS.fewest_in_detail, SETTINGS.fewest_to_match
+        )
+        opening = np.linalg.norm(finest.areas[nodes] @ finest.normals[nodes])
+        hangs = finest.signed and opening < SETTINGS.detail_opening * area
+        if hangs and area < SETTINGS.detail_share and count >= enough:
+            regions.append(Region(nodes, _depths(finest, nodes), centre))
     return regions
 
 
-def _ball(level: Level, centre: np.ndarray, radius: float) -> Region:
-    """What lies within `radius`, and hangs together with the centre without a long way round."""
+def _ball(level: Level, centre: np.ndarray, radius: float) -> np.ndarray:
+    """The nodes within `radius` that hang together with the centre, and the tips that stick out."""
     distances = np.linalg.norm(level.points - centre, axis=1)
-    near = np.flatnonzero(distances < radius)
-    if not len(near):
-        return Region(near, distances[near])
-    graph = measured(level.points[near], level.links[near][:, near])
-    nodes = near[np.isfinite(dijkstra(graph, indices=distances[near].argmin(), limit=3 * radius))]
-    return Region(nodes, 1 - distances[nodes] / radius)
+    inside = distances < radius
+    if not inside.any():
+        return np.flatnonzero(inside)
+    alike = np.equal(*(inside[side] for side in edge_ends(level.links)))
+    piece = connected_components(keep_edges(level.links, alike), directed=False)[1]
+    home, areas = piece == piece[distances.argmin()], np.bincount(piece, level.areas)
+    touching = np.unique(piece[level.links @ home > 0])
+    return np.flatnonzero(np.isin(piece, touching[areas[touching] <= areas[piece[home][0]]]))
+
+
+def _depths(level: Level, nodes: np.ndarray) -> np.ndarray:
+    outside = ~np.isin(np.arange(len(level)), nodes)
+    cut = np.flatnonzero(level.links[nodes] @ outside)
+    graph = measured(level.points[nodes], level.links[nodes][:, nodes])
+    return dijkstra(graph, indices=cut, min_only=True) / SETTINGS.detail_radius
 
 
 def _refitted(
@@ -92,9 +108,11 @@ def _refitted(
     level, nodes = problem.template.finest, region.nodes
     columns = np.c_[level.points[nodes], positions[nodes], problem.guides.free[nodes]].astype(float)
     columns, faces = _cut_out(columns, level, nodes)
-    centre = positions[nodes[region.depth.argmax()]]
-    reach = np.quantile(np.linalg.norm(positions[nodes] - centre, axis=1), 0.98)
-    there = _ball(other, centre, float(reach)).nodes
+    # The target is cut where the template's cut has landed.
+    cut = region.depth == 0
+    motion = fit_rigid(level.points[nodes], positions[nodes], level.areas[nodes], scale=True)
+    centre = moved(region.centre, motion)
+    there = _ball(other, centre, np.linalg.norm(positions[nodes[cut]] - centre, axis=1).mean())
     if len(there) < SETTINGS.fewest_in_detail:
         return None
     shapes = (
@@ -103,11 +121,10 @@ def _refitted(
     )
     template, target = template_of(shapes[0]), target_of(shapes[1])
     known = columns[template.vertices]
-    rigid = np.zeros(len(known), bool)
-    guides = Guides(template.finest.areas, problem.guides.stiffness, known[:, 6] > 0.5, rigid, None)
+    guides = guides_of(Wishes(problem.guides.stiffness, columns[:, 6] > 0.5), template, target)
     part = Problem(template, target, guides, replace(SETTINGS.coarse, nodes=SETTINGS.detail_nodes))
     whole = Start(
-        "whole", target.frame.local(known[:, 3:6]), np.ones(len(known)), False, SETTINGS.solid
+        "whole", target.frame.local(known[:, 3:6]), np.ones(len(known)), False, SETTINGS.supple
     )
 
     def matched() -> list[Start]:
@@ -115,14 +132,14 @@ def _refitted(
             return []
         mapped = matcher(*shapes)
         usable = mapped.verdict != "failed" and not mapped.mirrored
-        return [start_from(mapped, template, target)] if usable else []
+        return [start_from(Rough.of(mapped), template, target)] if usable else []
 
-    fits = ranked_fits(FOR_REGION, Search(part, whole, matched=matched), StageLog("wrap region"))
+    search = Search(part, whole, Workers(), matched, attrgetter("mutual_misfit"))
+    fits = ranked_fits(FOR_REGION, search, StageLog("wrap region"))
     fit = finer_fit(part, fits[0].fit, SETTINGS.middle)
     found = prolonged(fit.level, fit.bend, template.finest).positions
     found = target.frame.world(fit.frame.world(template.with_loose_pieces(found)))[: len(nodes)]
     # A region that does not meet its surroundings has been turned round, or has slid off.
-    cut = region.depth <= np.quantile(region.depth, 0.05)
     apart = np.linalg.norm(found[cut] - positions[nodes[cut]], axis=1).mean()
     return found if apart < SETTINGS.detail_margin * SETTINGS.detail_radius else None
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs, solve_positions
+from homolog.geometry.graphs import smoothed
 from homolog.geometry.rigid import moved
 from homolog.wrapping.fitting import Fit
 from homolog.wrapping.guides import Constraints, Guides
@@ -23,12 +24,12 @@ def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Pl
     constraints = guides.at(fit.level, fit.frame)
     agreement, covered = fit.agreement(SETTINGS.fine.facing)
     positions = _with_rigid_regions(fit, constraints).astype(float)
-    if target.shape.faces is not None and not target.smoothed and guides.stiffness <= 1:
+    if target.exact and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)
         positions = _snapped(fit, positions, weights, target)
     positions = unfolded(fit.level, Deformation(positions, fit.bend.linear), ~guides.rigid)
     supported = np.zeros(len(template.points), bool)
-    supported[~template.loose] = (agreement > 0.25) & ~guides.free
+    supported[~template.loose] = (smoothed(fit.level.links, agreement) > 0.25) & ~guides.free
     return Placement(
         target.frame.world(fit.frame.world(template.with_loose_pieces(positions))),
         supported[template.place],

@@ -14,14 +14,14 @@ from homolog.geometry.neighbours import build_tree, nearest
 from homolog.wrapping.guides import Constraints, Guides
 from homolog.wrapping.levels import Level, prolonged
 from homolog.wrapping.pairing import Patches, add_springs, closest_patches
-from homolog.wrapping.pyramid import Pyramid
+from homolog.wrapping.pyramid import Pyramid, Target, Template
 from homolog.wrapping.settings import SETTINGS, Step
 from homolog.wrapping.starts import Start, first_deformation, frame_of
 
 
 class Problem(NamedTuple):
-    template: Pyramid
-    target: Pyramid
+    template: Template
+    target: Target
     guides: Guides
     coarse: Step = SETTINGS.coarse
 
@@ -127,8 +127,9 @@ def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
     goals = fit.frame.local(level.pooled(fit.start.points, areas))
     trust = step.trust * manner.trust * level.pooled(fit.start.confidence, areas) ** 2
     smoothing, pulled = manner.smoothing * level.square_lengths, level.areas * constraints.fitted
+    least = SETTINGS.noise_widths * problem.target.noise / abs(fit.frame.unit)
     for width, reach in step.schedule():
-        width, bend = width * guides.stiffness, fit.bend
+        width, bend = max(width, least) * guides.stiffness, fit.bend
         springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
         if step.trust:
             springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)

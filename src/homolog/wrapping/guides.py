@@ -15,7 +15,17 @@ from homolog.geometry.graphs import edge_ends, measured
 from homolog.geometry.rigid import fit_rigid
 from homolog.prepared import Prepared
 from homolog.wrapping.levels import Level
+from homolog.wrapping.pyramid import Target, Template
 from homolog.wrapping.settings import SETTINGS
+
+
+class Wishes(NamedTuple):
+    """As the caller gives them: flags for the finite vertices, and positions in the files."""
+
+    stiffness: float = 1.0
+    free: np.ndarray | None = None
+    rigid: np.ndarray | None = None
+    landmarks: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class Pin(NamedTuple):
@@ -57,10 +67,11 @@ class Guides:
     landmarks: tuple[np.ndarray, np.ndarray] | None  # in each shape's normalised frame
 
     def rule(self, nodes: np.ndarray, level: Level) -> bool:
-        """Whether landmarks or rigid regions already say where these finest nodes go."""
+        """Whether landmarks or regions already say where these finest nodes go."""
         marked = [] if self.landmarks is None else self.landmarks[0]
         homes = [np.linalg.norm(level.points - point, axis=1).argmin() for point in marked]
-        return bool(self.rigid[nodes].any() or np.isin(homes, nodes).any())
+        free = self.free[nodes].mean() > 0.8
+        return bool(free or self.rigid[nodes].any() or np.isin(homes, nodes).any())
 
     def at(self, level: Level, frame: Frame) -> Constraints:
         """`frame` takes the target's normalised frame to the template's."""
@@ -80,6 +91,20 @@ class Guides:
             starts, ends = self.landmarks
             pins = [_pin(level, *pair) for pair in zip(starts, frame.local(ends), strict=True)]
         return Constraints(fitted, links, regions, pins)
+
+
+def guides_of(wishes: Wishes, template: Template, target: Target) -> Guides:
+    # Vertices that are one along a seam stay one, so any of them speaks for all.
+    free, rigid = (
+        np.bincount(template.place, np.zeros(len(template.place)) if flags is None else flags) > 0
+        for flags in (wishes.free, wishes.rigid)
+    )
+    free, rigid, places = free[~template.loose], rigid[~template.loose], wishes.landmarks
+    if free.all():
+        raise InputError("free: the whole template is free, so nothing is left to fit")
+    if places is not None:
+        places = template.frame.local(places[0]), target.frame.local(places[1])
+    return Guides(template.finest.areas, wishes.stiffness, free, rigid, places)
 
 
 def _pin(level: Level, start: np.ndarray, end: np.ndarray) -> Pin:
@@ -111,3 +136,9 @@ def checked_region(region: ArrayLike | None, name: str, shape: Prepared) -> np.n
             raise InputError(f"{name}: {shape.name} has {count:,} vertices, so none is {worst}")
         flags[given] = True
     return flags if shape.kept is None else flags[shape.kept]
+
+
+def checked_stiffness(stiffness: float) -> float:
+    if not (isinstance(stiffness, int | float | np.number) and 0.1 <= stiffness <= 100):
+        raise InputError(f"stiffness must be a number from 0.1 to 100, not {stiffness!r}")
+    return float(stiffness)

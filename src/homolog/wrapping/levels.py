@@ -18,7 +18,7 @@ from homolog.wrapping.settings import SETTINGS
 _CLOUD_NEIGHBOURS = 12
 _EVEN_WEIGHT = 3**-0.5  # the cotangent weight of an edge between equilateral triangles
 _WEIGHT_RANGE = 0.05, 8.0  # obtuse triangles would give negative weights, and slivers huge ones
-_ONE_SIDED = 0.45  # how far off centre, over their mean distance, a rim point's neighbours lie
+_ONE_SIDED = 0.27  # how far off centre, over their mean distance, a rim point's neighbours lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +119,11 @@ def cloud_level(points: np.ndarray) -> Level:
     centres = offsets.mean(1)
     offsets -= centres[:, None]
     normals = np.linalg.eigh(offsets.mT @ offsets)[1][:, :, 0]
-    heights = np.einsum("ij,ij->i", centres, normals)
-    aside = np.linalg.norm(centres - heights[:, None] * normals, axis=1)
-    rim = aside > _ONE_SIDED * distances.mean(1)
+    aside = centres - np.einsum("ij,ij->i", centres, normals)[:, None] * normals
+    # Random points have lopsided neighbours too, but only at a rim do they all lean one way.
+    rim = np.linalg.norm(aside + 2 * aside[near].mean(1), axis=1) > 3 * _ONE_SIDED * distances.mean(
+        1
+    )
     areas = np.pi * distances[:, -1] ** 2 / count
     areas = np.minimum(areas, 10 * np.median(areas))  # a stray point stands for no large patch
     linked = near[:, 1 : count // 2 + 1]

@@ -1,5 +1,6 @@
 """Loose pieces: which are the surface, and which only follow it, as eyes, teeth and lashes do."""
 
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -20,42 +21,51 @@ _VIEWS = unit(np.array([way for way in product((-1, 0, 1), repeat=3) if np.abs(w
 _NEIGHBOURS = 12  # of the surface, whose motion a loose vertex takes
 
 
-def loose_pieces(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which points only follow, and for those of an inner piece its number, or else -1.
+class Pieces:
+    def __init__(self, points: np.ndarray, faces: np.ndarray) -> None:
+        self.points, self.faces, self.areas = points, faces, face_areas(points, faces)
+        self.count, self.labels = connected_components(mesh_graph(points, faces), directed=False)
+        self.shares = self._summed(self.areas)  # 0 for a point that no face uses
 
-    Points that no face uses follow too.
-    """
-    count, piece = connected_components(mesh_graph(points, faces), directed=False)
-    areas, face_piece = face_areas(points, faces), piece[faces[:, 0]]
-    sizes = np.bincount(face_piece, areas, count) / areas.sum()
-    inner, attached = np.zeros(count, bool), sizes == 0
-    if np.count_nonzero(sizes) > 1:
-        seen = np.bincount(face_piece, areas * _visible(points, faces), count) / areas.sum()
-        inner = seen < SETTINGS.inner_visible * sizes
-        inner[seen.argmax()] = False
-        order = np.argsort(sizes)
-        small = np.empty(count, bool)
-        small[order] = np.cumsum(sizes[order]) < SETTINGS.attached_share
-        surface = ~(small | inner)[piece]
-        if surface.any():
-            sums = [np.bincount(face_piece, axis, count) for axis in face_vectors(points, faces).T]
-            sheet = np.linalg.norm(sums, axis=0) > 0.5 * areas.sum() * sizes
-            reach = np.where(sheet, SETTINGS.sheet_reach, SETTINGS.attached_reach)[piece]
-            gaps = np.zeros(len(points))
-            base = Surface(points, faces[surface[faces[:, 0]]])
-            gaps[~surface] = base.project(points[~surface]).distances / areas.sum() ** 0.5
-            attached |= small & (np.bincount(piece, gaps > reach) <= 0.1 * np.bincount(piece))
-    return (inner | attached)[piece], np.where(inner[piece], piece, -1)
+    def _summed(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.labels[self.faces[:, 0]], values, self.count) / self.areas.sum()
+
+    @cached_property
+    def inner(self) -> np.ndarray:
+        """For each piece, whether it is mostly hidden by the others."""
+        if self.shares.max() > 1 - SETTINGS.specks:
+            return np.zeros(self.count, bool)
+        seen = self._summed(self.areas * _visible(self.points, self.faces))
+        return (seen < SETTINGS.inner_visible * self.shares) & (seen < seen.max())
+
+    def attached(self) -> np.ndarray:
+        """For each piece, whether it is a speck, or small and lying on the larger ones."""
+        order = np.argsort(self.shares)
+        together = np.empty(self.count)
+        together[order] = np.cumsum(self.shares[order])
+        specks = (self.shares == 0) | (self.shares.max() > 1 - SETTINGS.specks) & (together < 0.5)
+        small = (together < SETTINGS.attached_share) & ~specks
+        surface = ~(small | specks | self.inner)[self.labels]
+        if not (small.any() and surface.any()):
+            return specks
+        sums = [self._summed(axis) for axis in face_vectors(self.points, self.faces).T]
+        sheet = np.linalg.norm(sums, axis=0) > 0.5 * self.shares
+        reach = np.where(sheet, SETTINGS.sheet_reach, SETTINGS.attached_reach)
+        rows = np.flatnonzero(small[self.labels])
+        base = Surface(self.points, self.faces[surface[self.faces[:, 0]]])
+        gaps = base.project(self.points[rows]).distances / self.areas.sum() ** 0.5
+        far = np.bincount(self.labels[rows], gaps > reach[self.labels[rows]], self.count)
+        return specks | small & (far <= 0.1 * np.bincount(self.labels))
 
 
 def _visible(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The faces whose centres can be seen from outside."""
     centred = points - (points.min(0) + points.max(0)) / 2
     centred *= (_PIXELS / 2 - 1) / np.linalg.norm(centred, axis=1).max()
-    visible = np.zeros(len(faces), bool)
+    visible, centres = np.zeros(len(faces), bool), centred[faces].mean(1)
     for view in frames_around(_VIEWS):
         triangles = (centred @ view.T + _PIXELS / 2)[faces]
-        x, y, z = triangles.mean(1).T
+        x, y, z = view @ centres.T + _PIXELS / 2
         visible |= z > rasterise(triangles, _PIXELS, _PIXELS)[1][y.astype(int), x.astype(int)] - 1
     return visible
 

@@ -11,18 +11,18 @@ from homolog.matching import Correspondence, match
 from homolog.prepared import Prepared, prepare
 from homolog.shape import Method
 from homolog.stages import StageLog
-from homolog.threads import workers
+from homolog.threads import Workers, workers
 from homolog.typing import LandmarkPairs, PathLike, ShapeLike
-from homolog.wrapping.details import with_details
+from homolog.wrapping.details import Matcher, with_details
 from homolog.wrapping.finishing import finished
 from homolog.wrapping.fitting import Problem, finer_fit
-from homolog.wrapping.guides import Guides, checked_region
+from homolog.wrapping.guides import Wishes, checked_region, checked_stiffness, guides_of
 from homolog.wrapping.judge import verdict_of
 from homolog.wrapping.proposers import FOR_WHOLE, Search, ranked_fits
-from homolog.wrapping.pyramid import Target, Template, target_of, template_of
+from homolog.wrapping.pyramid import target_of, template_of
 from homolog.wrapping.result import Wrapping
 from homolog.wrapping.settings import SETTINGS
-from homolog.wrapping.starts import start_from
+from homolog.wrapping.starts import Rough, start_from
 
 
 def wrap(
@@ -48,47 +48,56 @@ def wrap(
     start: a map from the template to the target, in place of a call to `match`.
     method, model, seed: as for `match`.
     """
-    places = checks.checked_landmarks(landmarks)
-    stiffness = _checked_stiffness(stiffness)
+    places, stiffness = checks.checked_landmarks(landmarks), checked_stiffness(stiffness)
     shapes = prepare(template, "the template"), prepare(target, "the target")
     regions = checked_region(free, "free", shapes[0]), checked_region(rigid, "rigid", shapes[0])
-    log = StageLog("wrap")
-    with log.stage("match"):
-        options = {"method": method, "model": model, "seed": seed, "threads": threads}
-        mapped = match(*shapes, landmarks=places, **options) if start is None else start
-        _check_start(mapped, shapes)
+    matcher, log = partial(match, method=method, model=model, seed=seed), StageLog("wrap")
     with workers(threads) as team:
-        with log.stage("reduce"):
-            ours, theirs = team.both(lambda side: (template_of, target_of)[side](shapes[side]))
-            problem = Problem(ours, theirs, _guides(ours, theirs, stiffness, regions, places))
-        search = Search(problem, start_from(mapped, ours, theirs), team)
-        fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
-        with log.stage("refine"):
-            fit = finer_fit(problem, fit, SETTINGS.middle)
+        with log.stage("match"):
+            mapped = matcher(*shapes, landmarks=places, threads=threads) if start is None else start
+        _check_start(mapped, shapes)
+        wishes = Wishes(stiffness, *regions, places)
+        found = wrap_from(shapes, Rough.of(mapped), wishes, partial(matcher, threads=1), team, log)
+    return found.for_caller(mapped.source, mapped.target)
+
+
+def wrap_from(
+    shapes: tuple[Prepared, Prepared],
+    rough: Rough,
+    wishes: Wishes,
+    matcher: Matcher,
+    team: Workers,
+    log: StageLog,
+) -> Wrapping:
+    """All of `wrap` after the map. `matcher` is for detailed regions."""
+    with log.stage("reduce"):
+        template, target = team.map(
+            lambda side: (template_of, target_of)[side](shapes[side]), (0, 1)
+        )
+        problem = Problem(template, target, guides_of(wishes, template, target))
+    search = Search(problem, start_from(rough, template, target), team)
+    fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
+    verdict, reason = verdict_of(evidence, rough, fit.start.mirrored)
+    with log.stage("refine"):
+        fit = finer_fit(problem, fit, SETTINGS.middle)
+    if verdict != "failed":
         with log.stage("details"):
-            fit = with_details(problem, fit, partial(match, **options | {"threads": 1}), team)
-        with log.stage("finish"):
-            fit = finer_fit(problem, fit, SETTINGS.fine)
-            placed = finished(ours, theirs, problem.guides, fit)
+            fit = with_details(problem, fit, matcher, team)
+    with log.stage("finish"):
+        placed = finished(template, target, problem.guides, finer_fit(problem, fit, SETTINGS.fine))
     return Wrapping(
-        mapped.source,
-        mapped.target,
-        _for_caller(placed.vertices, shapes[0], np.nan),
-        _for_caller(placed.supported, shapes[0], False),
-        *verdict_of(evidence, mapped),
+        shapes[0].shape,
+        shapes[1].shape,
+        placed.vertices,
+        placed.supported,
+        verdict,
+        reason,
         placed.covered,
         evidence.strain,
         fit.start.mirrored,
         fit.start.name,
         tuple(log.stages),
-        _start=mapped,
     )
-
-
-def _checked_stiffness(stiffness: float) -> float:
-    if not (isinstance(stiffness, int | float | np.number) and 0.1 <= stiffness <= 100):
-        raise InputError(f"stiffness must be a number from 0.1 to 100, not {stiffness!r}")
-    return float(stiffness)
 
 
 def _check_start(start: Correspondence, shapes: tuple[Prepared, Prepared]) -> None:
@@ -98,28 +107,3 @@ def _check_start(start: Correspondence, shapes: tuple[Prepared, Prepared]) -> No
         vertices = known.vertices[np.isfinite(known.vertices).all(1)]
         if not np.array_equal(vertices, shape.shape.vertices):
             raise InputError(f"start: this map is not from or to {shape.name}")
-
-
-def _guides(
-    template: Template,
-    target: Target,
-    stiffness: float,
-    regions: tuple[np.ndarray, np.ndarray],
-    landmarks: tuple[np.ndarray, np.ndarray] | None,
-) -> Guides:
-    # Vertices that are one along a seam stay one, so any of them speaks for all.
-    free, rigid = (np.bincount(template.place, flags)[~template.loose] > 0 for flags in regions)
-    if free.all():
-        raise InputError("free: the whole template is free, so nothing is left to fit")
-    if landmarks is not None:
-        landmarks = template.frame.local(landmarks[0]), target.frame.local(landmarks[1])
-    return Guides(template.finest.areas, stiffness, free, rigid, landmarks)
-
-
-def _for_caller(values: np.ndarray, shape: Prepared, blank: float) -> np.ndarray:
-    """With the rows of an array that are not finite put back."""
-    if shape.kept is None:
-        return values
-    whole = np.full((shape.count, *values.shape[1:]), blank, values.dtype)
-    whole[shape.kept] = values
-    return whole

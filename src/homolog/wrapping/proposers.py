@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from homolog.stages import Proposer, StageLog, escalate
 from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, coarse_fit
 from homolog.wrapping.judge import Evidence, evidence_of
-from homolog.wrapping.settings import SETTINGS
+from homolog.wrapping.settings import SETTINGS, Manner
 from homolog.wrapping.similarity import aligned, closest_similarity
 from homolog.wrapping.starts import Start
 
@@ -28,8 +29,9 @@ Found = list[Hypothesis]  # the best first
 class Search:
     problem: Problem
     given: Start
-    team: Workers = Workers()
+    team: Workers
     matched: Callable[[], list[Start]] = list  # calls `match`, if `given` is not from there
+    misfit: Callable[[Evidence], float] = attrgetter("misfit")
 
     @cached_property
     def similarity(self) -> tuple[np.ndarray, float]:
@@ -45,22 +47,26 @@ def _given(search: Search, found: Found) -> list[Start]:
     return [search.given._replace(manner=SETTINGS.solid) if search.solid else search.given]
 
 
-def _similarity(search: Search, found: Found) -> list[Start]:
-    return [aligned(search.problem, search.similarity[0], found[0].fit.side, "similarity")]
+def _similarity(search: Search, found: Found, manner: Manner = SETTINGS.solid) -> list[Start]:
+    return [aligned(search.problem, search.similarity[0], found[0].fit.side, manner)]
 
 
 def _poor(search: Search, found: Found) -> bool:
     return found[0].evidence.misfit > SETTINGS.poor_misfit
 
 
+def _imperfect(search: Search, found: Found) -> bool:
+    return found[0].evidence.mutual_misfit > SETTINGS.sound_misfit
+
+
 FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("map", _given),
-    Proposer("similarity", _similarity, lambda search, _: search.solid),
+    Proposer("similarity", _similarity, lambda search, found: search.solid or _poor(search, found)),
 )
 FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
-    Proposer("whole", _given),
-    Proposer("similarity", _similarity),
-    Proposer("map", lambda search, _: search.matched(), _poor),
+    Proposer("whole", lambda search, _: [search.given]),
+    Proposer("similarity", partial(_similarity, manner=SETTINGS.supple)),
+    Proposer("map", lambda search, _: search.matched(), _imperfect),
 )
 
 
@@ -75,4 +81,6 @@ def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found
         fit = coarse_fit(search.problem, start)
         return Hypothesis(fit, evidence_of(search.problem, fit))
 
-    return sorted(found + search.team.map(tried, starts), key=lambda each: each.evidence.misfit)
+    return sorted(
+        found + search.team.map(tried, starts), key=lambda each: search.misfit(each.evidence)
+    )

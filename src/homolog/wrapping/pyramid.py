@@ -14,7 +14,7 @@ from homolog.geometry.voxels import cell_keys, group, group_means
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 from homolog.wrapping.levels import Level, cloud_level, coarsened, mesh_level
-from homolog.wrapping.pieces import followed, loose_pieces
+from homolog.wrapping.pieces import Pieces, followed
 from homolog.wrapping.settings import SETTINGS
 
 
@@ -63,7 +63,19 @@ class Target(Pyramid):
     """Its finest level is resampled: neither too coarse nor too large, and with little noise."""
 
     shape: Shape
-    smoothed: bool  # whether the shape itself is too noisy to lie on
+    exact: bool  # whether it is a mesh with so little noise that vertices can lie on its faces
+
+    @cached_property
+    def noise(self) -> float:
+        """How far points lie above or below their neighbours, beyond what curvature explains."""
+        if self.exact:
+            return 0.0
+        level = self.finest
+        totals, normals = level.links.sum(1)[:, None], mesh.unit(level.normals)
+        offsets = level.links @ level.points / totals - level.points
+        offsets = normals * (offsets * normals).sum(1, keepdims=True)
+        heights = ((offsets - level.links @ offsets / totals) * normals).sum(1)
+        return 1.48 * float(np.median(np.abs(heights)))
 
     @cached_property
     def surface(self) -> Surface:
@@ -75,7 +87,9 @@ def template_of(prepared: Prepared) -> Template:
         points, place, faces = _welded(prepared.shape)
         loose, inner = np.zeros(len(points), bool), np.full(len(points), -1)
         if faces is not None:
-            loose, inner = loose_pieces(points, faces)
+            pieces = Pieces(points, faces)
+            loose = (pieces.inner | pieces.attached())[pieces.labels]
+            inner = np.where(pieces.inner[pieces.labels], pieces.labels, -1)
             faces = mesh.used_part(faces[~loose[faces[:, 0]]], len(points))[1]
         frame, finest = _normalised(points[~loose], faces)
         return Template(frame, finest, frame.local(points), place, loose, inner)
@@ -89,7 +103,8 @@ def target_of(prepared: Prepared) -> Target:
         if len(points) > SETTINGS.most_target_points:
             points, faces = _merged(points, faces, SETTINGS.most_target_points)
         if faces is not None:
-            inner = loose_pieces(points, faces)[1] >= 0
+            pieces = Pieces(points, faces)
+            inner = pieces.inner[pieces.labels]
             used, faces = mesh.used_part(faces[~inner[faces[:, 0]]], len(points))
             longest = SETTINGS.longest_target_edge * face_areas(points[used], faces).sum() ** 0.5
             most = SETTINGS.most_target_points
@@ -99,7 +114,7 @@ def target_of(prepared: Prepared) -> Target:
         while _roughness(finest) > SETTINGS.roughness and len(finest) > SETTINGS.fewest_smoothed:
             points, faces = _merged(points, faces, len(points) // 3)
             (frame, finest), smoothed = _normalised(points, faces), True
-        return Target(frame, finest, prepared.shape, smoothed)
+        return Target(frame, finest, prepared.shape, faces is not None and not smoothed)
 
     return prepared.cached("wrap target", build)
 

@@ -1,6 +1,6 @@
 """The result of `wrap`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from homolog.matching import Correspondence
 from homolog.shape import Shape, Verdict
 from homolog.stages import Stage, stages_json
 from homolog.typing import Floats, Mask
-from homolog.wrapping.mapping import finite_surface, map_between
+from homolog.wrapping.mapping import closest_both_ways, finite_surface
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +29,6 @@ class Wrapping:
     mirrored: bool  # whether it is the template's mirror image, whose faces then point inward
     method: str  # where the fit started from
     stages: tuple[Stage, ...] = ()
-    _start: Correspondence = field(kw_only=True)
 
     @cached_property
     def shape(self) -> Shape:
@@ -47,8 +46,22 @@ class Wrapping:
     @cached_property
     def correspondence(self) -> Correspondence:
         """The map that the wrap makes, which is finer than the one that it started from."""
-        return map_between(
-            self._start, self.vertices, self.supported, self.mirrored, self.verdict, self.reason
+        wrapped = Shape(self.vertices, self.template.faces)
+        forward, backward = closest_both_ways(wrapped, self.target, self.supported, self.verdict)
+        found = self.verdict, self.reason, forward, backward, "wrap", self.mirrored
+        shares = {"overlap": float(self.supported.mean()), "target_overlap": self.covered}
+        return Correspondence(self.template, self.target, *found, **shares)
+
+    def for_caller(self, template: Shape, target: Shape) -> "Wrapping":
+        """For the same shapes with their rows that are not finite."""
+        finite = np.isfinite(template.vertices).all(1)
+        vertices, supported = np.full((len(finite), 3), np.nan), np.zeros(len(finite), bool)
+        vertices[finite], supported[finite] = self.vertices, self.supported
+        # A stored map has only the geometry of its shapes.
+        template = self.template if finite.all() else template
+        target = self.target if len(target.vertices) == len(self.target.vertices) else target
+        return replace(
+            self, template=template, target=target, vertices=vertices, supported=supported
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -34,17 +34,20 @@ class Manner:
 class Settings:
     alignment: Step = Step(600, 20, (0.04, 0.04), (0.15, 0.05), 0.1)
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
-    middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.03, trust=0.1)
+    middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.035, trust=0.1)
     fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
     # Limbs are smooth tubes, along which only the map knows where a point belongs.
     jointed: Manner = Manner(trust=0.15, smoothing=2.0, scale_prior=0.2)
     # On heads and bones the least strain finds a point better than the map does.
-    solid: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
+    solid: Manner = Manner(trust=0.0, smoothing=20.0, scale_prior=1.0)
+    # A hand's joints are too small for the whole's map to have seen them.
+    supple: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
-    poor_misfit: float = 0.3  # above it, more starts are tried
+    poor_misfit: float = 0.55  # above it, more starts are tried
+    sound_misfit: float = 0.4  # above it, a region may have its fingers mixed up
 
-    bulge: float = 1.25  # what the sharpest ridge counts as, against 1 for a unit normal
-    bulge_radius: float = 0.02  # a ridge of this radius counts as three quarters of that
+    bulge: float = 2.0  # what the sharpest ridge counts as, against 1 for a unit normal
+    bulge_radius: float = 0.01  # a ridge of this radius counts as three quarters of that
     sliding: float = 1.0  # a spring's stiffness along the surface, against 1 across it
     damping: float = 0.01  # likewise; keeps a step within the region where its pairs hold
     iterations: int = 25  # of conjugate gradients, a round
@@ -56,10 +59,11 @@ class Settings:
     landmark_weight: float = 50.0  # against about 0.6 for an edge
     rigid_weight: float = 30.0  # of an edge within a rigid region, against 1
 
-    detail: float = 0.15  # by how much the coarse normals around a detailed place fall short of 1,
-    detail_contrast: float = 2.5  # and how many times more than is usual on the shape
+    detail: float = 0.08  # by how much the coarse normals around a detailed place fall short of 1,
+    detail_contrast: float = 2.0  # and how many times more than is usual on the shape
     detail_radius: float = 0.13  # holds a hand and its wrist, or a head
     detail_share: float = 0.15  # of the area; a larger region was seen well enough as it is
+    detail_opening: float = 0.25  # of its area; one with a wider cut is no limb's end, but a bump
     detail_margin: float = 0.4  # of the radius, over which a region blends into the whole
     detail_edge: float = 0.06  # the longest in a region, in its own unit
     detail_spacing: float = 0.009  # between vertices; a coarser region has no fingers to tell apart
@@ -68,11 +72,18 @@ class Settings:
     fewest_to_match: int = 600  # for a call to `match` to be worth its time
     most_details: int = 5
 
+    # Each pair is for a wrap that has not failed, and for a good one.
+    least_margin: tuple[float, float] = (-0.15, 0.15)  # of relief over strain
+    least_overlap: tuple[float, float] = (0.4, 0.65)
+    slight_strain: float = 0.11  # of a face on the wrong place there is more
+    whole: float = 0.85  # coarse patches never agree fully, so this much is all of the template
+
     support_reach: float = 0.01  # within which a surface that faces the same way is support
     snap_reach: float = 0.004  # a supported vertex this close is put exactly on a mesh
     least_area: float = 0.13  # of its own, with less of which a face is crushed
     unfolding_rounds: int = 8
 
+    specks: float = 0.003  # of the area, that all pieces but the largest may have and just follow
     inner_visible: float = 0.4  # a piece of which less can be seen from outside is an inner one
     attached_share: float = 0.1  # of the area: the smallest pieces, up to this much together,
     attached_reach: float = 0.012  # follow the surface if they lie this close to it,
@@ -82,6 +93,7 @@ class Settings:
     most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh
     longest_target_edge: float = 0.02  # longer ones are split, so that discs stand for faces
     roughness: float = 0.3  # radians between neighbours' normals, above which it is noise
+    noise_widths: float = 8.0  # the template follows no feature that is narrower than this
     fewest_smoothed: int = 12_000  # points; a coarser shape is rough from its form
 
 

@@ -7,7 +7,7 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about, scale_of
 from homolog.wrapping.fitting import Problem, springs_of, target_level
 from homolog.wrapping.levels import Level
-from homolog.wrapping.settings import SETTINGS
+from homolog.wrapping.settings import SETTINGS, Manner
 from homolog.wrapping.starts import Start
 
 
@@ -24,7 +24,7 @@ def closest_similarity(level: Level, start: Start) -> tuple[np.ndarray, float]:
     return motion, float(np.average(misses, weights=weights) / (abs(scale_of(motion)) + 1e-12))
 
 
-def aligned(problem: Problem, motion: np.ndarray, side: int, name: str) -> Start:
+def aligned(problem: Problem, motion: np.ndarray, side: int, manner: Manner) -> Start:
     """ICP that only moves, turns and scales: a template that bends would stop at a wrong size."""
     step = SETTINGS.alignment
     level = problem.template.level(step.nodes)
@@ -39,7 +39,7 @@ def aligned(problem: Problem, motion: np.ndarray, side: int, name: str) -> Start
         springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
         pose = _balancing_similarity(bend.positions, springs) @ pose
     points = frame.world(moved(problem.template.finest.points, pose))
-    return Start(name, points, np.full(len(points), 0.5), frame.unit < 0, SETTINGS.solid)
+    return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, manner)
 
 
 def _balancing_similarity(points: np.ndarray, springs: Springs) -> np.ndarray:

@@ -13,11 +13,28 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.graphs import edge_ends
 from homolog.geometry.rigid import closest_rotation
 from homolog.matching import Correspondence
+from homolog.shape import Verdict
 from homolog.wrapping.levels import Level
 from homolog.wrapping.pyramid import Target, Template
 from homolog.wrapping.settings import SETTINGS, Manner
 
 _SCALES = 0.3, 3.0  # the range of a node's scale, over the whole's
+
+
+class Rough(NamedTuple):
+    """Where each finite vertex of the template goes, by a map or by an earlier wrap."""
+
+    points: np.ndarray  # in the target's own coordinates
+    confidence: np.ndarray
+    mirrored: bool
+    verdict: Verdict
+    reason: str
+
+    @staticmethod
+    def of(mapped: Correspondence) -> "Rough":
+        rows = np.isfinite(mapped.source.vertices).all(1)
+        places = mapped.points[rows], mapped.confidence[rows]
+        return Rough(*places, mapped.mirrored, mapped.verdict, mapped.reason)
 
 
 class Start(NamedTuple):
@@ -30,12 +47,12 @@ class Start(NamedTuple):
     manner: Manner
 
 
-def start_from(mapped: Correspondence, template: Template, target: Target) -> Start:
-    rows = np.flatnonzero(np.isfinite(mapped.source.vertices).all(1))[template.vertices]
-    points, confidence = target.frame.local(mapped.points[rows]), mapped.confidence[rows]
+def start_from(rough: Rough, template: Template, target: Target) -> Start:
+    rows = template.vertices
     # A doubted map is still the best start that there is.
-    confidence = confidence / max(np.quantile(confidence, 0.9), 1e-6)
-    return Start("map", points, confidence.clip(max=1), mapped.mirrored, SETTINGS.jointed)
+    confidence = rough.confidence[rows] / max(np.quantile(rough.confidence[rows], 0.9), 1e-6)
+    points = target.frame.local(rough.points[rows])
+    return Start("map", points, confidence.clip(max=1), rough.mirrored, SETTINGS.jointed)
 
 
 def frame_of(level: Level, goals: np.ndarray, confidence: np.ndarray, mirrored: bool) -> Frame:
