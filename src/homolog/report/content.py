@@ -7,6 +7,7 @@ import numpy as np
 
 from homolog.geometry.rigid import moved, scale_of
 from homolog.landmarks import Landmarks
+from homolog.report.charts import Bars, Scatter
 
 VERDICT_COLORS = {"good": "#1a7f4b", "ambiguous": "#a86400", "failed": "#b3261e"}
 VERDICT_COLORS |= {"pass": VERDICT_COLORS["good"], "fail": VERDICT_COLORS["failed"]}
@@ -106,6 +107,9 @@ class Histogram:
     quantiles: np.ndarray | None = None  # evenly spaced; with them a page can bin any other range
 
 
+Panel = View | Histogram | Scatter | Bars
+
+
 @dataclass
 class Listing:
     """A table that the reader can sort."""
@@ -121,7 +125,7 @@ class Section:
     verdict: str
     reason: str
     facts: dict[str, str] = field(default_factory=dict)
-    panels: list[View | Histogram] = field(default_factory=list)
+    panels: list[Panel] = field(default_factory=list)
     listing: Listing | None = None
     matrix: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)

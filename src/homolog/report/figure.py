@@ -53,8 +53,10 @@ def _draw_section(row: SubFigure, section: Section, width: int) -> None:
         axes.set_title(textwrap.fill(panel.title, 44), fontsize=11, parse_math=False)
         if isinstance(panel, View):
             draw_view(axes, panel)
-        else:
+        elif isinstance(panel, Histogram):
             _draw_histogram(axes, panel)
+        else:
+            panel.draw(axes)
 
 
 def draw_view(axes: Axes, view: View) -> None:

@@ -6,6 +6,7 @@ const SHARP = 2, QUICK = 1; // canvas pixels to a CSS pixel: at rest, and while 
 // By a view's `script`: (view, values, panels) => {}. It gets the controls' values by name and the
 // section's panels, and may change the layers' points, normals, colors and hidden.
 const scripts = {};
+const plotKinds = {}; // further panels, by their plot's `kind`
 
 function unpack(number, Type) {
   if (number === undefined) return undefined;
@@ -102,7 +103,7 @@ function start() {
     const shared = new Camera(), first = panels.length;
     for (const canvas of section.querySelectorAll("canvas")) {
       const plot = plots.next().value, camera = plot.linked ? shared : new Camera();
-      const panel = plot.layers ? new View(canvas, plot, camera) : new Histogram(canvas, plot);
+      const panel = plot.layers ? new View(canvas, plot, camera) : new (plotKinds[plot.kind] ?? Histogram)(canvas, plot);
       if (plot.layers) steer(panel, panels);
       saveOnClick(panel);
       panels.push(panel);

@@ -22,6 +22,7 @@ from homolog.report.content import (
     Histogram,
     Layer,
     Listing,
+    Panel,
     Scale,
     Section,
     View,
@@ -44,15 +45,13 @@ def write_page(path: Path, sections: Sequence[Section]) -> None:
     spare = (_PAGE_VERTICES - sum(sizes)) // max(len(sizes), 1)
     limits = iter([size + spare if spare >= 0 else _PAGE_VERTICES // len(sizes) for size in sizes])
     arrays = _Arrays()
-    plots = [
-        _view(panel, arrays, limits) if isinstance(panel, View) else _histogram(panel, arrays)
-        for panel in panels
-    ]
+    plots = [_plot(panel, arrays, limits) for panel in panels]
     data = json.dumps(
         {"plots": plots, "unit": _UNIT, "arrays": list(arrays.numbers)}, allow_nan=False
     )
     assets = files(__package__)
     own = sorted({f"{p.script}.js" for p in panels if isinstance(p, View) and p.script})
+    own += ["plots.js"] * any("kind" in plot for plot in plots)
     page = Template(assets.joinpath("page.html").read_text("utf-8")).substitute(
         title=_text(f"{sections[0].verdict}: {sections[0].title}"),
         style=assets.joinpath("page.css").read_text("utf-8"),
@@ -88,7 +87,7 @@ def _section(section: Section, table_bytes: int) -> str:
     return "<section>\n" + "\n".join(parts) + "\n</section>"
 
 
-def _panel(panel: View | Histogram) -> str:
+def _panel(panel: Panel) -> str:
     title = _text(panel.title)
     caption = f"<figcaption>{title}<output></output><button>Save PNG</button></figcaption>"
     if isinstance(panel, View) and panel.controls:
@@ -161,6 +160,12 @@ def _weight(layer: Layer) -> int:
 def _burden(layer: Layer) -> float:
     """An extra number takes 4 bytes, beside a plain vertex's 25."""
     return 1 + sum(values[:1].size for values in layer.extras.values()) * 4 / 25
+
+
+def _plot(panel: Panel, arrays: _Arrays, limits: Iterator[int]) -> dict[str, Any]:
+    if isinstance(panel, View):
+        return _view(panel, arrays, limits)
+    return _histogram(panel, arrays) if isinstance(panel, Histogram) else panel.data()
 
 
 def _view(view: View, arrays: _Arrays, limits: Iterator[int]) -> dict[str, Any]:

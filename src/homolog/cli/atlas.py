@@ -1,0 +1,101 @@
+"""`homolog atlas`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from homolog.cli import options as shared
+from homolog.cli.running import FolderOptions, run_collection, suffix_for
+
+_MODEL = "Model"
+
+
+def command(
+    specimens: Annotated[
+        list[Path], Argument(metavar="SPECIMENS...", help="A folder of shapes, or their files.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
+    landmarks: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PATH",
+            help="A file named after its specimen, a folder of them, or TPS. May be repeated.",
+            rich_help_panel=shared.LANDMARKS,
+        ),
+    ] = None,
+    pseudo_landmarks: Annotated[
+        int | None,
+        Option(
+            min=3,
+            help="How many even points stand in for --landmarks. Default: 200.",
+            rich_help_panel=shared.LANDMARKS,
+        ),
+    ] = None,
+    groups: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of names and groups, for the report.")
+    ] = None,
+    into: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Place the specimens in this atlas.npz, and leave its model as it is.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    keep_size: Annotated[
+        bool, Option("--keep-size", help="Leave size in the analysis.", rich_help_panel=_MODEL)
+    ] = False,
+    vertices: Annotated[
+        int | None,
+        Option(
+            min=100, help="About how many the mean has. Default: 20000.", rich_help_panel=_MODEL
+        ),
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        Option(min=1, help="How often each is wrapped. Default: 2.", rich_help_panel=_MODEL),
+    ] = None,
+    report: shared.Reports = None,
+    as_json: shared.AsJson = False,
+    allow_outside: shared.AllowOutside = False,
+    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
+    max_distance: shared.MaxDistance = None,
+    method: shared.Method = shared.MethodChoice.auto,
+    model: shared.Model = None,
+    seed: shared.Seed = 0,
+    threads: shared.Threads = None,
+    jobs: shared.Jobs = 1,
+    scheduler: shared.Scheduler = None,
+    pattern: shared.Pattern = None,
+    extension: shared.Format = None,
+    redo: shared.Redo = False,
+) -> None:
+    """Build the mean of SPECIMENS and its modes of variation, and put landmarks on each.
+
+    homolog atlas skulls/ -o atlas/ --report atlas.html
+
+    homolog atlas skulls/ -o atlas/ --landmarks marked/ --groups strains.csv --jobs 4
+    """
+    from homolog.jobs.atlases import AtlasJob
+
+    job = AtlasJob(
+        output=output,
+        landmarks=tuple(landmarks or ()),
+        groups=groups,
+        into=into,
+        keep_size=keep_size,
+        vertices=vertices,
+        pseudo_landmarks=pseudo_landmarks,
+        rounds=rounds,
+        suffix=suffix_for(extension) or ".ply",
+        model_space=model_space.value,
+        max_distance=max_distance,
+        method=method.value,
+        model=model,
+        seed=seed,
+        threads=threads,
+        allow_outside=allow_outside,
+    )
+    options = FolderOptions(jobs, scheduler, pattern, extension, redo)
+    run_collection(job, specimens, report, as_json, options)

@@ -1,0 +1,132 @@
+"""What to show of an atlas."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from homolog.geometry.rigid import fit_rigid, moved
+from homolog.landmarks import Landmarks
+from homolog.report.charts import Bars, Scatter
+from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
+from homolog.report.preview import facing, framing, preview
+from homolog.report.sections import RISING
+
+if TYPE_CHECKING:
+    from homolog.morphometry import Atlas
+
+_SLIDERS, _AXES = 6, 10
+_CHECKED = 4  # specimens that are drawn
+_MOST_NAMED = 100  # pseudo-landmarks would only cover the shape
+_BONE, _FILLED = (214, 205, 186), (215, 57, 43)
+
+
+def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Section:
+    """`groups` gives specimens, by name, a colour in the scatter."""
+    mean, groups = found.mean.vertices, groups or {}
+    frame = framing(facing(mean), 1.05 * mean)
+    kept, layer = preview(found.mean)
+    layer = layer.placed(frame, paint=np.tile(np.array(_BONE, np.uint8), (len(kept), 1)))
+    shares = 100 * found.variances / (found.variances.sum() or 1)
+    names = [f"PC{n + 1}" for n in range(min(len(shares), _AXES))]
+    panels: list[Panel] = []
+    if names:
+        variation = found.local_variation[kept]
+        scale = Scale(0, float(f"{np.quantile(variation, 0.99):.2g}"), RISING)
+        panels += [
+            _scatter(
+                found,
+                [f"{name} ({share:.0f}%)" for name, share in zip(names, shares, strict=False)],
+                groups,
+            ),
+            _modes(found, layer, kept, frame),
+            Bars("Share of the variance", names, shares[: len(names)]),
+            View(
+                "Local variation: root mean square distance from the mean",
+                [replace(layer, paint=variation)],
+                scale,
+            ),
+        ]
+    panels.append(
+        View(
+            "The mean and its landmarks",
+            [layer],
+            marks=_marks(found, found.mean_landmarks.points, frame),
+        )
+    )
+    doubted = [row for row in found.ranking if found.specimens[row].readable]
+    count = max(1, sum(found.verdicts[row] != "good" for row in doubted))
+    panels += [_to_check(found, row, frame) for row in doubted[: min(count, _CHECKED)]]
+    facts = {
+        "Specimens": f"{len(found.specimens):,}",
+        "In the model": f"{sum(each.in_model for each in found.specimens):,}",
+        "Mirrored": f"{found.mirrored.sum():,}",
+        "Vertices": f"{len(mean):,}",
+        "Landmarks": f"{len(found.mean_landmarks):,}",
+        "Size": "kept" if found.size is None else "removed",
+    }
+    return Section("Atlas", found.verdict, found.reason, facts, panels, _listing(found, groups))
+
+
+def _scatter(found: Atlas, axes: list[str], groups: Mapping[str, str]) -> Scatter:
+    shown = [each for each in found.specimens if each.readable and each.verdict != "failed"]
+    values = np.zeros((len(shown), max(len(axes), 2)))
+    for row, each in enumerate(shown):
+        values[row, : len(axes)] = each.scores[: len(axes)]
+    return Scatter(
+        "Scores; a ring is not in the model",
+        axes if axes[1:] else [*axes, ""],
+        values,
+        [each.name for each in shown],
+        [groups.get(each.name, "") for each in shown],
+        np.array([not each.in_model for each in shown], bool),
+    )
+
+
+def _modes(found: Atlas, layer: Layer, kept: np.ndarray, frame: np.ndarray) -> View:
+    steps = found.components[:_SLIDERS, kept] * np.sqrt(found.variances[:_SLIDERS])[:, None, None]
+    extras = {f"PC{n + 1}": step @ frame[:3, :3].T for n, step in enumerate(steps)}
+    return View(
+        "The mean along each component, from -3 to 3 standard deviations",
+        [replace(layer, extras=extras)],
+        controls=[Control(name, name, "slider", 0.0, (-3, 3)) for name in extras],
+        script="modes",
+    )
+
+
+def _marks(found: Atlas, points: np.ndarray, frame: np.ndarray) -> Landmarks:
+    names = found.mean_landmarks.names
+    return Landmarks(
+        names if len(names) <= _MOST_NAMED else [""] * len(names), moved(points, frame)
+    )
+
+
+def _to_check(found: Atlas, row: int, frame: np.ndarray) -> View:
+    """Turned like the mean, with what the specimen lacks in red."""
+    specimen = found.specimens[row]
+    vertices = specimen.unmirrored()
+    onto = frame @ fit_rigid(vertices, found.mean.vertices, scale=True)
+    kept, layer = preview(replace(found.mean, vertices=vertices))
+    paint = np.where(specimen.supported[kept, None], _BONE, _FILLED).astype(np.uint8)
+    marks = _marks(found, specimen.unmirrored(specimen.landmarks), onto)
+    kind = "The least usual" if specimen.verdict == "good" else "To check"
+    return View(
+        f"{kind}: {specimen.name}; red is filled in", [layer.placed(onto, paint=paint)], marks=marks
+    )
+
+
+def _listing(found: Atlas, groups: Mapping[str, str]) -> Listing:
+    columns = ["specimen", "verdict", "mirrored", "supported", "strain", "size", "reason"]
+    rows: list[list[object]] = []
+    for each in (found.specimens[row] for row in found.ranking):
+        figures = [float(f"{value:.3g}") for value in (each.supported.mean(), each.strain)]
+        size = float(f"{each.size:.5g}")
+        rows.append([each.name, each.verdict, "yes" * each.mirrored, *figures, size, each.reason])
+        if groups:
+            rows[-1].insert(1, groups.get(each.name, ""))
+    if groups:
+        columns.insert(1, "group")
+    return Listing(columns, rows, "Specimens, with those to check by eye first")

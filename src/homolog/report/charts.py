@@ -1,0 +1,86 @@
+"""Panels for a population: a scatter of named points, and bars. `plots.js` draws them on a page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and some more.
+_COLORS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#6b4c9a", "#8c564b", "#9a9a00", "#222222"),
+)
+_UNGROUPED = "#8a93a3"
+_MOST_NAMES, _NAME_LENGTH = 30, 40
+
+
+@dataclass
+class Scatter:
+    title: str
+    axes: list[str]  # at least two; a page lets the reader choose among them
+    values: np.ndarray  # (k, axes), drawn to one scale
+    names: list[str]
+    groups: list[str]  # of each point; "" for none
+    hollow: np.ndarray  # (k,) bool
+
+    @property
+    def legend(self) -> dict[str, str]:
+        groups = sorted(set(self.groups) - {""})
+        return {group: _COLORS[n % len(_COLORS)] for n, group in enumerate(groups)}
+
+    @property
+    def colors(self) -> list[str]:
+        legend = self.legend
+        return [legend.get(each, _UNGROUPED if legend else _COLORS[0]) for each in self.groups]
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "kind": "scatter",
+            "title": self.title,
+            "axes": self.axes,
+            "values": self.values.tolist(),
+            "names": [name[:_NAME_LENGTH] for name in self.names],
+            "colors": self.colors,
+            "hollow": self.hollow.tolist(),
+            "legend": [[name[:_NAME_LENGTH], color] for name, color in self.legend.items()],
+        }
+
+    def draw(self, axes: Axes) -> None:
+        x, y = self.values[:, :2].T
+        fills = np.where(self.hollow, "white", self.colors)
+        axes.scatter(x, y, s=30, c=fills, edgecolors=self.colors)
+        for row in range(len(x)) if len(x) <= _MOST_NAMES else np.flatnonzero(self.hollow):
+            options = {"textcoords": "offset points", "fontsize": 7, "parse_math": False}
+            axes.annotate(_printable(self.names[row]), (x[row], y[row]), (4, 3), **options)
+        if legend := self.legend:
+            handles = [axes.plot([], [], "o", color=color)[0] for color in legend.values()]
+            for text in axes.legend(handles, list(map(_printable, legend)), fontsize=8).get_texts():
+                text.set_parse_math(False)
+        axes.set(xlabel=self.axes[0], ylabel=self.axes[1])
+        axes.set_aspect("equal", "datalim")
+        axes.spines[["top", "right"]].set_visible(False)
+
+
+@dataclass
+class Bars:
+    title: str
+    labels: list[str]
+    shares: np.ndarray  # in per cent
+
+    def data(self) -> dict[str, Any]:
+        shares = self.shares.tolist()
+        return {"kind": "bars", "title": self.title, "labels": self.labels, "shares": shares}
+
+    def draw(self, axes: Axes) -> None:
+        axes.bar(self.labels, self.shares, color=_COLORS[0])
+        axes.yaxis.set_major_formatter("{x:g}%")
+        axes.spines[["top", "right"]].set_visible(False)
+
+
+def _printable(text: str) -> str:
+    return text[:_NAME_LENGTH].encode(errors="replace").decode()
