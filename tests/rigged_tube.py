@@ -34,9 +34,9 @@ def bulge(points):
     return np.clip(1 - np.abs(points[:, 1:2] - 5), 0, 1) * [0.2, 0, 0]
 
 
-def write_rigged_tube(path, unit=1.0):
+def write_rigged_tube(path, unit=1.0, mesh=None):
     """With `unit`, the armature is scaled and the mesh is not, as in files that come from FBX."""
-    vertices, faces = tube(25, 12)
+    vertices, faces = mesh or tube(25, 12)
     tree, data = {"asset": {"version": "2.0"}, "accessors": [], "bufferViews": []}, bytearray()
 
     def add(values, code=5126):

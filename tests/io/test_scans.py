@@ -89,6 +89,31 @@ def test_a_cut_file_is_refused(two_scans):
         homolog.read(two_scans)
 
 
+def test_an_e57_in_angles_with_deep_colours(tmp_path):
+    fields = {"sphericalRange": [2, 3, 1], "sphericalAzimuth": [np.pi / 2, 0, 0]}
+    fields |= {"sphericalElevation": [0, np.pi / 2, 0], "sphericalInvalidState": [0, 0, 1]}
+    fields |= {f"color{name}": [65535, 257, 0] for name in ("Red", "Green", "Blue")}
+    e57, arrays = pye57.libe57, {name: np.array(v, float) for name, v in fields.items()}
+    with pye57.E57(str(tmp_path / "a.e57"), "w") as holder:
+        file, buffers = holder.image_file, e57.VectorSourceDestBuffer()
+        scan, prototype = e57.StructureNode(file), e57.StructureNode(file)
+        for name, array in arrays.items():
+            whole = name.startswith("color") or name.endswith("State")
+            prototype.set(
+                name, e57.IntegerNode(file, 0, 0, 65535) if whole else e57.FloatNode(file, 0.0)
+            )
+            buffers.append(e57.SourceDestBuffer(file, name, array, 3, True, True))
+        points = e57.CompressedVectorNode(file, prototype, e57.VectorNode(file, True))
+        scan.set("points", points)
+        holder.data3d.append(scan)
+        writer = points.writer(buffers)
+        writer.write(3)
+        writer.close()
+    ((_, shape, pose),) = read_scans(tmp_path / "a.e57")
+    np.testing.assert_allclose(shape.vertices, [[0, 2, 0], [0, 0, 3]], atol=1e-12)
+    assert (shape.colors[:, 0].tolist(), pose) == ([255, 1], None)
+
+
 def test_any_other_file_is_one_scan():
     ((name, shape, pose),) = read_scans(FOLDER / "ply_little.ply")
     assert (name, len(shape.vertices), pose) == ("ply_little", 200, None)

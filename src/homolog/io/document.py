@@ -42,7 +42,8 @@ class Document:
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that it writes
-    watches_properties: ClassVar[bool] = False
+    # Whether it rewrites only what has changed, and so must compare every vertex and property.
+    watches_all: ClassVar[bool] = False
 
     unread: list[str] = field(default_factory=list)  # names of what only the document holds
     structure: list[str] = field(default_factory=list)  # the same, but of no use to any job
@@ -55,7 +56,8 @@ class Document:
             self.polygons = None
         self._count = len(shape.vertices)
         self._stamps = self._stamps_of(shape)
-        self._step = 1 if shape.faces is not None else max(1, self._count // _SAMPLE)
+        every = self.watches_all or shape.faces is not None
+        self._step = 1 if every else max(1, self._count // _SAMPLE)
         self._vertices = shape.vertices[:: self._step].copy()
         self._dropped = None
         if shape.dropped and raw.row_vertices is None:
@@ -122,7 +124,7 @@ class Document:
     def _stamps_of(self, shape: Shape) -> dict[str, Any]:
         parts = ("faces", "row_vertices", "colors", "uv", "texture")
         arrays = {part: getattr(shape, part) for part in parts}
-        if self.watches_properties:
+        if self.watches_all:
             arrays |= {f"property {name}": column for name, column in shape.properties.items()}
         return {
             key: (array.shape, zlib.crc32(np.ascontiguousarray(array).data))

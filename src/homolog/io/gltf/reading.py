@@ -55,7 +55,6 @@ def shape_of(asset: Asset, companions: Companions) -> Shape:
         + ["separate meshes"] * (len({piece.node for piece in pieces}) > 1),
         asset=asset,
         pieces=pieces,
-        vertices=shape.vertices.copy(),
     )
     return shape
 

@@ -25,11 +25,10 @@ _BASE_COLORS = ("baseColorTexture", "diffuseTexture")
 @dataclass(eq=False, kw_only=True, repr=False)
 class GltfDocument(Document):
     suffixes = (".glb", ".gltf")
-    watches_properties = True
+    watches_all = True
 
     asset: Asset
     pieces: list[Piece]
-    vertices: np.ndarray  # the shape's, as they were read
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         with walking():
@@ -55,12 +54,12 @@ class GltfDocument(Document):
         if not np.array_equal(motion, np.eye(4)):
             move_scene(asset, motion)
         pieces = [piece._replace(transform=motion @ piece.transform) for piece in self.pieces]
-        normals = _new_normals(asset, pieces, moved(self.vertices, motion), shape, revision)
+        normals = _new_normals(asset, pieces, moved(self._vertices, motion), shape, revision)
         if revision.rigid and not revision.changed and normals is None:
             return asset, pieces
         own_meshes(asset, pieces)
         if not revision.rigid:
-            _set_positions(asset, pieces, moved(self.vertices, motion), shape, normals)
+            _set_positions(asset, pieces, moved(self._vertices, motion), shape, normals)
         for piece, directions in zip(pieces, normals or (), strict=False):
             if directions is not None:
                 local = _unit(directions @ piece.transform[:3, :3])
