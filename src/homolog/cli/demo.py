@@ -14,21 +14,31 @@ from homolog.io.atomic import atomic_write
 
 def command(
     output: Annotated[
-        Path, Option("--output", "-o", help="The folder for the report and the four shapes.")
+        Path, Option("--output", "-o", help="The folder for the report and the shapes.")
     ] = Path("homolog-demo"),
 ) -> None:
-    """Align two scans and match two bodies that ship with homolog, and write a report."""
+    """Align scans and match bodies that ship with homolog, and write a report."""
+    from homolog.demo.views import views_around
     from homolog.report import match_section, registration_section, write_report
+    from homolog.report.alignment import alignment_section
 
     _copy_shapes(output)
     note("the first run compiles some loops, which takes about a minute", "aligning two scans")
     pose = homolog.register(*SCANS)
     say_verdict(pose.verdict, pose.reason)
+    note("each in a pose of its own", "aligning eight views of a body")
+    views = views_around(homolog.read(BODIES[0]), 8)[0]
+    for number, view in enumerate(views):
+        if not (file := output / "views" / f"view_{number}.ply").exists():
+            homolog.write(file, view)
+    scene = homolog.align(views)
+    say_verdict(scene.verdict, scene.reason)
     note("they differ in build, pose and triangles", "matching two bodies")
     fit = homolog.match(*BODIES)
     say_verdict(fit.verdict, fit.reason)
     sections = (
         registration_section(pose, *SCANS, title="Two scans of a statue, aligned"),
+        alignment_section(scene, title="Eight views of a body, aligned"),
         match_section(fit, title="Two bodies, matched"),
     )
     say(str(write_report(output / "report.html", *sections).resolve()))

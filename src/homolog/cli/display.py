@@ -103,7 +103,7 @@ class ProgressBar:
         self._bar.reset(self._task, total=total, completed=done, description=title)
 
     def advance(self, item: str, done: int, total: int) -> None:
-        text = printable(f"{self._title}: {item}" if self._title else item, sys.stderr)
+        text = printable(": ".join(filter(None, (self._title, item))), sys.stderr)
         self._bar.update(self._task, completed=done, description=text)
         # A folder's files each get a line. A titled stage may have thousands of short tasks.
         is_due = not self._title or done == total or time.monotonic() > self._logged + _LOG_SECONDS

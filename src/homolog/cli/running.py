@@ -54,16 +54,18 @@ def run_collection(
     options: FolderOptions,
 ) -> NoReturn:
     """`paths` are shape files, and folders of them."""
-    from homolog.folders.listing import collect_shapes
+    from homolog.io.listing import collect_shapes
     from homolog.io.outputs import check_outputs
 
     reports = _checked_reports(reports)
     for path in paths:
         _check_exists(path)
     job.check_settings()
-    files, notes = collect_shapes(paths, options.pattern, job.inputs())
+    # An output that has its journal beside it is an earlier run's, and no input.
+    earlier = job.outputs() if (journal := job.journal()) and journal.exists() else []
+    files, notes = collect_shapes(paths, options.pattern, [*job.inputs(), *earlier])
     check_outputs([*job.outputs_for(files), *reports], [*files, *job.inputs()])
-    with _runner(options, job.threads, job.journal()) as runner, runner:
+    with _runner(options, job.threads, journal) as runner, runner:
         outcome = job.run(files, runner)
     if runner.reused:
         notes.append(f"{runner.reused:,} tasks were done already; --redo does them again")

@@ -9,7 +9,7 @@ from uuid import uuid4
 from homolog.errors import InputError
 from homolog.folders.item import Item
 from homolog.folders.journal import NAME, Fingerprints
-from homolog.folders.listing import list_shapes
+from homolog.io.listing import list_shapes
 from homolog.io.outputs import check_outputs, folded
 from homolog.jobs.base import PairJob, check_output_folder
 from homolog.tasks import per_process

@@ -36,10 +36,14 @@ class Outcome:
     lines: list[str] = field(default_factory=list)  # printed in place of the figures
 
     def write_shape(self, path: Path, shape: Shape) -> None:
-        if lost := write(path, shape, file_rows=True):
+        self.add_written(path, write(path, shape, file_rows=True))
+        self.written += companions_written(path, shape)
+
+    def add_written(self, path: Path, lost: list[str]) -> None:
+        if lost:
             names = ", ".join(lost[:6]) + (f" and {len(lost) - 6} more" if lost[6:] else "")
             self.notes.append(f"{path}: this format cannot hold {names}")
-        self.written += [path, *companions_written(path, shape)]
+        self.written.append(path)
 
 
 def status_of(result: dict[str, Any]) -> str:

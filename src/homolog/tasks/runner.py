@@ -107,6 +107,13 @@ class Runner:
                 yield early.pop(following)
                 following += 1
 
+    def counted(self, title: str, items: Sequence[T]) -> Iterator[T]:
+        """The items, with progress as the caller works through them itself."""
+        self.progress.begin(title, 0, len(items))
+        for done, item in enumerate(items, 1):
+            yield item
+            self.progress.advance("", done, len(items))
+
     def as_finished(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         """Each task's index and result, with no word of progress."""
         running: dict[Task[T], int] = {}

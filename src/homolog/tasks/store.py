@@ -98,7 +98,11 @@ class Store:
 
 @contextmanager
 def open_store(folder: PathLike) -> Iterator[Store]:
-    with sole_writer(Path(folder, "lock")):
-        store = Store(Path(folder))
-        yield store
-        store.remove_unused()
+    try:
+        with sole_writer(Path(folder, "lock")):
+            store = Store(Path(folder))
+            yield store
+            store.remove_unused()
+    finally:
+        with suppress(OSError):  # unless it holds something
+            Path(folder).rmdir()
