@@ -55,7 +55,8 @@ def examples(population: Population, model: Model, number: int) -> Iterator[Exam
     kinds = (kind, kind) if related else UNRELATED[number // 5 % len(UNRELATED)]
     subjects = [population.draw(rng, kind)[0] for kind in kinds]
     subjects[1] = subjects[0] if related else subjects[1]
-    cloud, partial = rng.random() < 0.35, rng.random() < 0.25 and kinds[0] != "heads"
+    cloud = rng.random() < 0.35
+    partial = rng.random() < (0.25 if related else 0.6) and kinds[0] != "heads"  # cut already
     views = [shape_of(subjects[k], rng, cloud, partial and not k) for k in (0, 1)]
     problem = matching.describe(matching.reduce(views[0][0], views[1][0], model=model))
     keys = []

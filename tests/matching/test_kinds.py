@@ -165,3 +165,10 @@ def test_a_patch_that_the_whole_lacks_is_not_good():
     mask, ball = embossed().part(embossed().rest[:, 2] > 0.68), trimesh.creation.icosphere(4)
     egg = ball.vertices * (0.8, 1.1, 1) + 0.1 * np.sin(2 * ball.vertices[:, ::-1] + 1)
     assert homolog.match(mask.mesh, (egg, ball.faces)).verdict != "good"
+
+
+@pytest.mark.slow
+def test_an_outline_that_fits_without_the_details_is_not_good():
+    ball = trimesh.creation.icosphere(4)
+    fit = homolog.match(embossed().mesh, (ball.vertices * (0.8, 1.1, 1), ball.faces))
+    assert fit.verdict != "good" and "details" in fit.reason

@@ -22,7 +22,7 @@ def farthest_cells(graph: sparse.csr_array, count: int, start: int) -> Cells:
     seeds, owner = np.empty(min(count, size), np.int32), np.zeros(size, np.int32)
     distance = np.full(size, np.inf, np.float32)
     block = int(size**0.5) // 4 + 1
-    search = graph.indptr, graph.indices, graph.data, np.zeros((3, size), np.int32)
+    search = _search_arrays(graph)
     _farthest(*search, int(start), block, np.arange(0, size, block), distance, owner, seeds)
     return Cells(seeds, owner, float(distance.max()))
 
@@ -30,7 +30,7 @@ def farthest_cells(graph: sparse.csr_array, count: int, start: int) -> Cells:
 def distances_within(graph: sparse.csr_array, sources: np.ndarray, limit: float) -> np.ndarray:
     """(sources, nodes) float32 path lengths; `limit` stands for that or any longer one."""
     distances = np.full((len(sources), graph.shape[0]), limit, np.float32)
-    search = graph.indptr, graph.indices, graph.data, np.zeros((3, graph.shape[0]), np.int32)
+    search = _search_arrays(graph)
     _from_each(*search, np.ascontiguousarray(sources, np.int64), distances)
     return distances
 
@@ -40,6 +40,12 @@ def close_paths(lengths: np.ndarray) -> np.ndarray:
     paths = np.array(lengths, order="C")
     _floyd_warshall(paths, np.empty_like(paths[0]))
     return paths
+
+
+def _search_arrays(graph: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    """The graph and room to work. Unsigned indices spare numba its test for negative ones."""
+    pointers, ends = (each.astype(np.uint32) for each in (graph.indptr, graph.indices))
+    return pointers, ends, graph.data, np.zeros((3, graph.shape[0]), np.uint32)
 
 
 @kernel
@@ -75,9 +81,9 @@ def _relax(
         node = queue[head]
         head = head + 1 if head + 1 < size else 0
         queued -= 1
-        waiting[node] = 1
+        waiting[node], here = 1, distance[node]
         for edge in range(pointers[node], pointers[node + 1]):
-            other, length = ends[edge], distance[node] + lengths[edge]
+            other, length = ends[edge], here + lengths[edge]
             if length < distance[other]:
                 distance[other] = length
                 if waiting[other] == 0:

@@ -61,6 +61,15 @@ def two_ring(points: np.ndarray, graph: sparse.csr_array) -> sparse.csr_array:
     return measured(points, keep_edges(wide, np.not_equal(*edge_ends(wide))))
 
 
+def within_hops(graph: sparse.csr_array, sources: np.ndarray, hops: int) -> np.ndarray:
+    """(sources, nodes) whether so many edges lead from one to the other, on a connected graph."""
+    reached = np.packbits(np.eye(graph.shape[0], dtype=bool), axis=1)
+    reached = np.pad(reached, ((0, 0), (0, -reached.shape[1] % 8))).view(np.uint64)
+    for _ in range(hops):
+        reached |= np.bitwise_or.reduceat(reached.take(graph.indices, 0), graph.indptr[:-1])
+    return np.unpackbits(reached[sources].view(np.uint8), 1, graph.shape[0]).view(bool)
+
+
 def keep_edges(graph: sparse.csr_array, keep: np.ndarray) -> sparse.csr_array:
     """The graph with only the stored edges flagged in `keep`, which must be symmetric."""
     pointers = np.concatenate([[0], np.cumsum(keep)])[graph.indptr].astype(np.int32)

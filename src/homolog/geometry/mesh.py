@@ -9,8 +9,8 @@ _GRID_BITS = 21  # three of them fit one integer key
 
 def face_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each face's normal, with the face's area as its length."""
-    corner = vertices[faces[:, 0]]
-    return np.cross(vertices[faces[:, 1]] - corner, vertices[faces[:, 2]] - corner) / 2
+    a, b, c = vertices.take(faces.T, axis=0)
+    return np.cross(b - a, c - a) / 2
 
 
 def to_corners(faces: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
@@ -63,10 +63,10 @@ def vertex_clusters(vertices: np.ndarray, faces: np.ndarray, size: float) -> np.
     This is Rossignac and Borrel's clustering (1993), but sheets that only touch stay apart.
     """
     cubes = _grid_keys(vertices, max(size, np.ptp(vertices, axis=0).max() / (2**_GRID_BITS - 2)))
-    cubes = cubes[faces]
-    inside = cubes == cubes[:, [1, 2, 0]]
+    cubes = cubes.take(faces)
+    inside = np.flatnonzero(cubes == np.roll(cubes, -1, 1))
     del cubes
-    ends = faces[inside], faces[:, [1, 2, 0]][inside]
+    ends = faces.take(inside), np.roll(faces, -1, 1).take(inside)
     links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(vertices),) * 2)
     return connected_components(links, directed=False)[1]
 
@@ -87,7 +87,7 @@ def _edge_keys(faces: np.ndarray) -> np.ndarray:
 def wound_outward(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The faces wound alike within each patch and facing out, and the vertices on open edges."""
     keys = _edge_keys(faces).ravel()
-    order = np.argsort(keys, kind="stable").astype(np.int32)
+    order = np.argsort(keys).astype(np.int32)
     keys = keys[order]
     same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
     del keys
@@ -122,23 +122,22 @@ def split_long_edges(
     `values` has the position in its first three columns; any others are interpolated. Returns
     the values, old vertices first, the faces, and the old face that each new one lies in.
     """
-    parent = np.arange(len(faces))
+    parent, finished = np.arange(len(faces)), []
     while len(values) < most:
-        points = values[:, :3]
-        sides = np.column_stack(
-            [
-                np.linalg.norm(points[faces[:, k]] - points[faces[:, k - 2]], axis=1)
-                for k in range(3)
-            ]
-        )
-        long = sides > max(length, 0.6 * sides.max())
-        if not long.any():
+        sides = np.sqrt(sum((x[faces] - x[faces[:, [1, 2, 0]]]) ** 2 for x in values[:, :3].T))
+        # A face with no side over the length is never cut, so later rounds skip it.
+        short = (sides[:, 0] <= length) & (sides[:, 1] <= length) & (sides[:, 2] <= length)
+        if short.all():
             break
+        finished.append((faces[short], parent[short]))
+        faces, parent, sides = faces[~short], parent[~short], sides[~short]
+        long = sides > max(length, 0.6 * sides.max())
         keys, place = np.unique(_edge_keys(faces)[long], return_inverse=True)
         middle = np.full(faces.shape, -1, faces.dtype)
         middle[long] = len(values) + place
         values = np.vstack([values, (values[keys >> 32] + values[keys & 0xFFFFFFFF]) / 2])
         faces, parent = _bisect(faces, middle, np.where(long, sides, 0), parent)
+    faces, parent = map(np.concatenate, zip(*finished, (faces, parent), strict=True))
     return values, faces, parent
 
 

@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from homolog.geometry.mesh import face_vectors
+
+_BLOCK = 1 << 14  # faces at a time, which bounds memory and stays in the cache
+
 
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     areas = np.empty(len(faces))
-    for start in range(0, len(faces), 1 << 18):  # in blocks, to bound memory on huge meshes
-        a, b, c = vertices[faces[start : start + (1 << 18)].T]
-        areas[start : start + len(a)] = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+    for start in range(0, len(faces), _BLOCK):
+        vectors = face_vectors(vertices, faces[start : start + _BLOCK])
+        areas[start : start + _BLOCK] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     return areas
 
 

@@ -14,7 +14,6 @@ from homolog.matching.problem import Both, Problem
 from homolog.matching.reduction import NodeGraph
 from homolog.matching.settings import Settings
 
-_MOST_PER_NODE = 100  # entries of the sparse plan
 _BLOCK = 1 << 18  # scores that one thread takes at a time, which then stay in its cache
 
 
@@ -83,42 +82,38 @@ def assign(
     `states` has 13 columns for each node: its place in the target's frame and in the source's, its
     normal, the weight of the place that its own deformation decides, and its relief.
     """
-    (count, others), settings = pair.affinity.shape, problem.settings
+    (count, others), depth = pair.affinity.shape, np.float32(problem.settings.score_depth)
     mine, theirs = (np.ascontiguousarray(each, np.float32) for each in (states[0], states[1].T))
     sign = 1 if pair.graphs[0].oriented and pair.graphs[1].oriented else -1
     factors, step = np.array([trust, facing, sign], np.float32), _BLOCK // others + 1
 
-    def scored(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def scored(start: int) -> tuple[np.ndarray, ...]:
+        """Those entries of some rows that are near the best of their row, or column so far."""
         affinity = pair.affinity[start : start + step]
         scores, column_best = np.empty_like(affinity), np.full(others, -1e30, np.float32)
         _score(affinity, mine[start : start + step], theirs, factors, scores, column_best)
-        return scores, scores.argmax(1), column_best
+        partners = scores.argmax(1)
+        row_best = scores[np.arange(len(scores)), partners]
+        near = (scores >= row_best[:, None] - depth) | (scores >= column_best - depth)
+        flat = np.flatnonzero(near)
+        return partners, row_best, column_best[None], flat + start * others, scores.take(flat)
 
     blocks = problem.team.map(scored, range(0, count, step))
-    column_best = np.max([block[2] for block in blocks], 0)
-
-    def kept(block: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores, depth = block[0], settings.score_depth
-        row_best = scores[np.arange(len(scores)), block[1], None]
-        while True:
-            flat = np.flatnonzero((scores >= row_best - depth) | (scores >= column_best - depth))
-            if len(flat) * count <= _MOST_PER_NODE * (count + others) * len(scores) or depth < 0.01:
-                break
-            depth /= 2
-        ends = np.searchsorted(flat, np.arange(len(scores) + 1) * others)
-        return np.diff(ends), flat.astype(np.int32) % others, scores.take(flat)
-
-    lengths, columns, values = map(
-        np.concatenate, zip(*problem.team.map(kept, blocks), strict=True)
-    )
-    pointers = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
-    tops, backward = np.flatnonzero(values == column_best.take(columns)), np.zeros(others, np.int64)
-    backward[columns[tops]] = np.searchsorted(pointers, tops, "right") - 1
-    gibbs = sparse.csr_array((np.exp(values.clip(-40, 20)), columns, pointers), (count, others))
+    forward, row_best, column_best, flat, values = map(np.concatenate, zip(*blocks, strict=True))
+    rows = flat // others
+    columns = (flat - rows * others).astype(np.int32)
+    below = column_best.max(0).take(columns) - values
+    backward = np.zeros(others, np.int64)
+    backward[columns[below == 0]] = rows[below == 0]
+    below = np.minimum(below, row_best.take(rows) - values)
+    kept = np.flatnonzero(below <= depth)
+    pointers = np.searchsorted(rows[kept], np.arange(count + 1)).astype(np.int32)
+    entries = np.exp(values[kept].clip(-40, 20)), columns[kept], pointers
+    gibbs = sparse.csr_array(entries, (count, others))
     masses = pair.areas[0] * pair.shared[0], pair.areas[1] * pair.shared[1]
     whole = None if pair.part is None else 1 - pair.part
-    plan = transport_plan(gibbs, masses, np.exp(unmatched), settings.sinkhorn_rounds, whole)
-    return Assignment(plan, (np.concatenate([block[1] for block in blocks]), backward))
+    plan = transport_plan(gibbs, masses, np.exp(unmatched), problem.settings.sinkhorn_rounds, whole)
+    return Assignment(plan, (forward, backward))
 
 
 def _relief(graph: NodeGraph, other_spacing: float, settings: Settings) -> np.ndarray:

@@ -44,7 +44,9 @@ def clean_surface(shape: Shape, seed: int = 0, settings: Settings = SETTINGS) ->
         points = sum_by(cluster, points) / np.bincount(cluster)[:, None]
         faces, rows = cluster[faces], cluster[rows]
     faces = faces[mesh.distinct_faces(faces)]
-    piece = connected_components(mesh_graph(points, faces), directed=False)[1][faces[:, 0]]
+    sides = faces[:, :2].ravel(), faces[:, 1:].ravel()
+    links = sparse.coo_array((np.ones(2 * len(faces), bool), sides), (len(points),) * 2)
+    piece = connected_components(links, directed=False)[1][faces[:, 0]]
     if not len(faces) or np.median(np.bincount(piece)[piece]) < min(_FACES_IN_A_PIECE, len(faces)):
         assert shape.faces is not None
         samples = sample_faces(shape.vertices, shape.faces, settings.working_vertices, rng)

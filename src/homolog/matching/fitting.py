@@ -146,7 +146,7 @@ def _deform(
         with_weights(graph.edges, 1),
         start,
         goals,
-        rounds=2,
+        rounds=problem.settings.arap_rounds,
         tearing=tearing * scale * graph.spacing,
         smoothing=problem.settings.rotation_smoothing * graph.spacing**2,
         scale=scale,

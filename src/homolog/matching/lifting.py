@@ -1,8 +1,8 @@
 """Lift: from a fit of the nodes to a point on the other surface for every vertex."""
 
 import numpy as np
-from scipy import sparse
 
+from homolog.geometry.graphs import within_hops
 from homolog.geometry.surface import Regions
 from homolog.matching.correspondence import Correspondence, VertexMap
 from homolog.matching.evidence import overlaps
@@ -37,18 +37,20 @@ def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> 
     start, end, graph = problem.shapes[side], problem.shapes[1 - side], fit.pair.graphs[side]
     signs = -1 if judgement.hypothesis.map.mirrored else 1, 1
     deformation, partners = fit.sides[side].deformation, fit.sides[side].partners
-    ring = end.fine.edges.astype(bool) + sparse.eye_array(len(end.fine.points), dtype=bool)
-    allowed = (ring[partners] @ ring @ ring).toarray()
+    allowed = within_hops(end.fine.edges, partners, 3)
     found = VertexMap.nowhere(len(graph.owner))
 
     def fill(rows: np.ndarray) -> None:
-        owner, points = graph.owner[rows], signs[side] * start.local(start.surface.vertices[rows])
+        owner, points = (
+            graph.owner[rows],
+            signs[side] * start.local(start.surface.vertices.take(rows, 0)),
+        )
         moved = signs[1 - side] * carry(graph, deformation, points, owner)
         reach = np.linalg.norm(moved - end.fine.points[partners[owner]], axis=1) + graph.spacing
         regions = Regions(allowed, owner, end.fine.owner, reach * end.frame.unit)
         deformed = end.frame.world(moved.astype(float))
         on = end.surface.project(deformed, regions)
-        gaps = ((end.surface.vertices[on.corners] - on.points[:, None]) ** 2).sum(2)
+        gaps = ((end.surface.vertices.take(on.corners, 0) - on.points[:, None]) ** 2).sum(2)
         nearest = on.corners[np.arange(len(rows)), gaps.argmin(1)]
         # A vertex far from every node is debris or a stray point, of which the fit knows nothing.
         astray = np.linalg.norm(points - graph.points[owner], axis=1) / (4 * graph.spacing)

@@ -21,7 +21,7 @@ class Settings:
     most_vertices: int = 10_000_000  # and twice as many faces
     working_vertices: int = 30_000  # clouds are thinned to this, and coarse meshes split up to it
     cluster_above: int = 100_000  # vertices; paths on more would take longer than all the rest
-    parallel_up_to: int = 500_000  # vertices; two larger shapes at once double the peak of memory
+    parallel_up_to: int = 2_000_000  # vertices; two larger shapes at once double the peak of memory
     longest_edge: float = 0.025  # about the fine nodes' spacing
     debris: float = 0.03  # the share of a shape that loose pieces may have and be left out
     fine_nodes: int = 1600
@@ -52,7 +52,7 @@ class Settings:
     landmark_tolerance: float = 0.15  # of the logarithm of a node's distance to a landmark
 
     # Fit
-    coarse: Schedule = Schedule(8, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
+    coarse: Schedule = Schedule(6, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
     fine: Schedule = Schedule(6, (1.4, 0.55), (0.5, 0.25), (0.5, 1.0), (1.0, 0.7))
     close: Schedule = Schedule(5, (1.0, 0.7), (0.4, 0.24), (0.3, 0.5), (3.0, 1.0))  # from ICP
     cloud_trust: tuple[float, float] = (1.3, 1.2)  # a cloud's edges say less than the network
@@ -60,8 +60,9 @@ class Settings:
     relief_weight: float = 3.0  # and of the squared difference of their reliefs, each under 1
     relief_knee: float = 0.12  # in node spacings; higher relief counts little more
     unmatched: float = -5.0  # a node whose scores are all lower finds no partner
-    score_depth: float = 4.5  # a score this far below its row's and column's best counts as zero
+    score_depth: float = 4.0  # a score this far below its row's and column's best counts as zero
     sinkhorn_rounds: int = 10
+    arap_rounds: int = 2  # global and local steps for each assignment
     plane_weight: float = 3.0  # how many times harder a match pulls across the surface
     landmark_weight: float = 50.0  # against 1 for an edge
     rotation_smoothing: float = 0.25  # in squared node spacings
@@ -82,6 +83,7 @@ class Settings:
     # Judge
     good: float = 0.8  # the least probability of being right that is called good
     failed: float = 0.3
+    good_relief: float = 0.4  # with less agreement, only the outlines fit, as any two knobs' do
     sampling_noise: float = 0.25  # the misfit of two samplings of one shape; lower is luck
     rival_factor: float = 1.06  # a misfit this many times the best one's, plus the margin,
     rival_margin: float = 0.03  # is about as good

@@ -85,7 +85,7 @@ def tokenise(
 
     queries = np.arange(len(points)) if queries is None else queries
     anchors = np.zeros((len(queries), ANCHORS), np.int64)
-    paths = np.full(anchors.shape, np.inf, np.float32)
+    paths = np.full(anchors.shape, reach, np.float32)
     _nearest_tokens(near, queries.astype(np.int64), anchors, paths)
     anchors = np.where(paths < reach, anchors, anchors[:, :1])
     paths = np.where(paths < reach, paths, paths[:, :1])

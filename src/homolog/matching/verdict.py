@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from homolog.geometry.graphs import smoothed
-from homolog.matching.evidence import overlaps, relief_agreement, residuals_of
+from homolog.matching.evidence import overlaps, residuals_of
 from homolog.matching.fitting import Fit
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Both, Problem
@@ -55,7 +55,7 @@ def map_evidence(problem: Problem, best: Hypothesis, fit: Fit) -> dict[str, floa
     evidence = {
         "misfit": best.misfit,
         "roughness": roughness,
-        "relief": relief_agreement(problem, fit, best.map.mirrored),
+        "relief": best.relief,
     }
     if descriptors := best.map.descriptors:
         cosines = []
@@ -79,7 +79,8 @@ def has_rival(problem: Problem, found: list[Hypothesis]) -> bool:
     best, settings = found[0], problem.settings
     limit = settings.rival_factor * max(best.cost, settings.sampling_noise) + settings.rival_margin
     close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
-    return any(_distance(problem, best, rival) > settings.far_apart for rival in close)
+    far = settings.far_apart * min(best.fit.pair.scales) ** 0.5  # less for a small part
+    return any(_distance(problem, best, rival) > far for rival in close)
 
 
 def _logistic(weights: Mapping[str, float], evidence: Mapping[str, Any]) -> np.ndarray:
@@ -96,6 +97,11 @@ def _verdict(
         return "ambiguous", (
             "the best map needs much stretching or tearing, so parts of it may be wrong; "
             "look at the confidence, or give a few landmarks"
+        )
+    if best.relief < settings.good_relief:
+        return "ambiguous", (
+            "the outlines fit but the details on them do not, so the shapes may be unrelated, "
+            "or one may lie in the wrong place; a few landmarks would settle it"
         )
     if has_rival(problem, found):
         return "ambiguous", (

@@ -114,7 +114,8 @@ def _at_scale(
     scores = agreement(
         own[:400] @ poses[:, :3, :3].mT, heights[partners], 1 / (1 + (gaps / 0.02) ** 2)
     )
-    return list(zip(scores, poses, strict=True))
+    # A small part covers few nodes, which agree more easily by chance.
+    return list(zip(scores * scale**0.5, poses, strict=True))
 
 
 def _on_full_surface(problem: Problem, side: int, pose: np.ndarray) -> float:

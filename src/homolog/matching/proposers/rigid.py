@@ -21,6 +21,13 @@ _DISTINCT_DEGREES = 40
 def from_axes(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     """Close alignments are always fitted, since two of them show that a shape is symmetric."""
     fair = found and found[0].misfit <= problem.settings.fair
+    source, target = (np.sqrt(_inertia(shape.coarse)[0].clip(0)) for shape in problem.shapes)
+    if (
+        fair
+        and np.linalg.norm(source - target)
+        > problem.settings.aligned * problem.shapes[1].coarse.spacing
+    ):
+        return []  # no turn could bring them that close
     return _aligned(problem, problem.settings.aligned if fair else np.inf, mirrored=False)
 
 
@@ -36,7 +43,7 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
     """
     source, target = (shape.coarse for shape in problem.shapes)
     source, sign = (source.mirrored(), -1) if mirrored else (source, 1)
-    poses = as_matrix(_axes(target) @ _CUBE_TURNS @ _axes(source).T)
+    poses = as_matrix(_inertia(target)[1] @ _CUBE_TURNS @ _inertia(source)[1].T)
     marks = problem.landmarks and (sign * problem.landmarks[0], problem.landmarks[1])
     if marks and len(marks[0]) >= 3:
         poses = np.concatenate([poses, fit_rigid(*marks)[None]])
@@ -69,9 +76,10 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
     return [CoarseMap("rigid", motion=m, scale=scale_of(m), mirrored=mirrored) for m in close]
 
 
-def _axes(graph: NodeGraph) -> np.ndarray:
-    axes = np.linalg.eigh((graph.points.T * graph.areas) @ graph.points)[1]
-    return axes * np.sign(np.linalg.det(axes))
+def _inertia(graph: NodeGraph) -> tuple[np.ndarray, np.ndarray]:
+    """The variances along the principal axes, and those as a rotation."""
+    variances, axes = np.linalg.eigh((graph.points.T * graph.areas) @ graph.points)
+    return variances, axes * np.sign(np.linalg.det(axes))
 
 
 def _distinct(poses: np.ndarray, misses: np.ndarray, count: int) -> list[int]:
