@@ -124,6 +124,10 @@ def compared(specimens: Sequence[Specimen], peers: Sequence[Specimen]) -> list[S
 
     def judged(specimen: Specimen) -> Specimen:
         missing = usual - specimen.supported.mean()
+        if specimen.readable and missing > SETTINGS.unrelated_share:
+            share = specimen.supported.mean()
+            reason = f"only {share:.0%} of the mean fits it: it is a fragment, or of another kind"
+            return replace(specimen, verdict="failed", reason=reason)
         if specimen.verdict != "good":
             return specimen
         if missing > SETTINGS.missing_share:

@@ -14,6 +14,7 @@ class Settings:
     odd_deviations: float = 3.5
     odd_ratio: float = 1.5  # and so many times it.
     missing_share: float = 0.05  # of the surface, beyond the usual: it is broken
+    unrelated_share: float = 0.7  # likewise: too little is left to go by
     fewest_to_compare: int = 4  # with fewer specimens none can be called odd
 
     snap_reach: float = 0.01  # of the radius; a landmark further off lies where the scan ends

@@ -38,13 +38,7 @@ class Fit:
     bend: Deformation
 
     def agreement(self, facing: float) -> tuple[np.ndarray, np.ndarray]:
-        """How far each node of the template lies on the target, and the reverse."""
-        ours, theirs = Patches.of(self.level, self.bend), Patches.of(self.other)
-        terms = facing, self.other.signed, SETTINGS.support_reach
-        return (
-            closest_patches(ours, theirs, self.other.tree, *terms)[1],
-            closest_patches(theirs, ours, build_tree(ours.points), *terms)[1],
-        )
+        return agreement(self.level, self.bend, self.other, facing, SETTINGS.support_reach)
 
     @cached_property
     def strain(self) -> np.ndarray:
@@ -93,6 +87,17 @@ def _side(level: Level, bend: Deformation, confidence: np.ndarray, other: Level)
     cosines = (unit(bend.rotate(level.normals)) * unit(other.normals[closest])).sum(1)
     mean = np.average(cosines, weights=level.areas * confidence**2 + 1e-12)
     return int(np.sign(mean)) if abs(mean) > SETTINGS.same_side else 0
+
+
+def agreement(
+    level: Level, bend: Deformation, other: Level, facing: float, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each node of the template lies on the target, and the reverse."""
+    ours, theirs, terms = Patches.of(level, bend), Patches.of(other), (facing, other.signed, reach)
+    return (
+        closest_patches(ours, theirs, other.tree, *terms)[1],
+        closest_patches(theirs, ours, build_tree(ours.points), *terms)[1],
+    )
 
 
 def springs_of(

@@ -13,7 +13,12 @@ from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, coarse_fit
 from homolog.wrapping.judge import Evidence, evidence_of
 from homolog.wrapping.settings import SETTINGS, Manner
-from homolog.wrapping.similarity import aligned, closest_similarity
+from homolog.wrapping.similarity import (
+    best_aligned,
+    closest_similarity,
+    local_similarities,
+    mirrored_similarities,
+)
 from homolog.wrapping.starts import Start
 
 
@@ -48,7 +53,29 @@ def _given(search: Search, found: Found) -> list[Start]:
 
 
 def _similarity(search: Search, found: Found, manner: Manner = SETTINGS.solid) -> list[Start]:
-    return [aligned(search.problem, search.similarity[0], found[0].fit.side, manner)]
+    return [best_aligned(search.problem, [search.similarity[0]], found[0].fit.side, manner)]
+
+
+def _parts(search: Search, found: Found) -> list[Start]:
+    fit = found[0].fit
+    return [best_aligned(search.problem, local_similarities(fit), fit.side, SETTINGS.solid)]
+
+
+def _mirror(search: Search, found: Found) -> list[Start]:
+    fit = found[0].fit
+    return [best_aligned(search.problem, mirrored_similarities(fit), fit.side, SETTINGS.solid)]
+
+
+def _strained_part(search: Search, found: Found) -> bool:
+    """On whole shapes `match` has weighed the mirror image itself, and so it has with landmarks."""
+    evidence, marked = found[0].evidence, search.problem.guides.landmarks is not None
+    part = min(evidence.supported, evidence.covered) < SETTINGS.whole
+    return part and search.solid and evidence.strain > SETTINGS.slight_strain and not marked
+
+
+def _strained_without_joints(search: Search, found: Found) -> bool:
+    strained = found[0].evidence.strain > SETTINGS.slight_strain
+    return strained and (search.similarity[1] < SETTINGS.squeezed_within or _poor(search, found))
 
 
 def _poor(search: Search, found: Found) -> bool:
@@ -62,6 +89,8 @@ def _imperfect(search: Search, found: Found) -> bool:
 FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("map", _given),
     Proposer("similarity", _similarity, lambda search, found: search.solid or _poor(search, found)),
+    Proposer("parts", _parts, _strained_without_joints),
+    Proposer("mirror", _mirror, _strained_part),
 )
 FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("whole", lambda search, _: [search.given]),
@@ -81,6 +110,10 @@ def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found
         fit = coarse_fit(search.problem, start)
         return Hypothesis(fit, evidence_of(search.problem, fit))
 
-    return sorted(
-        found + search.team.map(tried, starts), key=lambda each: search.misfit(each.evidence)
-    )
+    def cost(each: Hypothesis) -> float:
+        flipped = each.fit.start.mirrored != search.given.mirrored
+        # A fit that trusts its map bears some strain for it, which no other start has to.
+        held = SETTINGS.trusting_strain * (each.fit.start.manner.trust > 0)
+        return search.misfit(each.evidence) + SETTINGS.mirror_margin * flipped - held
+
+    return sorted(found + search.team.map(tried, starts), key=cost)

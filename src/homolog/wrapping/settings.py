@@ -43,6 +43,11 @@ class Settings:
     # A hand's joints are too small for the whole's map to have seen them.
     supple: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
+    squeezed_within: float = 0.06  # likewise, of one that squeezes a whole onto a broken part
+    trusting_strain: float = 0.05  # what keeping to the map adds to a right fit's misfit
+    local_starts: int = 4  # regions whose own similarity is tried for the whole,
+    local_share: float = 0.2  # each with this share of the nodes
+    mirror_margin: float = 0.09  # of misfit; the mirror image of a face fits about as well
     poor_misfit: float = 0.55  # above it, more starts are tried
     sound_misfit: float = 0.4  # above it, a region may have its fingers mixed up
 

@@ -1,11 +1,21 @@
 """The similarity that lays a template without joints onto the target."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs
 from homolog.geometry.frame import Frame
-from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about, scale_of
-from homolog.wrapping.fitting import Problem, springs_of, target_level
+from homolog.geometry.rigid import (
+    as_matrix,
+    fit_rigid,
+    moved,
+    principal_axes,
+    rotation_about,
+    scale_of,
+)
+from homolog.geometry.spread import farthest_points
+from homolog.wrapping.fitting import Fit, Problem, agreement, springs_of, target_level
 from homolog.wrapping.levels import Level
 from homolog.wrapping.settings import SETTINGS, Manner
 from homolog.wrapping.starts import Start
@@ -24,22 +34,59 @@ def closest_similarity(level: Level, start: Start) -> tuple[np.ndarray, float]:
     return motion, float(np.average(misses, weights=weights) / (abs(scale_of(motion)) + 1e-12))
 
 
-def aligned(problem: Problem, motion: np.ndarray, side: int, manner: Manner) -> Start:
+def local_similarities(fit: Fit) -> list[np.ndarray]:
+    """Those of a few far-apart regions of a fit.
+
+    A map that squeezes a whole bone onto a broken one is still about right at the sound end.
+    """
+    level, places, motions = fit.level, fit.frame.world(fit.bend.positions), []
+    hand = np.sign(fit.frame.unit)
+    for seed in farthest_points(level.points, SETTINGS.local_starts + 1)[1:]:
+        distances = np.linalg.norm(level.points - level.points[seed], axis=1)
+        weights = level.areas * (distances < np.quantile(distances, SETTINGS.local_share))
+        motions.append(fit_rigid(hand * level.points, places, weights, scale=True))
+        motions[-1][:3, :3] *= hand
+    return motions
+
+
+def mirrored_similarities(fit: Fit) -> list[np.ndarray]:
+    """A fit's similarity, after reflecting the part that it uses in each of its principal planes.
+
+    One end of a left bone fits a right one well enough to deceive `match`.
+    """
+    level, hand = fit.level, np.sign(fit.frame.unit)
+    used = fit.agreement(SETTINGS.middle.facing)[0] + 1e-6
+    motion = fit_rigid(hand * level.points, fit.frame.world(fit.bend.positions), used, scale=True)
+    motion[:3, :3] *= hand
+    centre, _, axes = principal_axes(level.points[used >= used.mean()])
+    mirrors = [np.eye(3) - 2 * np.outer(axis, axis) for axis in axes.T]
+    return [motion @ as_matrix(each, centre - each @ centre) for each in mirrors]
+
+
+def best_aligned(problem: Problem, motions: list[np.ndarray], side: int, manner: Manner) -> Start:
     """ICP that only moves, turns and scales: a template that bends would stop at a wrong size."""
+    _, frame, pose = max((_aligned(problem, each, side) for each in motions), key=itemgetter(0))
+    points = frame.world(moved(problem.template.finest.points, pose))
+    return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, manner)
+
+
+def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Frame, np.ndarray]:
+    """The share of either shape that the other then meets, a frame, and the pose in it."""
     step = SETTINGS.alignment
     level = problem.template.level(step.nodes)
     frame = Frame(motion[:3, 3], scale_of(motion))
-    pose, other = (
-        as_matrix(motion[:3, :3] / frame.unit),
-        target_level(problem.target, step, frame, side),
-    )
+    pose = as_matrix(motion[:3, :3] / frame.unit)
+    other = target_level(problem.target, step, frame, side)
     constraints = problem.guides.at(level, frame)
     for width, reach in step.schedule():
         bend = Deformation.affine(level.points, pose)
         springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
         pose = _balancing_similarity(bend.positions, springs) @ pose
-    points = frame.world(moved(problem.template.finest.points, pose))
-    return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, manner)
+    shares = agreement(level, Deformation.affine(level.points, pose), other, step.facing, reach / 2)
+    overlap = max(
+        np.average(w, weights=each.areas) for w, each in zip(shares, (level, other), strict=True)
+    )
+    return float(overlap), frame, pose
 
 
 def _balancing_similarity(points: np.ndarray, springs: Springs) -> np.ndarray:
