@@ -64,7 +64,8 @@ def at_size(subdivisions: int) -> str:
         mesh = shape.vertices, shape.faces
         for _ in range(subdivisions):
             mesh = trimesh.remesh.subdivide(*mesh)
-        meshes.append((mesh[0], mesh[1].astype(np.int32)))
+        order = np.random.default_rng(0).permutation(len(mesh[0]))  # the worst case for the cache
+        meshes.append((mesh[0][order], np.argsort(order)[mesh[1]].astype(np.int32)))
     took = seconds(homolog.match, *meshes)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

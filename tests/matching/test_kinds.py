@@ -170,5 +170,6 @@ def test_a_patch_that_the_whole_lacks_is_not_good():
 @pytest.mark.slow
 def test_an_outline_that_fits_without_the_details_is_not_good():
     ball = trimesh.creation.icosphere(4)
-    fit = homolog.match(embossed().mesh, (ball.vertices * (0.8, 1.1, 1), ball.faces))
+    egg, waves = ball.vertices * (0.8, 1.1, 1), np.sin(11 * ball.vertices + [0, 1, 2])
+    fit = homolog.match((egg * (1 + 0.04 * waves.sum(1))[:, None], ball.faces), (egg, ball.faces))
     assert fit.verdict != "good" and "details" in fit.reason

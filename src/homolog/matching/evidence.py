@@ -60,8 +60,9 @@ def mean_residuals(fit: Fit) -> dict[str, float]:
 
 
 def relief_agreement(problem: Problem, fit: Fit, mirrored: bool) -> float:
-    """How well the deformed shape's own relief recurs where it lands, from about 0 to 1."""
-    side, signs = fit.pair.deforming[0], (-1 if mirrored else 1, 1)
+    """How well one shape's own relief recurs where it lands, from about 0 to 1."""
+    # The source, unless it is mostly left out: hypotheses that compete are then measured alike.
+    side, signs = int(fit.pair.part == 1 and overlaps(fit)[0] < 0.8), (-1 if mirrored else 1, 1)
     graph, deformation = fit.pair.graphs[side], fit.sides[side].deformation
     fine, other = problem.shapes[side].fine, problem.shapes[1 - side]
     fine = fine.mirrored() if signs[side] < 0 else fine
