@@ -53,7 +53,7 @@ def status_of(result: dict[str, Any]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaseJob:
+class Job:
     """What a command does, from files to files."""
 
     model_job: ClassVar[Literal["register", "match"]]
@@ -88,7 +88,7 @@ class BaseJob:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairJob(BaseJob, ABC):
+class PairJob(Job, ABC):
     """From a source to a target. Either may be a folder, whose files then take turns."""
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
@@ -126,11 +126,8 @@ class PairJob(BaseJob, ABC):
         return outcome
 
 
-Job = PairJob
-
-
 @dataclass(frozen=True, kw_only=True)
-class CollectionJob(BaseJob, ABC):
+class CollectionJob(Job, ABC):
     """From many shapes to one result."""
 
     def outputs_for(self, files: Sequence[Path]) -> list[Path]:
