@@ -6,18 +6,21 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import machined_parts as made
 import numpy as np
 import pytest
 from known_maps import exact_map, placed, remeshed, textured
 from PIL import Image
 from selenium import webdriver
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import homolog
 from homolog.folders import Summary
 from homolog.folders.journal import Record
 from homolog.geometry.sampling import face_areas
-from homolog.report import match_section, registration_section, write_report
+from homolog.report import comparison_section, match_section, registration_section, write_report
 from homolog.report.content import Layer, Listing, Section, View
 from homolog.report.preview import MOST_VERTICES, simplified
 
@@ -61,6 +64,11 @@ def sections():
     ]
 
 
+def picture_of(canvas):
+    address = canvas.parent.execute_script("return arguments[0].toDataURL()", canvas)
+    return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+
+
 def colourful_share(image):
     return np.mean(np.ptp(np.asarray(image.convert("RGB")).astype(int), axis=2) > 40)
 
@@ -68,10 +76,6 @@ def colourful_share(image):
 def test_a_page_draws_turns_sorts_and_keeps_names_as_text(sections, browser, tmp_path):
     def find(query):
         return browser.find_elements("css selector", query)
-
-    def picture(canvas):
-        address = browser.execute_script("return arguments[0].toDataURL()", canvas)
-        return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
 
     pose, fit, folder = sections
     browser.get(
@@ -85,20 +89,45 @@ def test_a_page_draws_turns_sorts_and_keeps_names_as_text(sections, browser, tmp
     ]
     assert not find("img")
     canvases = find("canvas")
-    pictures = [picture(canvas) for canvas in canvases]
+    pictures = [picture_of(canvas) for canvas in canvases]
     assert len(pictures) == 9
     for shown in pictures:
         assert colourful_share(shown.crop((0, 0, shown.width, shown.height - 80))) > 0.002
 
     webdriver.ActionChains(browser, 1).drag_and_drop_by_offset(canvases[1], 60, 20).perform()
-    WebDriverWait(browser, 30).until(lambda _: picture(canvases[2]) != pictures[2])
-    assert picture(canvases[0]) == pictures[0]
+    WebDriverWait(browser, 30).until(lambda _: picture_of(canvases[2]) != pictures[2])
+    assert picture_of(canvases[0]) == pictures[0]
     find("figcaption button")[1].click()
     WebDriverWait(browser, 30).until(lambda _: (tmp_path / "After.png").exists())
 
     for order in ([ODD, "c.ply", "a.ply", "d.ply"], ["a.ply", "c.ply", ODD, "d.ply"]):
         find("th button")[3].click()
         assert [cell.text for cell in find("td:first-child")] == order
+    assert browser.get_log("browser") == []
+
+
+@pytest.mark.slow
+def test_an_inspection_s_range_can_be_set_and_a_rival_shown(browser, tmp_path):
+    rng = np.random.default_rng(0)
+    part = made.hub(rng, 24)
+    scan = made.dented(made.scanned(part, rng, count=3000), rng, 0.6, 12)[0].points
+    model = made.mesh_of(part)
+    found = homolog.compare(scan, model, tolerance=0.15, aligned=True, unit=ODD[:20])
+    turn = np.diag([1.0, -1, -1, 1])
+    pose = homolog.Registration(
+        np.eye(4), "ambiguous", "", 1, 0, np.eye(6), (turn,), np.empty((0, 6)), 0.5, 1
+    )
+    both = comparison_section(found, scan, model), registration_section(pose, scan, model)
+    browser.get(write_report(tmp_path / "a.html", *both).as_uri())
+    assert browser.find_element("css selector", ".verdict").text == "fail"
+    canvases = browser.find_elements("css selector", "canvas")
+    before = [picture_of(canvas) for canvas in canvases]
+    _, green, blue = np.asarray(before[0].convert("RGB"), int)[:-100].T
+    assert np.mean(green > blue + 30) > 20 * np.mean(blue > green + 30) > 0.01
+    browser.find_element("name", "low").send_keys(Keys.CONTROL, "a", Keys.NULL, "-5")
+    Select(browser.find_element("name", "show")).select_by_value("rival 1")
+    for number in (0, 1, 5):
+        WebDriverWait(browser, 30).until(lambda _, n=number: picture_of(canvases[n]) != before[n])
     assert browser.get_log("browser") == []
 
 

@@ -15,7 +15,7 @@ from homolog.geometry.descent import Field, settle
 from homolog.geometry.facets import smooth_patches
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import moved
-from homolog.geometry.scatter import distinct_tree, grain_of, some_rows
+from homolog.geometry.scatter import distinct_tree, grain_of, local_planes, some_rows
 from homolog.geometry.surface import Surface
 from homolog.prepared import Prepared, prepare
 from homolog.typing import ShapeLike
@@ -131,20 +131,27 @@ def on_datums(
 ) -> tuple[np.ndarray, list[str]]:
     """The pose that fits the datums best, and notes. `poses` are equivalent starts."""
     field = _datum_field(reference, datums)
-    points = points[some_rows(len(points), 20 * SETTINGS.datum_points)]
-    reached = [np.abs(field(moved(points, pose))[0]) <= reach for pose in poses]
-    best = int(np.argmax([each.sum() for each in reached]))
-    points = points[reached[best]]
+    points = points[some_rows(len(points), 10 * SETTINGS.datum_points)]
+    tree = distinct_tree(points)
+
+    def lying_on(pose: np.ndarray) -> np.ndarray:
+        heights, directions = field(moved(points, pose))
+        rows = np.flatnonzero(np.abs(heights) <= reach)
+        # Beside an edge, a point that is still a little off may be closest to the wrong face.
+        normals = local_planes(tree, points[rows])[0] @ pose[:3, :3].T
+        return points[rows[np.abs(np.vecdot(normals, directions[rows])) > 0.8]]
+
+    points, start = max(((lying_on(pose), pose) for pose in poses), key=lambda each: len(each[0]))
     if len(points) < SETTINGS.fewest_datum_points:
         raise InputError(
             f"datums: only {len(points)} points of the scan lie on them; they must be in the frame "
             f"of {reference.name}, on a part that was scanned"
         )
-    points, loose = (
-        points[some_rows(len(points), SETTINGS.datum_points)],
-        SETTINGS.loose[reference.shape.faces is None],
-    )
-    pose, free = settle(field, points, poses[best], (reach, 1e-4 * reach), loose)
+    points, loose = points[some_rows(len(points), SETTINGS.datum_points)], SETTINGS.loose
+    if reference.shape.faces is None:
+        spacing, noise = terrain_of(reference).grain
+        loose += SETTINGS.loose_by_noise * (noise / spacing) ** 2
+    pose, free = settle(field, points, start, (reach, 1e-4 * reach), loose)
     placed = moved(points, pose)
     notes = [
         f"The scan shows nothing of datum {number}."

@@ -3,6 +3,8 @@
 Each scan point is a core point. Both clouds are averaged along the reference's normal there.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
@@ -19,6 +21,7 @@ from homolog.geometry.voxels import group, scrambled
 from homolog.prepared import Prepared
 from homolog.threads import Workers
 
+_STUDENT = stdtrit(np.arange(1, 121), 0.975)  # for 95%, by degrees of freedom; it tends to 1.96
 _GUIDES = 5000
 _BLOCK = 1 << 15
 
@@ -93,13 +96,13 @@ def measure_change(
         middles = np.vecdot(terrain.tree.points[closest] - cores, normals)
         new = _in_cylinders(own, cores, normals, np.zeros(len(cores)), radius)
         old = _in_cylinders(terrain.tree, cores, normals, middles, radius)
-        fewest = np.minimum(new[0], old[0])
-        spread = np.sqrt(new[2] / new[0].clip(1) + old[2] / old[0].clip(1))
-        quantiles = stdtrit(np.arange(61).clip(1), 0.975)[
-            (new[0] + old[0] - 2).clip(0, 60).astype(int)
-        ]
-        change = np.where(fewest >= SETTINGS.fewest_in_cylinder, new[1] - old[1], np.nan)
-        return np.column_stack([change, quantiles * (spread + error), normals])
+        spread = np.sqrt(new.variances / new.counts.clip(1) + old.variances / old.counts.clip(1))
+        freedoms = (new.counts + old.counts - 2).clip(1, len(_STUDENT)).astype(int)
+        is_sound = np.minimum(new.counts, old.counts) >= SETTINGS.fewest_in_cylinder
+        change = np.where(
+            is_sound & (old.off_axis < SETTINGS.off_axis), new.heights - old.heights, np.nan
+        )
+        return np.column_stack([change, _STUDENT[freedoms - 1] * (spread + error), normals])
 
     found = np.vstack(team.map(block, range(0, len(points), _BLOCK)))
     change, on_part = found[:, 0], np.abs(found[:, 0]) <= reach
@@ -109,26 +112,28 @@ def measure_change(
     )
 
 
+class Cylinders(NamedTuple):
+    counts: np.ndarray
+    heights: np.ndarray  # the points' mean, from the core point
+    variances: np.ndarray
+    off_axis: np.ndarray  # how far their mean lies to one side, in radii
+
+
 def _in_cylinders(
     tree: Tree, cores: np.ndarray, normals: np.ndarray, middles: np.ndarray, radius: float
-) -> np.ndarray:
-    """(3, n): how many points each holds, and the mean and the variance of their heights."""
-    from_middle = np.zeros((len(cores), 3))
-    _sum_heights(
-        tree,
-        cores + middles[:, None] * normals,
-        normals,
-        radius,
-        np.empty(len(tree.points) + 1, np.int64),
-        from_middle,
-    )
-    count, total, squares = from_middle.T
-    mean = total / count.clip(1)
-    return np.array([count, middles + mean, (squares - total * mean).clip(0) / (count - 1).clip(1)])
+) -> Cylinders:
+    sums, found = np.zeros((len(cores), 5)), np.empty(len(tree.points) + 1, np.int64)
+    _sum_offsets(tree, cores + middles[:, None] * normals, normals, radius, found, sums)
+    counts, squares = sums[:, 3], sums[:, 4]
+    means = sums[:, :3] / counts.clip(1)[:, None]
+    heights = np.vecdot(means, normals)
+    variances = (squares - counts * heights**2).clip(0) / (counts - 1).clip(1)
+    off_axis = np.linalg.norm(means - heights[:, None] * normals, axis=1) / radius
+    return Cylinders(counts, middles + heights, variances, off_axis)
 
 
 @kernel
-def _sum_heights(
+def _sum_offsets(
     tree: Tree,
     centres: np.ndarray,
     normals: np.ndarray,
@@ -147,6 +152,5 @@ def _sum_heights(
                 dx * dx + dy * dy + dz * dz - height * height <= radius * radius
                 and abs(height) <= 2 * radius
             ):
-                sums[row, 0] += 1
-                sums[row, 1] += height
-                sums[row, 2] += height * height
+                for column, value in enumerate((dx, dy, dz, 1.0, height * height)):
+                    sums[row, column] += value

@@ -24,10 +24,12 @@ class Settings(NamedTuple):
     # Datums
     datum_points: int = 10_000
     fewest_datum_points: int = 20
-    loose: tuple[float, float] = (1e-4, 2e-3)  # stiffness that holds, on a mesh and on a cloud
+    loose: float = 1e-4  # a motion of less stiffness is not fixed by them
+    loose_by_noise: float = 0.05  # and more on a cloud, times its noise over its spacing, squared
     # M3C2
     cylinder_spacings: float = 2.5  # its radius, for about 20 points of the sparser cloud
     normal_radii: float = 2.0  # the patch for a normal, in radii of the cylinder
+    off_axis: float = 0.55  # radii, of the reference's mean in it: 0.42 at its rim, and more beyond
     fewest_in_cylinder: int = 4  # for a standard deviation worth the name
 
 

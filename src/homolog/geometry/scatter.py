@@ -69,7 +69,7 @@ def grain_of(tree: KDTree) -> Grain:
     return Grain(float(np.median(spacings)), float(np.median(scatters)))
 
 
-def large_planes(points: np.ndarray, grain: Grain, least: int, most: int = 3) -> Iterator[Plane]:
+def large_planes(points: np.ndarray, grain: Grain, least: int, most: int = 5) -> Iterator[Plane]:
     """By RANSAC, the largest first: up to `most` planes that each hold `least` points or more."""
     rng = np.random.default_rng(0)
     thinnest = max(_PLANE_SIGMAS * grain.noise, 0.01 * grain.spacing)

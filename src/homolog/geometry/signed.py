@@ -12,6 +12,8 @@ from homolog.geometry.surface import Surface, on_triangle
 
 _BLOCK = 1 << 18
 _CRACK = 1e-6  # of the mesh's size: faces this close together meet, as after rounding to float32
+_TIE = 1e-3  # of a distance: a crack this wide at its foot is bridged too
+_ROUNDING = 1e-9  # of the mesh's size
 
 
 class Offsets(NamedTuple):
@@ -30,7 +32,7 @@ class SignedSurface(Surface):
         inward, self._at_rim = wound_inward(self.vertices, faces)
         self.inward_share = float(inward.mean())
         self.normals = unit(face_vectors(self.vertices, faces)) * np.where(inward, -1, 1)[:, None]
-        self._crack = _CRACK * float(np.ptp(self._boxes[0].reshape(2, 3), axis=0).max())
+        self._size = float(np.ptp(self._boxes[0].reshape(2, 3), axis=0).max())
 
     def offsets(self, points: np.ndarray) -> Offsets:
         count = len(points)
@@ -55,15 +57,22 @@ class SignedSurface(Surface):
         away, directions = points - feet, self.normals[faces]
         heights = np.einsum("ij,ij->i", away, directions)
         # Beyond a sharp edge, one of its two faces looks the wrong way.
-        beyond = np.flatnonzero((weights.min(axis=1) < 1e-9) & (distances > 1e-3 * self._crack))
-        blended = np.zeros((len(beyond), 3))
-        reaches = self._crack + 1e-3 * distances[beyond]
-        mesh = self.vertices, self._corners, self._links, self._boxes, self._order, self.normals
-        _pseudonormals(*mesh, feet[beyond], reaches, np.empty(256, np.int32), blended)
+        beyond = np.flatnonzero((weights.min(axis=1) < 1e-9) & (distances > _ROUNDING * self._size))
+        # Around a blade, a wider search than the mesh's cracks call for takes in its other side.
+        blended, counts = self._blended(feet[beyond], np.full(len(beyond), _ROUNDING * self._size))
+        cracked = (counts < 2) | self._at_rim[faces[beyond]]
+        reaches = _CRACK * self._size + _TIE * distances[beyond[cracked]]
+        blended[cracked] = self._blended(feet[beyond[cracked]], reaches)[0]
         sides = np.where(np.einsum("ij,ij->i", away[beyond], blended) < 0, -1.0, 1.0)
         heights[beyond] = sides * distances[beyond]
         directions[beyond] = away[beyond] / heights[beyond, None]
         return Offsets(heights, directions, faces)
+
+    def _blended(self, feet: np.ndarray, reaches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.zeros((len(feet), 4))
+        mesh = self.vertices, self._corners, self._links, self._boxes, self._order, self.normals
+        _pseudonormals(*mesh, feet, reaches, np.empty(256, np.int32), sums)
+        return sums[:, :3], sums[:, 3]
 
 
 @kernel
@@ -81,7 +90,8 @@ def _pseudonormals(
 ) -> None:
     """The normals of the faces at each foot, weighted by angle (Bærentzen and Aanæs, 2005).
 
-    The faces are found by place, so they need not share vertices, and may meet in a T.
+    The faces are found by place, so they need not share vertices, and may meet in a T. The last
+    column of `sums` counts them.
     """
     for query in range(len(feet)):
         foot, limit = feet[query], reaches[query] ** 2
@@ -96,12 +106,24 @@ def _pseudonormals(
                 depth += 2
                 continue
             for row in range(links[node, 0], links[node, 1]):
-                a, b = np.int64(corners[row, 0]), np.int64(corners[row, 1])
-                c = np.int64(corners[row, 2])
-                if on_triangle(vertices, a, b, c, foot)[0] <= limit:
-                    angle = _angle_at(vertices, corners[row], foot, 4 * limit)
+                if _square_gap(vertices, corners[row], foot) <= limit:
+                    angle = _angle_at(vertices, corners[row], foot, limit)
+                    sums[query, 3] += 1
                     for axis in range(3):
                         sums[query, axis] += angle * normals[order[row], axis]
+
+
+@helper
+def _square_gap(vertices: np.ndarray, face: np.ndarray, point: np.ndarray) -> float:
+    """From the closest point itself: `on_triangle`'s own square loses digits on a sliver."""
+    a, b, c = np.int64(face[0]), np.int64(face[1]), np.int64(face[2])
+    _, u, v = on_triangle(vertices, a, b, c, point)
+    square = 0.0
+    for axis in range(3):
+        origin = vertices[a, axis]
+        along = u * (vertices[b, axis] - origin) + v * (vertices[c, axis] - origin)
+        square += (point[axis] - origin - along) ** 2
+    return square
 
 
 @helper

@@ -61,7 +61,7 @@ function control(view, panels) {
   };
   let frame, rest;
   for (const input of inputs) {
-    input.oninput = () => {
+    input.oninput = input.onchange = () => {
       cancelAnimationFrame(frame);
       clearTimeout(rest);
       frame = requestAnimationFrame(() => {

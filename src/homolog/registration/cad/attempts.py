@@ -81,14 +81,19 @@ def best_attempt(
     """`planes` are no wider than the part, so only a first attempt shows if one is a support."""
     best = _attempt(task, points, rough)
     first, found, model = points[: SETTINGS.working_points], best.found, task.model
-    for plane in planes:
-        held, raised = plane.holds(first), plane.heights(first) > plane.thickness
-        if (
-            raised.sum() < SETTINGS.fewest_points
-            or not held.any()
-            or found.share_on(held) > SETTINGS.settled
-        ):
-            continue
+    masks = (
+        (plane, plane.holds(first), plane.heights(first) > plane.thickness) for plane in planes
+    )
+    suspects = [
+        (plane, held, raised)
+        for plane, held, raised in masks
+        if raised.sum() >= SETTINGS.fewest_points
+        and held.any()
+        and found.share_on(held) < SETTINGS.settled
+    ]
+    # A support has all the rest on one side.
+    suspects.sort(key=lambda each: -np.mean(each[1] | each[2]))
+    for plane, held, raised in suspects[: SETTINGS.retries]:
         rest, pose = above(plane, points), found.poses[0]
         if found.share_on(raised) < SETTINGS.settled:
             again = task.rough(rest)

@@ -18,8 +18,9 @@ class Settings(NamedTuple):
     working_points: int = 30_000  # on which all poses are compared
     deciding_points: int = 400_000  # for poses that those do not tell apart
     fewest_points: int = 200
-    plane_share: float = 0.08  # of the scan, for a plane to count as a support
+    plane_share: float = 0.05  # of the scan, for a plane to count as a support
     oversize: float = 1.05  # times the mesh's diameter: no part of it can be that plane
+    retries: int = 2  # without a smaller plane, which may be a pallet
     plain_weight: float = 0.03  # of a point on the broadest face, beside one on a wall or a rim
     # Propose
     headings: int = 12  # about each axis; ICP turns a pose by half the step between them
