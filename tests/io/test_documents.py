@@ -152,6 +152,15 @@ def test_another_format_keeps_the_polygons_if_it_can_and_names_the_rest(cube):
     assert "polygons" in homolog.write(cube.with_suffix(".glb"), shape)
 
 
+def test_corners_that_lack_an_index_still_do(tmp_path):
+    faces = "f 1/1/1 2/1/1 3/1/1\nf 1//1 3//1 4//1\nf 1/1 4/1 2/1\nf 2 4 3\n"
+    (tmp_path / "a.obj").write_text(f"{rows(POINTS[:4], 'v ')}vt 0 0\nvn 0 0 1\n{faces}")
+    shape = homolog.read(tmp_path / "a.obj")
+    homolog.write(tmp_path / "b.obj", deform_shape(shape, shape.vertices**3))
+    expected = "f 1/1/1 2/1/2 3/1/3\nf 1//1 3//3 4//4\nf 1/1 4/1 2/1\nf 2 4 3\n"
+    assert (tmp_path / "b.obj").read_text().endswith(expected)
+
+
 def test_groups_and_materials_name_their_vertices(cube):
     parts = {name: part.tolist() for name, part in named_parts(homolog.read(cube)).items()}
     whole, side = list(range(8)), [0, 1, 4, 5]

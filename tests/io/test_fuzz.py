@@ -101,6 +101,7 @@ def fuzz(folder, rounds, seed):
     assert 0 < accepted < len(cases) * rounds
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 def test_damaged_files_give_a_result_or_an_input_error(tmp_path):
     command = [sys.executable, __file__, str(tmp_path), "8", "0"]

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 import DracoPy
-import meshopt
 import numpy as np
 import pytest
 from format_samples import EXPECTED
@@ -14,7 +13,6 @@ from rigged_tube import Player, tube, validator_codes, write_rigged_tube
 import homolog
 from homolog.geometry.rigid import as_matrix
 from homolog.io import deform_shape, move_shape
-from homolog.io.gltf.asset import Asset
 from homolog.io.gltf.writing import new_asset
 
 POSE = as_matrix(TURN, SHIFT)
@@ -127,42 +125,23 @@ def test_the_validator_has_nothing_new_to_say(leg):
     assert after == [before] * 4 + [set()]
 
 
-def compressed(kind, shape):
+def test_a_draco_mesh_is_read_and_written_plain(tmp_path):
+    shape, kind = homolog.Shape(*tube(9, 8)), "KHR_draco_mesh_compression"
     asset = new_asset(shape)[0]
-    if kind == "EXT_meshopt_compression":
-        for number, mode in enumerate(("ATTRIBUTES", "TRIANGLES")):
-            values = np.array(asset.array(number))
-            data = meshopt.encode_gltf_buffer(values.ravel() if number else values, mode)
-            packed = {"buffer": 0, "byteOffset": len(asset.buffers[0]) * number, "mode": mode}
-            packed |= {
-                "byteLength": len(data),
-                "count": len(values),
-                "byteStride": values[0].nbytes,
-            }
-            asset.tree["bufferViews"][number] |= {
-                "byteLength": len(data),
-                "extensions": {kind: packed},
-            }
-            asset.buffers[number] = data + bytes(-len(data) % 4)
-    else:
-        data = DracoPy.encode(
-            shape.vertices, shape.faces, quantization_bits=20, preserve_order=True
-        )
-        packed = {"bufferView": asset.add_view(data), "attributes": {"POSITION": 0}}
-        asset.tree["meshes"][0]["primitives"][0]["extensions"] = {kind: packed}
-        for accessor in asset.tree["accessors"]:
-            del accessor["bufferView"]
-    return Asset(
-        asset.tree | {"extensionsUsed": [kind], "extensionsRequired": [kind]}, asset.buffers
-    )
-
-
-@pytest.mark.parametrize("kind", ["EXT_meshopt_compression", "KHR_draco_mesh_compression"])
-def test_compressed_meshes_are_read_and_written_plain(kind, tmp_path):
-    shape = homolog.Shape(*tube(9, 8))
-    compressed(kind, shape).save(tmp_path / "a.glb")
+    data = DracoPy.encode(shape.vertices, shape.faces, quantization_bits=20, preserve_order=True)
+    packed = {"bufferView": asset.add_view(data), "attributes": {"POSITION": 0}}
+    asset.tree["meshes"][0]["primitives"][0]["extensions"] = {kind: packed}
+    for accessor in asset.tree["accessors"]:
+        del accessor["bufferView"]
+    asset.tree |= {"extensionsUsed": [kind], "extensionsRequired": [kind]}
+    asset.save(tmp_path / "a.glb")
     back = homolog.read(tmp_path / "a.glb")
     np.testing.assert_allclose(back.vertices, shape.vertices, atol=1e-4)
     np.testing.assert_array_equal(np.sort(back.faces), np.sort(shape.faces))
     homolog.write(tmp_path / "b.glb", back)
     assert "extensionsRequired" not in Player(tmp_path / "b.glb").tree
+
+
+def test_meshopt_gets_a_way_out(leg):
+    with pytest.raises(homolog.InputError, match=r"leg.gltf: .*meshopt.*gltfpack"):
+        edited(leg, lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"]))

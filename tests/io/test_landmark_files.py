@@ -218,3 +218,8 @@ def test_names_in_other_code_pages_are_refused_not_garbled(encoding, names, tmp_
 )
 def test_unicode_is_never_taken_for_anything_else(text, encoding):
     assert decode(text.encode(encoding)) == text
+
+
+def test_no_detector_has_a_say():
+    data = "// лоб и подбородок\n".encode("cp1251") + bytes(range(32, 256))
+    assert decode(data, names_matter=False) == data.decode("latin-1")

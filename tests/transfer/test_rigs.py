@@ -15,6 +15,8 @@ from homolog.matching import Correspondence
 from homolog.transfer import transfer_rig
 from homolog.transfer.weights import influences
 
+pytestmark = pytest.mark.slow  # each rig needs a wrap
+
 SIZE, RADIUS = 3.0, 6.0
 STRAIGHT, FACES = tube(31, 14)
 
@@ -103,7 +105,6 @@ def test_the_khronos_validator_passes_it(rigged):
     assert validator_codes(rigged) == [set()]
 
 
-@pytest.mark.slow
 def test_the_command_replaces_a_rig_and_reports_on_it(rigged, capsys):
     leg, folder = rigged.with_name("leg.gltf"), rigged.parent
     known_map(homolog.read(leg)).save(folder / "map.npz")

@@ -89,6 +89,7 @@ def test_classes_that_are_stored_as_floats_are_not_averaged(fit):
     assert len(set(moved.properties["weight_arm"])) > 2
 
 
+@pytest.mark.slow
 def test_colours_are_baked_for_a_wrapped_template_on_several_tiles(fit):
     cells = np.column_stack(np.divmod(np.arange(len(fit.source.faces)), 20))
     uv = (cells[:, None] + np.array([[0.1, 0.1], [0.9, 0.1], [0.1, 0.9]])) / (10, 20)
@@ -102,6 +103,7 @@ def test_colours_are_baked_for_a_wrapped_template_on_several_tiles(fit):
     np.testing.assert_allclose(sample_image(baked.texture, baked.uv.mean(axis=1)), expected, atol=5)
 
 
+@pytest.mark.slow
 def test_warp_spans_a_hole():
     vertices, faces = tube(31, 14)
     over = (np.linalg.norm(vertices - [0.45, 3, 0], axis=1) < 0.6)[faces].all(axis=1)

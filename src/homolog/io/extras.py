@@ -5,12 +5,7 @@ from typing import Any
 
 from homolog.io.parsing import FormatError
 
-_PACKAGES = {
-    "laspy": '"laspy[lazrs]"',
-    "pye57": "pye57",
-    "DracoPy": "DracoPy",
-    "meshopt": "meshopt",
-}
+_PACKAGES = {"laspy": '"laspy[lazrs]"', "pye57": "pye57", "DracoPy": "DracoPy"}
 
 
 def require(module: str, extra: str, needed_for: str) -> Any:

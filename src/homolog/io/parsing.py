@@ -120,6 +120,7 @@ def _decoded(data: bytes) -> tuple[str, bool]:
 
     if data in (b"", codecs.BOM_UTF8):  # which it would log as undecodable
         return "", True
+    # Latin-1 takes any bytes, so the library never goes on to a detector that may be installed.
     found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
     return found.unicode_markup or "", "utf" in (found.original_encoding or "utf")
 

@@ -1,4 +1,4 @@
-"""Unpack meshopt and Draco data, so that the rest sees a plain asset."""
+"""Unpack Draco data, so that the rest sees a plain asset."""
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from homolog.io.parsing import FormatError
 
 _MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _DRACO = "KHR_draco_mesh_compression"
-_MAX_MESHOPT_RATIO = 1024  # what the codec can reach on constant data
 
 
 def decompress(asset: Asset) -> bool:
@@ -18,11 +17,15 @@ def decompress(asset: Asset) -> bool:
     required = compressions.intersection(tree.get("extensionsRequired", ()))
     if not compressions.intersection(tree.get("extensionsUsed", ())) and not required:
         return False
+    if required.intersection(_MESHOPT):
+        raise FormatError(
+            "it is compressed with meshopt; export it without compression, or unpack it with "
+            "`npx gltfpack -noq -kn -km -kv -i IN.glb -o OUT.glb`"
+        )
     # An extension that is not required has the plain data beside its own.
     for view in tree.get("bufferViews", ()):
         for name in _MESHOPT:
-            if (packed := _taken(view, name)) and required:
-                _unpack_view(asset, view, packed)
+            _taken(view, name)
     for mesh in tree.get("meshes", ()):
         for primitive in mesh["primitives"]:
             if (packed := _taken(primitive, _DRACO)) and required:
@@ -38,20 +41,6 @@ def _taken(holder: Entry, extension: str) -> Entry | None:
     if not holder.get("extensions", True):
         del holder["extensions"]
     return found
-
-
-def _unpack_view(asset: Asset, view: Entry, packed: Entry) -> None:
-    meshopt = require("meshopt", "gltf", "meshopt compression")
-    start, count, stride = packed.get("byteOffset", 0), packed["count"], packed["byteStride"]
-    data = asset.buffers[packed["buffer"]][start : start + packed["byteLength"]]
-    if not 0 < count * stride <= _MAX_MESHOPT_RATIO * len(data):
-        raise FormatError("its meshopt data is truncated or damaged")
-    try:
-        mode, post = packed["mode"], packed.get("filter", "NONE")
-        asset.buffers.append(meshopt.decode_gltf_buffer(data, count, stride, mode, post).tobytes())
-    except (ValueError, RuntimeError) as error:
-        raise FormatError(f"its meshopt data is damaged: {error}") from error
-    view |= {"buffer": len(asset.buffers) - 1, "byteOffset": 0, "byteLength": count * stride}
 
 
 def _unpack_primitive(asset: Asset, primitive: Entry, packed: Entry) -> None:

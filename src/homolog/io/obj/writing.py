@@ -1,8 +1,8 @@
 """Write a new OBJ file, or the lines of the one that was read with what has changed in them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from homolog.io.textures import companion_path, image_paths, write_images, write
 from homolog.shape import Shape
 
 _OWN_MATERIAL = "surface"
+_CHUNK = 2**16
 
 
 def statements(text: str) -> Iterator[tuple[str, str, str]]:
@@ -240,11 +241,14 @@ def _uv_table(faces: Faces) -> tuple[np.ndarray, np.ndarray | None]:
 def _face_lines(faces: Faces, uv: np.ndarray | None, normals: np.ndarray | None) -> Iterator[str]:
     none = np.full(len(faces.corners), -1)
     table = 1 + np.column_stack([faces.corners, *(none if n is None else n for n in (uv, normals))])
-    forms = {(False, False): "{0}", (True, False): "{0}/{1}", (False, True): "{0}//{2}"}
-    chunks = (table[start : start + 2**16].tolist() for start in range(0, len(table), 2**16))
-    words = (
-        forms.get((vt > 0, vn > 0), "{0}/{1}/{2}").format(v, vt, vn)
-        for chunk in chunks
-        for v, vt, vn in chunk
-    )
-    return (f"f {' '.join(islice(words, size))}\n" for size in faces.sizes.tolist() if size)
+    used = table.any(axis=0)
+    corner = " %d" + ("/" + "%d" * int(used[1]) + "/%d" if used[2] else "/%d" * int(used[1]))
+    bounds = np.r_[0, faces.sizes.cumsum()]
+    has_gaps = not table[:, used].all()
+    for start in range(0, len(faces.sizes), _CHUNK):
+        sizes = faces.sizes[start : start + _CHUNK].tolist()
+        numbers = table[bounds[start] : bounds[start + len(sizes)], used].ravel().tolist()
+        text = "".join(f"f{corner * size}\n" for size in sizes if size) % tuple(numbers)
+        if has_gaps:  # a zero stands for an index that a corner lacks
+            text = re.sub(r"(/0)+(?=\s)", "", text).replace("/0/", "//")
+        yield from text.splitlines(keepends=True)
