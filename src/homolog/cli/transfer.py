@@ -20,8 +20,8 @@ def _marked_templates(
     source: Path, templates: list[Path], files: list[Path]
 ) -> list[tuple[Path, Path]]:
     """Each template with its landmark file: as given, or by name from two folders."""
-    from homolog.folders.listing import list_shapes
     from homolog.io.landmarks import landmark_file
+    from homolog.io.listing import list_shapes
 
     by_name = len(files) == 1 and (files[0].is_dir() or files[0].suffix.lower() == ".tps")
     shapes = [source, *templates]
