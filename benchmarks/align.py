@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import homolog
-from homolog.geometry.rigid import as_matrix, moved, random_rotation
+from homolog.geometry.rigid import as_matrix, degrees_between, moved, random_rotation
 
 RADIUS = 1.0  # of a scan, which is also the distance between neighbours
 NOISE = 0.002
@@ -66,15 +66,12 @@ def measure(count: int, points: int, seed: int) -> str:
     found = np.array([scan["transform"] for scan in result["scans"]])
     joined = np.flatnonzero(np.array(result["groups"]) == 0)
     errors = found[joined] @ np.linalg.inv(poses[joined])
-    worst = np.degrees(
-        np.arccos(
-            (np.vecdot(errors[:, :3, :3], errors[0, :3, :3]).sum(1).min().clip(-1, 3) - 1) / 2
-        )
-    )
+    worst = max(degrees_between(error, errors[0]) for error in errors)
     tried = sum(pair["confidence"] is not None for pair in result["pairs"])
     peak = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
     processor = usage.ru_utime + usage.ru_stime
-    return f"| {count} | {len(joined)} | {tried} | {worst:.2f}° | {seconds:.1f} s | {processor:.1f} s | {peak:.2f} GB |"
+    times = f"{seconds:.1f} s | {processor:.1f} s"
+    return f"| {count} | {len(joined)} | {tried} | {worst:.2f}° | {times} | {peak:.2f} GB |"
 
 
 def main() -> None:

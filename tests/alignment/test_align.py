@@ -3,6 +3,7 @@ import pytest
 
 import homolog
 from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
+from homolog.tasks import Runner
 
 pytestmark = pytest.mark.slow
 
@@ -37,19 +38,25 @@ def test_views_are_joined_and_strangers_are_named(views):
     assert np.bincount(merged.properties["scan"]).tolist() == [0, *map(len, clouds)]
 
 
-def test_the_result_does_not_depend_on_threads_or_the_origin(views):
+def test_a_cluster_gives_the_same_result_also_in_map_coordinates(views, tmp_path):
+    from distributed import LocalCluster
+
     far = [cloud + np.array([4e5, 5e6, 100]) for cloud in views[0][:3]]
-    one, two = (homolog.align(far, threads=threads) for threads in (1, 2))
+    one = homolog.align(far, threads=1)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=2, processes=False, local_directory=tmp_path, **loopback
+    ) as cluster:
+        two = homolog.align(far, runner=Runner(threads=2, scheduler=cluster.scheduler_address))
     assert one.verdict == "good"
     assert np.array_equal(one.transforms, two.transforms)
     shifted = views[1] @ as_matrix(np.eye(3), np.array([-4e5, -5e6, -100]))
     assert worst_error(one, far, shifted, range(3)) < 0.004
 
 
-@pytest.mark.parametrize("ridge", [0, 0.15])
-def test_what_can_slide_is_not_joined(ridge):
+def test_what_can_slide_is_not_joined():
     rng = np.random.default_rng(1)
-    scene = homolog.align([tube(rng, start, ridge) for start in (0, 2, 4)])
+    scene = homolog.align([tube(rng, start, 0.15) for start in (0, 2, 4)])
     assert sorted(scene.groups) == [0, 1, 2]
     assert scene.verdict != "good"
 

@@ -58,10 +58,16 @@ def test_a_stopped_run_resumes_and_writes_everything(run, scans, monkeypatch):
 def test_the_scans_of_one_e57_file_are_aligned_in_processes(run, scans):
     pytest.importorskip("pye57")
     write_merged("site.e57", map(homolog.Shape, scans[0]))
-    result = run("align site.e57 --moved moved --format ply --jobs 2 --json")
+    result = run("align site.e57 --moved moved --jobs 2 --json")
     assert [scan["name"] for scan in result.json["scans"]] == [f"site.e57#{k}" for k in range(3)]
     assert result.status == 0
-    assert len(homolog.read("moved/site_2.ply").vertices) == len(scans[0][2])
+
+    # The moved scans store their poses, which are then the starts.
+    again = homolog.align("moved", reference="site_2")
+    assert again.verdict == "good"
+    stored = np.array([scan["transform"] for scan in result.json["scans"]])
+    np.testing.assert_allclose(again.transforms[2], stored[2], atol=1e-6)
+    np.testing.assert_allclose(again.transforms, stored, atol=0.005)
 
 
 @pytest.mark.parametrize(

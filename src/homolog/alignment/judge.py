@@ -35,7 +35,7 @@ class Judgement(NamedTuple):
 
 def judge(voting: Voting, groups: np.ndarray, main: int) -> Judgement:
     scans, count = voting.scene.scans, len(groups)
-    doubts = {group: _doubt(voting, groups, group) for group in np.unique(groups)}
+    doubts = {g: _doubt(voting, groups, g) if g != main else "" for g in np.unique(groups)}
     joined, sentences = np.count_nonzero(groups == main), []
     if len(doubts) == count:
         undecided = any(doubt in (_DOUBTS["rival"], _DOUBTS["slides"]) for doubt in doubts.values())

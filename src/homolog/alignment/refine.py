@@ -23,18 +23,18 @@ def overlapping_pairs(scene: Scene, layout: Layout, votes: Votes) -> np.ndarray:
 
 
 def refine_jointly(scene: Scene, layout: Layout, ends: np.ndarray, workers: Workers) -> None:
-    """First on the samples, then on the real points, as the weights narrow to the noise."""
+    """First on the samples, then on the real points, as each pair's weights narrow to its noise."""
     if not len(ends):
         return
     clouds = [scan.cloud for scan in scene.scans]
     coarse = _JointIcp([(probes_of(c, REGISTER.coarse_probes), c.tree) for c in clouds], ends)
     for reach in SETTINGS.coarse_reaches:
-        coarse.step(scene, layout, Weighting(0.4 * reach, reach, 0.0), workers)
-    fine, height = _JointIcp([scan.real for scan in scene.scans], ends), 0.6
+        coarse.step(scene, layout, np.full(len(ends), 0.4 * reach), reach, workers)
+    fine, heights = _JointIcp([scan.real for scan in scene.scans], ends), np.full(len(ends), 0.6)
     for _ in range(SETTINGS.fine_steps):
-        noise, change = fine.step(scene, layout, Weighting(height, 1.5, 0.0), workers)
-        before, height = height, float(np.clip(4 * noise, max(0.3 * height, 1e-6), 0.6))
-        if change < 0.5 * noise + 1e-9 and height > 0.8 * before:
+        noise, change = fine.step(scene, layout, heights, 1.5, workers)
+        before, heights = heights, (4 * noise).clip((0.3 * heights).clip(1e-6), 0.6)
+        if change < 0.5 * np.median(noise) + 1e-9 and np.median(heights / before) > 0.8:
             break
 
 
@@ -47,20 +47,20 @@ class _JointIcp:
         ]
 
     def step(
-        self, scene: Scene, layout: Layout, weighting: Weighting, workers: Workers
-    ) -> tuple[float, float]:
-        """Returns the typical distance between the surfaces, and how far the scans moved."""
+        self, scene: Scene, layout: Layout, heights: np.ndarray, reach: float, workers: Workers
+    ) -> tuple[np.ndarray, float]:
+        """Returns the typical distance between each pair's surfaces, and how far scans moved."""
         poses = layout.between(self._ends)[:, None]
 
-        def equations(rows: np.ndarray) -> list[np.ndarray]:
-            return [
-                np.add(*(icp.equations(poses[k], weighting)[0] for icp in self._directions[k]))
-                for k in rows
-            ]
+        def equations(pair: int) -> np.ndarray:
+            weighting = Weighting(float(heights[pair]), reach, 0.0)
+            forward, backward = (
+                icp.equations(poses[pair], weighting) for icp in self._directions[pair]
+            )
+            return forward + backward
 
-        shares = np.array_split(np.arange(len(poses)), min(workers.count, len(poses)))
-        sums = tempered(np.concatenate(workers.map(equations, shares)))
+        sums = tempered(np.concatenate(workers.map(equations, range(len(poses)))))
         motions = step(layout, self._ends, sums[:, :6, :6], sums[:, :6, 7], scene.ups)
-        noise = np.sqrt(sums[:, 7, 7].sum() / (np.einsum("pii->", sums[:, 3:6, 3:6]) + 1e-12))
+        noise = np.sqrt(sums[:, 7, 7] / (np.einsum("pii->p", sums[:, 3:6, 3:6]) + 1e-12))
         levers = np.array([(scan.radius,) * 3 + (1,) * 3 for scan in scene.scans])
-        return float(noise), float(np.abs(motions * levers).max())
+        return noise, float(np.abs(motions * levers).max())

@@ -35,9 +35,9 @@ class Scene:
         radii = np.array([scan.radius for scan in self.scans])
         offsets = poses[first, None, :3, 3] - poses[second, :3, 3]
         spans = np.linalg.norm(offsets, axis=2) / (radii[first, None] + radii[second])
-        order = np.argsort(spans, axis=None, kind="stable")
-        rows, columns = np.unravel_index(order[spans.flat[order] < 2], spans.shape)
-        return np.column_stack([first[rows], second[columns]])
+        rows, columns = np.nonzero(spans < 2)
+        order = np.argsort(spans[rows, columns], kind="stable")
+        return np.column_stack([first[rows[order]], second[columns[order]]])
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from homolog.prepared import Prepared, prepare
 from homolog.tasks import digest, fingerprint
 from homolog.typing import PathLike, ShapeLike
 
-MOST_SCANS = 5000  # their descriptions take about 4 MB each
+MOST_SCANS = 2000  # their descriptions take about 4 MB each
 
 
 @dataclass(frozen=True, eq=False)

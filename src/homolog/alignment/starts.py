@@ -38,9 +38,13 @@ def checked_starts(init: Starts | None, sources: list[Source]) -> list[np.ndarra
             f"init must hold a 4 x 4 pose, or None, for each of the {len(sources)} scans"
         )
     return [
-        None if pose is None else checked_pose(pose, f"{source.name}: its start pose")
+        _checked(pose, f"{source.name}: its start pose")
         for pose, source in zip(poses, sources, strict=True)
     ]
+
+
+def _checked(pose: PoseLike | None, name: str) -> np.ndarray | None:
+    return None if pose is None else checked_pose(pose, name)
 
 
 def checked_reference(reference: int | PathLike | None, sources: list[Source]) -> int | None:
@@ -67,7 +71,7 @@ def scene_of(
     scans: list[Scan], starts: list[np.ndarray | None] | None, up: np.ndarray | None
 ) -> Scene:
     if starts is None:
-        starts = [scan.stored_pose for scan in scans]
+        starts = [_checked(scan.stored_pose, f"{scan.name}: its stored pose") for scan in scans]
         stored = np.array([pose for pose in starts if pose is not None])
         if len(stored) and (stored == np.eye(4)).all():  # as scanners write before registration
             starts = [None] * len(scans)

@@ -23,7 +23,8 @@ def views_around(shape: Shape, count: int, seed: int = 0) -> tuple[list[np.ndarr
         front = np.full(pixels.max() + 1, -np.inf)
         np.maximum.at(front, pixels, seen[:, 2])
         points = points[seen[:, 2] > front[pixels] - 1.5]
-        poses.append(as_matrix(random_rotation(rng), rng.normal(0, size / 2, 3)))
+        pose = as_matrix(random_rotation(rng), rng.normal(0, size / 2, 3))
+        poses.append(pose if number else np.eye(4))  # the first gives the result its frame
         noisy = points + rng.normal(0, size / 4000, points.shape)
         views.append(moved(noisy, np.linalg.inv(poses[-1])))
     return views, np.array(poses)

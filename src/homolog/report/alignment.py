@@ -93,8 +93,8 @@ def _graph(scene: Alignment, centres: np.ndarray) -> View:
     shown, centres = np.flatnonzero(scene.in_frame), centres.copy()
     apart = np.flatnonzero(~scene.in_frame)
     if len(shown) > 1:
-        centres[shown] = 0.8 * moved(centres[shown], framing(np.eye(3), centres[shown]))
-    centres[apart] = np.linspace((-0.6, -0.75, 0), (0.6, -0.75, 0), len(apart))
+        centres[shown] = 0.9 * moved(centres[shown], framing(np.eye(3), centres[shown]))
+    centres[apart] = np.linspace((-0.6, -0.85, 0), (0.6, -0.85, 0), len(apart))
     layers = []
     for status, color in _LINES.items():
         ends = np.array([pair[:2] for pair in scene.pairs if pair.status == status], int)
@@ -104,8 +104,14 @@ def _graph(scene: Alignment, centres: np.ndarray) -> View:
             layers.append(
                 Layer(points, None, color, status, radius=0.002 if status == "implied" else 0.004)
             )
-    layers += [Layer(c[None], None, _color(k), radius=0.035) for k, c in enumerate(centres)]
-    names = [Path(source.stem).name for source in scene.sources]
+    ball = np.random.default_rng(0).normal(size=(min(300, _MOST_POINTS // (4 * len(centres))), 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    size = 0.05 / len(centres) ** 0.1
+    for number, centre in enumerate(centres):
+        layers.append(
+            Layer(centre + size * ball, None, _color(number), normals=ball, radius=size / 5)
+        )
+    names = [source.stem for source in scene.sources]
     return View("Pairs", layers, marks=Landmarks(names, centres))
 
 
