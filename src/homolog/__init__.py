@@ -7,31 +7,53 @@ from homolog.errors import InputError
 from homolog.shape import Shape
 
 if TYPE_CHECKING:
+    from homolog.alignment import Alignment, ScanPair, align
+    from homolog.comparison import Comparison, Region, compare
     from homolog.distances import deviation
     from homolog.io import read, write
     from homolog.io.landmarks import read_landmarks, write_landmarks
     from homolog.landmarks import Landmarks
     from homolog.matching import Correspondence, match
+    from homolog.morphometry import Atlas, ShapeModel, atlas, load_atlas
     from homolog.prepared import Prepared, prepare
     from homolog.registration import Registration, register
+    from homolog.tasks import Runner
     from homolog.transfer import (
+        bake_texture,
         load_map,
         transfer_colors,
         transfer_landmarks,
         transfer_properties,
+        transfer_rig,
         transfer_texture,
         warp,
     )
+    from homolog.typing import ShapeLike
+    from homolog.wrapping import Wrapping, wrap
 
 __version__ = "0.1.0"
 __all__ = [
+    "Alignment",
+    "Atlas",
+    "Comparison",
     "Correspondence",
     "InputError",
     "Landmarks",
     "Prepared",
+    "Region",
     "Registration",
+    "Runner",
+    "ScanPair",
     "Shape",
+    "ShapeLike",
+    "ShapeModel",
+    "Wrapping",
+    "align",
+    "atlas",
+    "bake_texture",
+    "compare",
     "deviation",
+    "load_atlas",
     "load_map",
     "match",
     "prepare",
@@ -41,42 +63,41 @@ __all__ = [
     "transfer_colors",
     "transfer_landmarks",
     "transfer_properties",
+    "transfer_rig",
     "transfer_texture",
     "warp",
+    "wrap",
     "write",
     "write_landmarks",
 ]
 
-# Loaded on first use, so that one job does not pay for the other's imports.
-_HOMES = {
-    "Correspondence": "matching",
-    "Prepared": "prepared",
-    "Registration": "registration",
-    "load_map": "transfer",
-    "match": "matching",
-    "prepare": "prepared",
-    "read": "io",
-    "register": "registration",
-    "write": "io",
-    "Landmarks": "landmarks",
-    "deviation": "distances",
-    "read_landmarks": "io.landmarks",
-    "write_landmarks": "io.landmarks",
-    "transfer_colors": "transfer",
-    "transfer_landmarks": "transfer",
-    "transfer_properties": "transfer",
-    "transfer_texture": "transfer",
-    "warp": "transfer",
-    "compare": "comparison",
-    "Comparison": "comparison",
-    "align": "alignment",
-    "Alignment": "alignment",
-    "wrap": "wrapping",
-    "Wrapping": "wrapping",
-    "atlas": "morphometry",
-    "Atlas": "morphometry",
-    "load_atlas": "morphometry",
+# Loaded on first use, so that one job does not pay for the others' imports.
+_EXPORTS = {
+    "alignment": ["Alignment", "ScanPair", "align"],
+    "comparison": ["Comparison", "Region", "compare"],
+    "distances": ["deviation"],
+    "io": ["read", "write"],
+    "io.landmarks": ["read_landmarks", "write_landmarks"],
+    "landmarks": ["Landmarks"],
+    "matching": ["Correspondence", "match"],
+    "morphometry": ["Atlas", "ShapeModel", "atlas", "load_atlas"],
+    "prepared": ["Prepared", "prepare"],
+    "registration": ["Registration", "register"],
+    "tasks": ["Runner"],
+    "transfer": [
+        "bake_texture",
+        "load_map",
+        "transfer_colors",
+        "transfer_landmarks",
+        "transfer_properties",
+        "transfer_rig",
+        "transfer_texture",
+        "warp",
+    ],
+    "typing": ["ShapeLike"],
+    "wrapping": ["Wrapping", "wrap"],
 }
+_HOMES = {name: home for home, names in _EXPORTS.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
