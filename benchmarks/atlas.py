@@ -1,0 +1,86 @@
+"""Landmark error, time and memory of `homolog.atlas`.
+
+    python benchmarks/atlas.py FOLDER [--copies 25]
+
+FOLDER holds one .npz a specimen, with `vertices`, `faces`, and `template`: its landmarks' vertices.
+One atlas is built. Then each specimen in turn, and each three in a row, gives its landmarks to the
+rest. With --copies each specimen is used so many times, for time and memory alone.
+"""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+import homolog
+from homolog.geometry.rigid import random_rotation
+from homolog.morphometry.marks import carried, pooled
+from homolog.morphometry.procrustes import procrustes
+
+
+def disguise(file: Path, path: Path, rng: np.random.Generator) -> np.ndarray:
+    """Write the specimen turned, shifted and renumbered at random, and return its landmarks."""
+    with np.load(file) as stored:
+        points, faces, marks = (stored[key] for key in ("vertices", "faces", "template"))
+    points = points @ random_rotation(rng) + rng.normal(0, np.ptp(points), 3)
+    order = rng.permutation(len(points))
+    homolog.write(path, (points[order], np.argsort(order)[faces]))
+    return points[marks]
+
+
+def errors(found: homolog.Atlas, truth: np.ndarray, marked: list[int]) -> tuple[float, float]:
+    """The mean miss, and how the Procrustes distances between specimens follow the true ones."""
+    names = [str(number) for number in range(truth.shape[1])]
+    given = {index: homolog.Landmarks(names, truth[index]) for index in marked}
+    on_mean = pooled(found.mean, found.specimens, given)[0].points
+    points = carried(on_mean, found.mean, list(found.vertices))
+    rest = [index for index in range(len(truth)) if index not in marked]
+    distances = [
+        pdist(
+            procrustes([found.specimens[k].unmirrored(each[k]) for k in rest], 1.0).reshape(
+                len(rest), -1
+            )
+        )
+        for each in (points, truth)
+    ]
+    return np.linalg.norm(points - truth, axis=2)[rest].mean(), np.corrcoef(distances)[0, 1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--copies", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, files = (
+        np.random.default_rng(options.seed),
+        sorted(options.folder.glob("*.npz")) * options.copies,
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch, f"{file.stem}-{n}.ply") for n, file in enumerate(files)]
+        truth = np.array([disguise(*each, rng) for each in zip(files, paths, strict=True)])
+        start, work = time.perf_counter(), time.process_time()
+        found = homolog.atlas(paths, {0: truth[0]})
+        seconds, work = time.perf_counter() - start, time.process_time() - work
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    count = len(files)
+    print(found.reason)
+    print(f"a specimen: {seconds / count:.1f} s, {work / count:.1f} core-seconds")
+    print(f"peak memory: {peak / 1e9:.2f} GB")
+    for size in (1, 3) if options.copies == 1 else ():
+        rows = [errors(found, truth, [(n + k) % count for k in range(size)]) for n in range(count)]
+        miss, correlation = np.mean(rows, 0)[0], np.median(rows, 0)[1]
+        print(f"{size} marked: miss {miss:.3g}, median correlation {correlation:.3f}")
+
+
+if __name__ == "__main__":
+    main()
