@@ -87,13 +87,16 @@ class AtlasJob(CollectionJob):
 
         notes: list[str] = []
         groups = _read_groups(self.groups, files, notes) if self.groups else {}
-        options = self.solver_options() | {"allow_outside": self.allow_outside, "runner": runner}
+        options = self.solver_options()
+        options.update(allow_outside=self.allow_outside, runner=runner)
         if self.into:
             found = load_atlas(self.into).place_all(files, **options)
         else:
-            options |= {"model_space": self.model_space, "max_distance": self.max_distance}
+            options.update(
+                self._sizes(), model_space=self.model_space, max_distance=self.max_distance
+            )
             marked = self._marked(files, notes)
-            found = atlas(files, marked, keep_size=self.keep_size, **self._sizes(), **options)
+            found = atlas(files, marked, keep_size=self.keep_size, **options)
 
         def section() -> Section:
             from homolog.report.atlas import atlas_section

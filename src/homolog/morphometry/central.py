@@ -41,8 +41,8 @@ def _survey(prepared: Prepared) -> Arrays:
     """Proportions that no pose, size or mirror changes, and that a missing part does."""
     shape, rng = prepared.shape, np.random.default_rng(0)
     areas = None if shape.faces is None else face_areas(shape.vertices, shape.faces)
-    cloud = shape.faces is None or areas is None or not areas.sum() > 0
-    if cloud:
+    cloud = areas is None or not areas.sum() > 0
+    if cloud or shape.faces is None:
         points = shape.vertices[rng.integers(len(shape.vertices), size=SETTINGS.survey_points)]
     else:
         points = sample_faces(shape.vertices, shape.faces, SETTINGS.survey_points, rng, areas)

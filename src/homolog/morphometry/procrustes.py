@@ -41,7 +41,7 @@ def principal_components(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """
     rows = residuals.reshape(len(residuals), -1)
     squares, mixes = (each[..., ::-1] for each in np.linalg.eigh(rows @ rows.T))
-    count = min(np.count_nonzero(squares > SETTINGS.least_variance * squares[0]), len(rows) - 1)
+    count = min(int(np.sum(squares > SETTINGS.least_variance * squares[0])), len(rows) - 1)
     mixes = mixes[:, :count] / np.sqrt(squares[:count])
     # A component has no sign of its own: the specimen furthest along it gets a positive score.
     mixes = mixes * np.sign(mixes[np.abs(mixes).argmax(0), np.arange(count)])

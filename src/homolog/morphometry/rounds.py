@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def _wrapped(
     target: Prepared, earlier: Specimen | None, template: Shape, key: str, solver: Solver
 ) -> Arrays:
     ours = per_process(key, lambda: prepare(template, "the mean"))
-    options = {"method": solver.method, "model": solver.model, "seed": solver.seed}
+    options: dict[str, Any] = {"method": solver.method, "model": solver.model, "seed": solver.seed}
     if earlier is None:
         skin = wrap(ours, target, threads=solver.threads, **options)
     else:

@@ -51,6 +51,7 @@ def sources_of(shapes: Iterable[ShapeLike], journalled: bool, allow_outside: boo
     sources, names = [], set()
     for index, shape in enumerate(shapes):
         given: Path | Shape
+        content: list[object]
         if isinstance(shape, str | os.PathLike):
             given = Path(shape).absolute()
             name, content = given.stem, [given]

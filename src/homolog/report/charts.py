@@ -55,7 +55,11 @@ class Scatter:
         fills = np.where(self.hollow, "white", self.colors)
         axes.scatter(x, y, s=30, c=fills, edgecolors=self.colors)
         for row in range(len(x)) if len(x) <= _MOST_NAMES else np.flatnonzero(self.hollow):
-            options = {"textcoords": "offset points", "fontsize": 7, "parse_math": False}
+            options: dict[str, Any] = {
+                "textcoords": "offset points",
+                "fontsize": 7,
+                "parse_math": False,
+            }
             axes.annotate(_printable(self.names[row]), (x[row], y[row]), (4, 3), **options)
         if legend := self.legend:
             handles = [axes.plot([], [], "o", color=color)[0] for color in legend.values()]

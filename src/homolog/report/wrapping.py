@@ -31,7 +31,7 @@ def wrap_section(skin: Wrapping) -> Section:
     """The template before and after in the same colours, the wrap on the target, and the gaps."""
     template, target = (validate(shape, "the wrap")[0] for shape in (skin.template, skin.target))
     finite = np.isfinite(skin.vertices).all(1)
-    vertices, gaps, supported = (each[finite] for each in (skin.vertices, skin.gap, skin.supported))
+    vertices, gaps, supported = skin.vertices[finite], skin.gap[finite], skin.supported[finite]
     frames = aligned_frames(template.vertices, vertices, target.vertices)
     frame = framing(frames[1][:3, :3] / np.linalg.norm(frames[1][0, :3]), vertices)
     colors = position_colors(moved(template.vertices, frames[0])).astype(np.uint8)

@@ -63,8 +63,8 @@ def detailed_regions(problem: Problem) -> list[Region]:
     tree = cKDTree(coarse.points)
     near = tree.sparse_distance_matrix(tree, SETTINGS.detail_radius / 3, output_type="ndarray")
     areas = coarse.areas[near["j"]]
-    detail = np.bincount(near["i"], areas * (1 - coarse.flatness[near["j"]]))
-    detail /= np.bincount(near["i"], areas)
+    lacking = areas * (1 - coarse.flatness[near["j"]])
+    detail = np.bincount(near["i"], lacking) / np.bincount(near["i"], areas)
     least = max(SETTINGS.detail, SETTINGS.detail_contrast * np.median(detail))
     regions: list[Region] = []
     while len(regions) < SETTINGS.most_details and detail.max() > least:

@@ -68,7 +68,7 @@ class Guides:
 
     def rule(self, nodes: np.ndarray, level: Level) -> bool:
         """Whether landmarks or regions already say where these finest nodes go."""
-        marked = [] if self.landmarks is None else self.landmarks[0]
+        marked = np.empty((0, 3)) if self.landmarks is None else self.landmarks[0]
         homes = [np.linalg.norm(level.points - point, axis=1).argmin() for point in marked]
         free = self.free[nodes].mean() > 0.8
         return bool(free or self.rigid[nodes].any() or np.isin(homes, nodes).any())

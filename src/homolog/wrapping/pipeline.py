@@ -71,9 +71,8 @@ def wrap_from(
 ) -> Wrapping:
     """All of `wrap` after the map. `matcher` is for detailed regions."""
     with log.stage("reduce"):
-        template, target = team.map(
-            lambda side: (template_of, target_of)[side](shapes[side]), (0, 1)
-        )
+        team.both(lambda side: (template_of, target_of)[side](shapes[side]))  # each shape keeps it
+        template, target = template_of(shapes[0]), target_of(shapes[1])
         problem = Problem(template, target, guides_of(wishes, template, target))
     search = Search(problem, start_from(rough, template, target), team)
     fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]

@@ -39,7 +39,7 @@ class Wrapping:
     def gap(self) -> Floats:
         """(n,) each vertex's distance from the target, in the target's unit."""
         finite = np.isfinite(self.vertices).all(1)
-        gap = np.full(len(finite), np.nan)
+        gap = np.full(len(self.vertices), np.nan)
         gap[finite] = finite_surface(self.target)[0].project(self.vertices[finite]).distances
         return gap
 
@@ -49,7 +49,10 @@ class Wrapping:
         wrapped = Shape(self.vertices, self.template.faces)
         forward, backward = closest_both_ways(wrapped, self.target, self.supported, self.verdict)
         found = self.verdict, self.reason, forward, backward, "wrap", self.mirrored
-        shares = {"overlap": float(self.supported.mean()), "target_overlap": self.covered}
+        shares: dict[str, Any] = {
+            "overlap": float(self.supported.mean()),
+            "target_overlap": self.covered,
+        }
         return Correspondence(self.template, self.target, *found, **shares)
 
     def for_caller(self, template: Shape, target: Shape) -> "Wrapping":

@@ -18,7 +18,8 @@ class Step:
 
     def schedule(self) -> list[list[float]]:
         """Each round's stiffness and reach."""
-        return np.geomspace(*zip(self.stiffness, self.reach, strict=True), self.rounds).tolist()
+        first, last = zip(self.stiffness, self.reach, strict=True)
+        return np.geomspace(first, last, self.rounds).tolist()
 
 
 @dataclass(frozen=True)
