@@ -21,9 +21,8 @@ from homolog.learning.calibration import write_calibration
 from homolog.learning.matcher.population import Population
 from homolog.learning.matcher.views import shape_of
 from homolog.learning.task import Sources
-from homolog.matching.fitting import Fit
-from homolog.matching.hypotheses import Hypothesis
-from homolog.matching.verdict import has_rival, map_evidence, node_evidence
+from homolog.matching.hypotheses import Hypothesis, rivals
+from homolog.matching.verdict import map_evidence, node_evidence
 from homolog.models import Model
 from homolog.stages import StageLog, escalate
 
@@ -67,14 +66,14 @@ def examples(population: Population, model: Model, number: int) -> Iterator[Exam
     rows = rows if related and len(rows) else np.arange(1)
 
     def example(found: list[Hypothesis]) -> Example:
-        fit: Fit = matching.fit_fine(problem, found[0].map, found[0].fit)
+        found, fit = matching.refine_best(problem, found)
         misses = np.linalg.norm(keys[0] - keys[1][fit.sides[0].partners], axis=1)[rows]
         evidence = map_evidence(problem, found[0], fit)
         nodes = {name: each[rows] for name, each in node_evidence(fit, 0, evidence).items()}
         return Example(kinds, evidence, misses.mean() if related else np.inf, nodes, misses)
 
     found = escalate(matching.PROPOSERS["auto"], problem, [], matching.refine, StageLog("match"))
-    if related and has_rival(problem, found):
+    if related and rivals(problem, found):
         return  # a symmetric shape is ambiguous whatever its probability
     yield example(found)
     if related and kinds[0] == "heads":

@@ -19,7 +19,7 @@ def test_a_users_own_coarse_map_is_refined():
     problem = matching.reduce(source.mesh, prepared_target())
     own = matching.map_from_pairs(problem, (source.vertices[rows], target.vertices[ends]))
     found = matching.refine(problem, [], [own])
-    fit = matching.fit_fine(problem, found[0].map, found[0].fit)
+    found, fit = matching.refine_best(problem, found)
     result = matching.lift(problem, fit, matching.judge(problem, found, fit))
 
     given = np.linalg.norm(source.rest[rows] - target.rest[ends], axis=1).mean()

@@ -3,8 +3,7 @@
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.correspondence import Correspondence
 from homolog.matching.description import describe
-from homolog.matching.fitting import fit_fine
-from homolog.matching.hypotheses import refine
+from homolog.matching.hypotheses import refine, refine_best
 from homolog.matching.lifting import lift
 from homolog.matching.pipeline import load_matcher, match
 from homolog.matching.problem import reduce
@@ -19,7 +18,6 @@ __all__ = [
     "Correspondence",
     "Settings",
     "describe",
-    "fit_fine",
     "judge",
     "lift",
     "load_matcher",
@@ -27,4 +25,5 @@ __all__ = [
     "match",
     "reduce",
     "refine",
+    "refine_best",
 ]

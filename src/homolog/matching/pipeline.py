@@ -6,8 +6,7 @@ from homolog.checks import checked_method, checked_seed
 from homolog.errors import InputError
 from homolog.matching.correspondence import Correspondence
 from homolog.matching.description import describe
-from homolog.matching.fitting import fit_fine
-from homolog.matching.hypotheses import Hypothesis, refine
+from homolog.matching.hypotheses import Hypothesis, refine, refine_best
 from homolog.matching.lifting import lift
 from homolog.matching.problem import checked_inputs, reduce
 from homolog.matching.proposers import PROPOSERS
@@ -51,7 +50,7 @@ def match(
             problem = describe(problem)
         found = escalate(PROPOSERS[method], problem, list[Hypothesis](), refine, log)
         with log.stage("refine"):
-            fit = fit_fine(problem, found[0].map, found[0].fit)
+            found, fit = refine_best(problem, found)
         with log.stage("judge"):
             judgement = judge(problem, found, fit)
         with log.stage("lift"):

@@ -12,7 +12,7 @@ from scipy.special import expit
 from homolog.geometry.graphs import smoothed
 from homolog.matching.evidence import overlaps, residuals_of
 from homolog.matching.fitting import Fit
-from homolog.matching.hypotheses import Hypothesis
+from homolog.matching.hypotheses import Hypothesis, rivals
 from homolog.matching.problem import Both, Problem
 from homolog.models import calibration_of
 from homolog.shape import Verdict
@@ -74,15 +74,6 @@ def node_evidence(fit: Fit, side: int, whole: dict[str, float]) -> dict[str, np.
     return evidence | {"around": around, "roughness": np.full(len(around), whole["roughness"])}
 
 
-def has_rival(problem: Problem, found: list[Hypothesis]) -> bool:
-    """Whether a quite different map fits about as well as the best."""
-    best, settings = found[0], problem.settings
-    limit = settings.rival_factor * max(best.cost, settings.sampling_noise) + settings.rival_margin
-    close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
-    far = settings.far_apart * min(best.fit.pair.scales) ** 0.5  # less for a small part
-    return any(_distance(problem, best, rival) > far for rival in close)
-
-
 def _logistic(weights: Mapping[str, float], evidence: Mapping[str, Any]) -> np.ndarray:
     return expit(weights["constant"] + sum(weights.get(k, 0) * evidence[k] for k in evidence))
 
@@ -103,7 +94,7 @@ def _verdict(
             "the outlines fit but the details on them do not, so the shapes may be unrelated, "
             "or one may lie in the wrong place; a few landmarks would settle it"
         )
-    if has_rival(problem, found):
+    if rivals(problem, found):
         return "ambiguous", (
             "a quite different map fits about as well, as on a symmetric shape; "
             "a few landmarks would settle it"
@@ -115,15 +106,3 @@ def _verdict(
             f"and {covered[1]:.0%} of the target"
         )
     return "good", f"{what} bends onto the target with little strain, and no other map does"
-
-
-def _distance(problem: Problem, first: Hypothesis, second: Hypothesis) -> float:
-    """How far apart two hypotheses put the coarse nodes of the side that the first deforms."""
-    side = first.fit.pair.deforming[0]
-    here, there = problem.shapes[side], problem.shapes[1 - side]
-    ends = []
-    for each in (first, second):
-        partners = each.fit.sides[side].partners
-        partners = partners[here.coarse_rows] if each.map.part == 1 - side else partners
-        ends.append(there.coarse.owner[partners] if each.map.part == side else partners)
-    return float(there.geodesics[ends[0], ends[1]].mean())

@@ -46,6 +46,6 @@ def _difference(role: str, stored: Shape, given: Prepared) -> str | None:
     faces = [
         np.zeros((0, 3)) if each is None else np.sort(each) for each in (stored.faces, shape.faces)
     ]
-    if not np.array_equal(*faces):
+    if not np.array_equal(faces[0], faces[1]):
         return f"{given.name} has other faces, or has them in another order, than its {role}"
     return None

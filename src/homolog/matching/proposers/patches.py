@@ -78,7 +78,7 @@ def _at_scale(
     normals = smooth_normals(part.edges, part.normals, 5 * rounds)
     signs = (1,) if part.oriented and whole.oriented else (1, -1)
     energy = smoothed(whole.edges, (heights**2).sum(1), 2)
-    sites, starts = np.flatnonzero(energy >= np.median(energy)), []
+    sites, starts = np.flatnonzero(energy >= np.median(energy)), list[np.ndarray]()
     choices = smoothed(part.edges, marked, 3 * rounds)
     while choices.any() and len(starts) < _PATCHES:
         centre = choices.argmax()

@@ -1,4 +1,4 @@
-"""Coarse maps that take one shape for a turned and scaled copy of the other, as with bones."""
+"""Coarse maps that take one shape for a turned and stretched copy of the other, as with bones."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,25 +9,17 @@ from homolog.geometry.neighbours import build_tree
 from homolog.geometry.rigid import as_matrix, degrees_between, fit_rigid, moved, scale_of
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
-from homolog.matching.problem import Problem
+from homolog.matching.problem import Both, Problem
 from homolog.matching.reduction import NodeGraph
 
 _CUBE_TURNS = Rotation.create_group("O").as_matrix()
-# Each pass of ICP: the nodes that it uses, its steps, and the poses that it keeps.
-_PASSES = ((80, 3, 6), (320, 4, 3))
+_PASSES = ((80, 6), (320, 3))  # of ICP: the nodes that each uses, and the poses that it keeps
 _DISTINCT_DEGREES = 40
 
 
 def from_axes(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     """Close alignments are always fitted, since two of them show that a shape is symmetric."""
     fair = found and found[0].misfit <= problem.settings.fair
-    source, target = (np.sqrt(_inertia(shape.coarse)[0].clip(0)) for shape in problem.shapes)
-    if (
-        fair
-        and np.linalg.norm(source - target)
-        > problem.settings.aligned * problem.shapes[1].coarse.spacing
-    ):
-        return []  # no turn could bring them that close
     return _aligned(problem, problem.settings.aligned if fair else np.inf, mirrored=False)
 
 
@@ -43,43 +35,46 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
     """
     source, target = (shape.coarse for shape in problem.shapes)
     source, sign = (source.mirrored(), -1) if mirrored else (source, 1)
-    poses = as_matrix(_inertia(target)[1] @ _CUBE_TURNS @ _inertia(source)[1].T)
+    (widths, axes), (other_widths, other_axes) = _principal(source), _principal(target)
+    # Each start stretches the source to the target's proportions, within a half.
+    stretches = (other_widths / (np.abs(_CUBE_TURNS) @ widths)).clip(1 / 1.5, 1.5)
+    poses = as_matrix(other_axes @ (stretches[..., None] * _CUBE_TURNS) @ axes.T)
     marks = problem.landmarks and (sign * problem.landmarks[0], problem.landmarks[1])
     if marks and len(marks[0]) >= 3:
         poses = np.concatenate([poses, fit_rigid(*marks)[None]])
     weighting = icp.Weighting(10 * target.spacing, 20 * target.spacing, 0.3)
-    for count, steps, kept in _PASSES:
-        probes = [
-            icp.Probes(
-                g.points[:count].astype(float),
-                unit(g.normals[:count]).astype(float),
-                np.ones_like(g.areas[:count], float),
+    for count, kept in _PASSES:
+        points = source.points[:count].astype(float), target.points[:count].astype(float)
+        ways = []
+        for k, graph in enumerate((source, target)):
+            probes = icp.Probes(
+                points[k], unit(graph.normals[:count]).astype(float), np.ones(len(points[k]))
             )
-            for g in (source, target)
-        ]
-        trees = [build_tree(each.points) for each in probes]
-        ways = [icp.Icp(probes[k], trees[1 - k], len(poses), backward=bool(k)) for k in (0, 1)]
-        for _ in range(steps):
-            equations = ways[0].equations(poses, weighting) + ways[1].equations(poses, weighting)
-            poses = icp.step(poses, equations, icp.allowed_motions(scale=kept == _PASSES[-1][2]))
-        places = (probes[0].points @ poses[:, :3, :3].mT + poses[:, None, :3, 3]).astype(np.float32)
-        there = target.points[:count]
-        squares = (places**2).sum(2)[..., None] - 2 * places @ there.T + (there**2).sum(1)
-        misses = (squares.min(1).mean(1) + squares.min(2).mean(1)) / 2
-        if marks:
-            misses += [
-                ((moved(marks[0], pose) - marks[1]) ** 2).sum(1).mean() / 8 for pose in poses
-            ]
+            ways.append(icp.Icp(probes, build_tree(points[1 - k]), len(poses), backward=bool(k)))
+        for _ in range(2):
+            poses = icp.step(poses, np.add(*(way.equations(poses, weighting) for way in ways)))
+        misses = _misses(poses, points, marks)
         best = _distinct(poses, misses, kept)
         poses, misses = poses[best], misses[best]
     close = poses[misses < (within * target.spacing) ** 2]
     return [CoarseMap("rigid", motion=m, scale=scale_of(m), mirrored=mirrored) for m in close]
 
 
-def _inertia(graph: NodeGraph) -> tuple[np.ndarray, np.ndarray]:
-    """The variances along the principal axes, and those as a rotation."""
+def _principal(graph: NodeGraph) -> tuple[np.ndarray, np.ndarray]:
+    """The deviations along the principal axes, never under a spacing, and those as a rotation."""
     variances, axes = np.linalg.eigh((graph.points.T * graph.areas) @ graph.points)
-    return variances, axes * np.sign(np.linalg.det(axes))
+    return np.sqrt(variances + graph.spacing**2), axes * np.sign(np.linalg.det(axes))
+
+
+def _misses(poses: np.ndarray, points: Both, marks: Both | None) -> np.ndarray:
+    """Each pose's mean squared distance to the closest node, both ways, and of any landmarks."""
+    here = (points[0] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]).astype(np.float32)
+    there = points[1].astype(np.float32)
+    squares = (here**2).sum(2)[..., None] - 2 * here @ there.T + (there**2).sum(1)
+    misses = (squares.min(1).mean(1) + squares.min(2).mean(1)) / 2
+    if marks:
+        misses += [((moved(marks[0], pose) - marks[1]) ** 2).sum(1).mean() / 8 for pose in poses]
+    return misses
 
 
 def _distinct(poses: np.ndarray, misses: np.ndarray, count: int) -> list[int]:
