@@ -35,7 +35,7 @@ def test_a_dented_part_is_aligned_fails_with_4_and_is_written_with_its_deviation
 
 
 def test_a_folder_gets_a_table_of_pass_and_fail(run, scans):
-    done = run("compare scans part.stl --aligned --tolerance=-0.15,0.2 -o out --pages")
+    done = run("compare scans part.stl --aligned --tolerance=-0.15,0.2 -o out --pages --range 0.7")
     assert done.status == 4
     with Path("out/summary.csv").open(encoding="utf-8-sig") as stream:
         rows = [(row["file"], row["result"], row["regions"]) for row in csv.DictReader(stream)]
@@ -43,7 +43,8 @@ def test_a_folder_gets_a_table_of_pass_and_fail(run, scans):
         ("dented.ply", "fail", 1),
         ("sound.ply", "pass", 0),
     ]
-    assert "-0.15 to +0.2" in Path("out/dented.html").read_text("utf-8")
+    page = Path("out/dented.html").read_text("utf-8")
+    assert "-0.15 to +0.2" in page and 'value="-0.7"' in page
 
 
 def test_datums_come_as_numbers_or_as_files(run, scans):
@@ -60,6 +61,7 @@ def test_datums_come_as_numbers_or_as_files(run, scans):
         ("-t 0,1", "--tolerance"),
         ("-t -1", "--tolerance"),
         ("--classes ground", "--classes"),
+        ("--range 0", "--range"),
         ("--pages", "--pages"),
         ("--datum none.ply", "none.ply"),
         ("-o out.stl", "cannot hold"),

@@ -61,7 +61,7 @@ def test_classes_leave_out_vegetation_and_ground_beyond_the_reference_is_not_mea
     found = homolog.compare(scan, west, aligned=True, classes=[2], tolerance=0.05)
     assert found.passed is True
     assert np.isnan(found.deviation[bush | (points[:, 0] > ORIGIN[0] + 32)]).all()
-    assert "no classes" in found.notes[0]
+    assert "3,000 points of other" in found.notes[0] and "no classes" in found.notes[1]
     with pytest.raises(homolog.InputError, match="it has 2, 5"):
         homolog.compare(scan, west, aligned=True, classes=9)
 

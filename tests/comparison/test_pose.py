@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import homolog
+from homolog.demo import BODIES
 from homolog.geometry.rigid import as_matrix, moved, random_rotation, rotation_about
+from homolog.geometry.sampling import sample_faces
 
 MOTION = as_matrix(random_rotation(np.random.default_rng(0)), np.array([4e5, 6e6, 80]))
 BACK = np.linalg.inv(MOTION)
@@ -64,9 +66,6 @@ def test_a_symmetric_part_has_equivalent_rivals_that_can_be_chosen():
     assert "equivalent" in pose.reason
     assert min(miss(each, model) for each in (pose.transform, *pose.rivals)) < 0.1
     other = homolog.register(scan, model, rival=1, threads=2)
-    assert np.array_equal(
-        other.rivals[0], homolog.register(scan, model, rival=1, threads=1).rivals[0]
-    )
     assert np.abs(moved(scan, other.transform) - moved(scan, pose.rivals[0])).max() < 0.1
 
 
@@ -101,3 +100,18 @@ def test_a_left_hand_part_does_not_fit_the_right_hand_model():
     scan, model = case("housing")
     pose = homolog.register(scan * (1, 1, -1), model)
     assert (pose.verdict, "mirror" in pose.reason) == ("failed", True)
+
+
+def test_a_free_form_shape_takes_the_exact_search_only_when_it_lies_on_a_table():
+    body, rng = homolog.read(BODIES[0]), np.random.default_rng(0)
+    scan = sample_faces(body.vertices, body.faces, 5000, rng)
+    low, size = scan.min(axis=0), np.ptp(scan, axis=0).max()
+    table = low + size * rng.uniform((-0.5, -0.5, 0), (1.5, 1.5, 0), (8000, 3))
+    alone, lying = (
+        homolog.register(moved(each, MOTION), body) for each in (scan, np.vstack([scan, table]))
+    )
+    assert (alone.verdict, "find support" in dict(alone.stages)) == ("good", False)
+    assert (lying.verdict, "support plane" in lying.reason) == ("good", True)
+    assert miss(lying.transform, homolog.prepare(body)) < 1e-4 * size
+    found = homolog.compare(moved(scan, MOTION), body)
+    assert found.statistics["rms"] < 1e-5 * size

@@ -42,6 +42,9 @@ def command(
         ),
     ] = None,
     report: shared.Reports = None,
+    color_range: Annotated[
+        float | None, Option("--range", help="The report's colours run from minus to plus this.")
+    ] = None,
     as_json: shared.AsJson = False,
     allow_outside: shared.AllowOutside = False,
     aligned: Annotated[
@@ -121,6 +124,7 @@ def command(
         classes=None if classes is None else _classes(classes),
         radius=radius,
         registration_error=registration_error,
+        color_range=color_range,
         pages=pages,
         method=method.value,
         model=model,

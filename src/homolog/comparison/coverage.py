@@ -14,14 +14,14 @@ from homolog.prepared import Prepared
 _NEIGHBOURS = 8
 
 
-def coverage_of(reference: Prepared, measured: Measurement) -> float:
-    """By area of a mesh, and by count of a cloud's points."""
-    feet, directions = measured.feet, measured.directions[measured.on_part]
-    rows = group(cell_keys(feet, measured.spacing / 8))[1]
-    if len(rows) <= _NEIGHBOURS:
-        return 0.0
-    tree, directions = KDTree(feet[rows], balanced_tree=False), directions[rows]
+def seen_samples(reference: Prepared, measured: Measurement) -> tuple[np.ndarray, np.ndarray]:
+    """Places on the reference, even by a mesh's area or a cloud's points, and which were seen."""
     samples, normals = reference.cached("coverage samples", lambda: _samples(reference))
+    feet, directions = measured.feet, measured.directions[measured.on_part]
+    rows, seen = group(cell_keys(feet, measured.spacing / 8))[1], np.zeros(len(samples), bool)
+    if len(rows) <= _NEIGHBOURS:
+        return samples, seen
+    tree, directions = KDTree(feet[rows], balanced_tree=False), directions[rows]
     # Points thin out on slopes and with range, but a lone one does not vouch for a whole face.
     furthest = 4 * SETTINGS.seen_within * measured.spacing
     steps, partners = tree.query(samples, 4, distance_upper_bound=furthest)
@@ -30,10 +30,11 @@ def coverage_of(reference: Prepared, measured: Measurement) -> float:
     spacings = tree.query(tree.data[partners[:, 0]], [_NEIGHBOURS + 1])[0] * np.sqrt(
         np.pi / _NEIGHBOURS
     )
-    seen = steps <= SETTINGS.seen_within * spacings.clip(measured.spacing, 4 * measured.spacing)
+    close = steps <= SETTINGS.seen_within * spacings.clip(measured.spacing, 4 * measured.spacing)
     if normals is not None:  # the back of a thin wall is close to the front, and is not seen
-        seen &= np.vecdot(directions[partners], normals[near, None]) > 0.5
-    return float(seen.any(axis=1).sum() / len(samples))
+        close &= np.vecdot(directions[partners], normals[near, None]) > 0.5
+    seen[near] = close.any(axis=1)
+    return samples, seen
 
 
 def _samples(reference: Prepared) -> tuple[np.ndarray, np.ndarray | None]:

@@ -65,7 +65,7 @@ def _is_faces(value: Any) -> bool:
 
 def _masked(mask: np.ndarray, whole: Prepared, reference: Selection) -> Datum:
     faces = whole.shape.faces
-    mask = mask.any(axis=0) if mask.ndim == 2 else mask
+    mask = np.logical_or.reduce(np.atleast_2d(mask))
     if mask.shape == (whole.count,):
         mask = mask[reference.rows]
         mask = mask if faces is None else mask[faces].all(axis=1)
@@ -131,7 +131,7 @@ def on_datums(
 ) -> tuple[np.ndarray, list[str]]:
     """The pose that fits the datums best, and notes. `poses` are equivalent starts."""
     field = _datum_field(reference, datums)
-    points = points[some_rows(len(points), 10 * SETTINGS.datum_points)]
+    points = points[some_rows(len(points), 10 * SETTINGS.fitted_points)]
     tree = distinct_tree(points)
 
     def lying_on(pose: np.ndarray) -> np.ndarray:
@@ -147,7 +147,7 @@ def on_datums(
             f"datums: only {len(points)} points of the scan lie on them; they must be in the frame "
             f"of {reference.name}, on a part that was scanned"
         )
-    points, loose = points[some_rows(len(points), SETTINGS.datum_points)], SETTINGS.loose
+    points, loose = points[some_rows(len(points), SETTINGS.fitted_points)], SETTINGS.loose
     if reference.shape.faces is None:
         spacing, noise = terrain_of(reference).grain
         loose += SETTINGS.loose_by_noise * (noise / spacing) ** 2

@@ -91,7 +91,7 @@ def _left_out(measured: Measurement, others: np.ndarray, reach: str) -> str:
     if not objects:
         return f"Left out: {count} scattered off the part."
     return (
-        f"Left out as fixtures: {count}, in {_counted(objects, 'piece')} standing more "
+        f"Left out as fixtures: {count}, in {_counted(int(objects), 'piece')} standing more "
         f"than {reach} off the part. If that is excess material, raise the maximum distance."
     )
 

@@ -84,7 +84,7 @@ def selected(
 ) -> tuple[list[Selection], list[str]]:
     """Each cloud's points of those classes, and notes. One without classes is taken whole."""
     chosen, notes = [], []
-    for shape in shapes:
+    for shape, role in zip(shapes, ("scan", "reference"), strict=True):
         rows = np.arange(shape.count) if shape.kept is None else shape.kept
         if classes and (column := _classes_of(shape)) is not None:
             wanted = np.isin(column, classes)
@@ -93,11 +93,12 @@ def selected(
                 raise InputError(
                     f"{shape.name}: {wanted.sum()} points are of those classes; it has {present}"
                 )
+            notes.append(f"Left out of the {role}: {np.sum(~wanted):,} points of other classes.")
             shape, rows = _part_of(shape, wanted, classes), rows[wanted]
         elif classes:
-            notes.append(f"{shape.name} has no classes, so all of it was used.")
+            notes.append(f"The {role} has no classes, so all of it was used.")
         chosen.append(Selection(shape, rows))
-    if len(notes) == len(shapes):
+    if classes and all(_classes_of(shape) is None for shape in shapes):
         raise InputError(f"classes: neither {shapes[0].name} nor {shapes[1].name} has any")
     return chosen, notes
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.comparison.coverage import coverage_of
+from homolog.comparison.coverage import seen_samples
 from homolog.comparison.datums import Datums, checked_datums, diagonal, on_datums
 from homolog.comparison.judge import judged
 from homolog.comparison.m3c2 import measure_change, terrain_of
@@ -16,15 +16,17 @@ from homolog.comparison.settings import SETTINGS
 from homolog.comparison.to_mesh import measure_to_mesh
 from homolog.distances import signed_surface
 from homolog.errors import InputError
+from homolog.geometry.descent import settle
 from homolog.geometry.rigid import moved
 from homolog.geometry.sampling import sample_faces
+from homolog.geometry.scatter import some_rows
 from homolog.prepared import Prepared, prepare
-from homolog.registration import register
+from homolog.registration import Registration, register
 from homolog.registration.cad.model import is_designed
 from homolog.shape import Method
 from homolog.stages import StageLog
 from homolog.threads import workers
-from homolog.typing import PathLike, PoseLike, ShapeLike
+from homolog.typing import Floats, PathLike, PoseLike, ShapeLike
 
 
 def compare(
@@ -76,7 +78,8 @@ def compare(
     chosen = None if datums is None else checked_datums(datums, wholes[1], theirs)
     gauge, log = Gauge(theirs.shape, options, threads), StageLog("compare")
     points, rows = _dense_points(own)
-    pose, transform = None, np.eye(4)
+    pose = None
+    transform: Floats = np.eye(4)
     if not aligned:
         with log.stage("register"):
             pose = register(
@@ -88,6 +91,7 @@ def compare(
                 seed=seed,
                 threads=threads,
             )
+            pose = gauge.finished(pose, points)
             transform = pose.transform
     if chosen and not (pose and pose.verdict == "failed"):
         with log.stage("datums"):
@@ -101,7 +105,7 @@ def compare(
         band = options.band or (None if gauge.is_mesh else (0.0, 0.0))
         regions = find_regions(measured, band, rows) if band else []
     with log.stage("coverage"):
-        coverage = coverage_of(theirs.shape, measured)
+        samples, seen = seen_samples(theirs.shape, measured)
 
     def for_caller(values: np.ndarray, missing: float) -> np.ndarray:
         spread = np.full(wholes[0].count, missing, values.dtype)
@@ -115,7 +119,8 @@ def compare(
             on_part=for_caller(measured.on_part, False),
             level_of_detection=None if detection is None else for_caller(detection, np.nan),
             regions=tuple(regions),
-            coverage=coverage,
+            reference_samples=samples,
+            seen=seen,
             transform=transform,
             registration=pose,
             alignment="datums" if chosen else "as given" if aligned else "best fit",
@@ -151,6 +156,17 @@ class Gauge:
                 return measure_to_mesh(signed_surface(self.reference), placed, self.reach, is_limit)
             terrain, error = terrain_of(self.reference), options.registration_error or 0.0
             return measure_change(terrain, placed, self.reach, options.radius, error, team)
+
+    def finished(self, pose: Registration, points: np.ndarray) -> Registration:
+        """On a free-form mesh `register` stops at samples of it; a deviation needs the faces."""
+        if not self.is_mesh or pose.proposer == "mesh" or pose.verdict != "good":
+            return pose
+        points, widths = (
+            points[some_rows(len(points), SETTINGS.fitted_points)],
+            (pose.voxel / 2, pose.voxel / 100),
+        )
+        transform = settle(signed_surface(self.reference).field, points, pose.transform, widths)[0]
+        return replace(pose, transform=transform)
 
     def notes(self) -> list[str]:
         share = signed_surface(self.reference).inward_share if self.is_mesh else 0

@@ -33,7 +33,8 @@ def find_regions(
     else:
         values, errors = raw, measured.detection[chosen] / 2
         shared = int(np.pi * SETTINGS.cylinder_spacings**2) // 4
-    found, owners = [], np.full(len(chosen), -1)
+    found: list[tuple[np.ndarray, np.ndarray]] = []
+    owners = np.full(len(chosen), -1)
     for excess in (band[0] - values, values - band[1]):
         joining = (
             -SETTINGS.fringe * (band[1] - band[0]) / 2 if measured.detection is None else errors

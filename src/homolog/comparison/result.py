@@ -62,7 +62,8 @@ class Comparison:
     deviation: Floats  # positive outside the reference; NaN where it was not measured
     on_part: Mask  # not a table, a fixture or a stray point; only these count in the figures
     regions: tuple[Region, ...]  # out of tolerance, the worst first
-    coverage: float  # the share of the reference's surface that the scan shows
+    reference_samples: Floats  # (k, 3) spread over the reference
+    seen: Mask  # (k,) which of those the scan shows
     transform: Floats  # (4, 4) the scan into the reference's frame, after any datums
     registration: Registration | None  # None if the two were given as aligned
     alignment: Literal["best fit", "datums", "as given"]
@@ -73,6 +74,11 @@ class Comparison:
     notes: tuple[str, ...]
     measurement: Measurement
     stages: tuple[Stage, ...] = ()
+
+    @property
+    def coverage(self) -> float:
+        """The share of the reference that the scan shows: of a mesh's area, or a cloud's points."""
+        return float(self.seen.mean())
 
     @property
     def noise(self) -> float:
@@ -152,7 +158,7 @@ class Comparison:
         return f"<Comparison: {self.verdict}{outcome}, coverage {self.coverage:.0%}>"
 
 
-def length_text(value: float, unit: str | None, signed: bool = False) -> str:
+def length_text(value: float | np.floating, unit: str | None, signed: bool = False) -> str:
     """Three digits, and never an exponent for a large value."""
     digits = np.format_float_positional(value, 3, False, False, "-", sign=signed)
     return f"{digits} {unit}" if unit else digits

@@ -21,8 +21,8 @@ class Settings(NamedTuple):
     # Coverage
     coverage_samples: int = 20_000  # on the reference, for a standard error below 0.4%
     seen_within: float = 1.3  # local spacings: random sampling leaves 0.5% of a surface further
-    # Datums
-    datum_points: int = 10_000
+    # Alignment
+    fitted_points: int = 10_000  # on the datums, or on a free-form mesh
     fewest_datum_points: int = 20
     loose: float = 1e-4  # a motion of less stiffness is not fixed by them
     loose_by_noise: float = 0.05  # and more on a cloud, times its noise over its spacing, squared

@@ -52,6 +52,11 @@ class SignedSurface(Surface):
         slanted = np.vecdot(found.directions, self.normals[found.faces]) < 0.7
         return slanted & self._at_rim[found.faces]
 
+    def field(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Heights and directions for ICP, in which nothing pulls from beyond a rim."""
+        found = self.offsets(points)
+        return np.where(self.beyond_rim(found), np.inf, found.heights), found.directions
+
     def _offsets(self, points: np.ndarray) -> Offsets:
         feet, faces, _, weights, distances = self.project(points)
         away, directions = points - feet, self.normals[faces]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from homolog.checks import checked_length
 from homolog.errors import InputError
 from homolog.io.matrix import write_matrix
 from homolog.io.moving import move_shape
@@ -19,6 +20,7 @@ from homolog.prepared import Prepared
 if TYPE_CHECKING:
     from homolog.comparison import Comparison
     from homolog.report import Section
+    from homolog.typing import ShapeLike
 
 _LISTED_REGIONS = 10
 
@@ -35,6 +37,7 @@ class CompareJob(RegisterJob):
     classes: tuple[int, ...] | None = None
     radius: float | None = None
     registration_error: float | None = None
+    color_range: float | None = None
     pages: bool = False  # in a folder, each scan gets a report of its own
     page: Path | None = None
 
@@ -49,6 +52,8 @@ class CompareJob(RegisterJob):
 
         super().check_settings()
         checked_options(**self._options(), init=self._start())
+        if self.color_range is not None:
+            checked_length(self.color_range, "--range")
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         if self.pages and target and not self.page:
@@ -58,21 +63,21 @@ class CompareJob(RegisterJob):
         page = folder / f"{name}.html" if self.pages else None
         return replace(super().for_item(folder, name, suffix), page=page)
 
-    def _options(self) -> dict:
+    def _options(self) -> dict[str, Any]:
         names = ("tolerance", "max_distance", "aligned", "classes", "radius", "registration_error")
         return {name: getattr(self, name) for name in (*names, "unit")}
 
     def _work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.comparison import compare
 
-        datums = [*self.datum_places, *map(self.load, self.datum_files)] or None
+        datums: list[ShapeLike] = [*self.datum_places, *map(self.load, self.datum_files)]
         options = self._options() | self.solver_options()
-        found = compare(source, target, init=self._start(), datums=datums, **options)
+        found = compare(source, target, init=self._start(), datums=datums or None, **options)
 
         def section() -> Section:
             from homolog.report import comparison_section
 
-            return comparison_section(found, source, target)
+            return comparison_section(found, source, target, color_range=self.color_range)
 
         outcome = Outcome(found.to_dict(), _figures(found), section, notes=list(found.notes))
         outcome.lines = list(_lines(found))

@@ -73,7 +73,11 @@ def draw_view(axes: Axes, view: View) -> None:
         colors = ListedColormap(view.scale(np.linspace(low, high, 512)) / 255)
         key = ScalarMappable(Normalize(low, high), colors)
         bar = axes.inset_axes((0.1, 0, 0.8, 0.03))
-        ticks = [low, *(band or [(low + high) / 2]), high]
+        ticks = [
+            low,
+            *(band if band and np.ptp(band) > (high - low) / 8 else [(low + high) / 2]),
+            high,
+        ]
         axes.figure.colorbar(key, bar, orientation="horizontal", ticks=ticks, format="%.3g")
     if view.marks:
         across, up, _ = view.marks.points.T

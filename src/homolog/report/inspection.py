@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from homolog.checks import checked_length
 from homolog.geometry.mesh import unit
-from homolog.geometry.rigid import moved
+from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.scatter import some_rows
 from homolog.landmarks import Landmarks
 from homolog.prepared import prepare
-from homolog.report.content import Control, Histogram, Layer, Listing, Scale, Section, View
-from homolog.report.preview import facing, framing, preview, thinned
+from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
+from homolog.report.preview import even_rows, facing, framing, preview, thinned
 from homolog.report.sections import SIGNED, histogram, notes_of, title_of
 from homolog.shape import Shape
 
@@ -22,24 +23,36 @@ if TYPE_CHECKING:
     from homolog.typing import ShapeLike
 
 _BANDED = ("#1f3a93", "#5cc6ea", "#6fc276", "#f7dc4a", "#c0281f")
-_UNSEEN, _SEEN, _PART, _LEFT_OUT = "#f0a030", "#6fa8d8", "#6fa8d8", "#b9a58c"
+_UNSEEN, _SEEN, _LEFT_OUT = "#f0a030", "#6fa8d8", "#b9a58c"
 _DECAL_POINTS = 60_000
 _CONTEXT_POINTS = 25_000
 _QUANTILES = 5001
 _MARKED = 30
-_DECAL_SPACINGS = 1.6  # closes the gaps that a slanted view leaves between rows
+_SLANT = 0.7  # the tangent of the angle between the line of sight and the top
+# About the top. From where the scanner stood, nothing looks unseen.
+_OTHER_SIDE = as_matrix(rotation_about(np.radians(140) * unit(np.array([0, _SLANT, 1]))))
+_DECAL_SPACINGS = 2.0  # closes the gaps that a slanted view leaves between rows
 
 
 def comparison_section(
-    found: Comparison, scan: ShapeLike, reference: ShapeLike, *, title: str | None = None
+    found: Comparison,
+    scan: ShapeLike,
+    reference: ShapeLike,
+    *,
+    title: str | None = None,
+    color_range: float | None = None,
 ) -> Section:
-    """The deviation and the coverage on the reference, the histogram, and the regions."""
+    """The deviation and the coverage on the reference, the histogram, and the regions.
+
+    The colours run from minus to plus `color_range`, and by default out to the worst region.
+    """
+    top = None if color_range is None else checked_length(color_range, "color_range")
     own, theirs = prepare(scan, "scan").shape, prepare(reference, "reference").shape
     body = preview(theirs, "#c9cdd4")[1]
     frame = framing(_viewpoint(found, body), body.vertices)
-    panels: list[View | Histogram] = [_points_view(found, body, frame)]
+    panels: list[Panel] = [_points_view(found, body, frame)]
     if found.verdict != "failed":
-        panels[:0] = _measured_panels(found, body.placed(frame), frame)
+        panels[:0] = _measured_panels(found, body.placed(frame), frame, top)
     decided = found.passed is False or (found.passed and found.verdict == "good")
     return Section(
         title or title_of(own, theirs),
@@ -61,15 +74,18 @@ def _viewpoint(found: Comparison, body: Layer) -> np.ndarray:
         return facing(body.vertices)
     alike = directions @ directions.T > 0.9
     top = unit(directions[alike[alike.sum(axis=1).argmax()]].mean(axis=0))
-    side = directions.mean(axis=0) + 1e-3 * np.eye(3)[np.abs(top).argmin()]
+    # Where no walls were seen, from the south or else from below.
+    side = directions.mean(axis=0) - 0.03 * np.eye(3)[1 if abs(top[1]) < 0.7 else 2]
     side = unit(side - (side @ top) * top)
-    toward, up = unit(top + 0.7 * side), unit(0.7 * top - side)
+    toward, up = unit(top + _SLANT * side), unit(_SLANT * top - side)
     return np.array([np.cross(up, toward), up, toward])
 
 
-def _measured_panels(found: Comparison, body: Layer, frame: np.ndarray) -> list[View | Histogram]:
+def _measured_panels(
+    found: Comparison, body: Layer, frame: np.ndarray, top: float | None
+) -> list[Panel]:
     values, in_unit = found.deviation[found.on_part], f", in {found.unit}" if found.unit else ""
-    scale = _scale(found, values)
+    scale = _scale(found, values, top)
     decal = _decal(found).placed(frame)
     marks = None
     if worst := found.regions[:_MARKED]:
@@ -81,20 +97,28 @@ def _measured_panels(found: Comparison, body: Layer, frame: np.ndarray) -> list[
     ]
     bars = histogram("Share of points by deviation", values, scale, bins=60)
     bars.quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILES))
-    seen = [replace(body, paint=_UNSEEN, name="not seen"), replace(decal, paint=_SEEN, name="seen")]
-    if body.faces is None:  # a cloud is too rough to take a decal; the scan stands for itself
-        painted = [replace(decal, decal=False, radius=decal.radius / 2)]
+    if body.faces is None:  # a cloud is too rough to take a decal
+        painted = [replace(decal, decal=False, radius=0.6 * decal.radius)]
+        looks = (_SEEN, "seen"), (_UNSEEN, "not seen")
+        seen = [
+            layer.placed(frame) for layer in _clouds(found.reference_samples, found.seen, looks)
+        ]
     else:
         painted = [body, decal]
+        seen = [
+            replace(body, paint=_UNSEEN, name="not seen"),
+            replace(decal, paint=_SEEN, name="seen"),
+        ]
+        seen = [layer.placed(_OTHER_SIDE) for layer in seen]
     return [
         View(f"Deviation{in_unit}", painted, scale, marks, controls=limits, script="range"),
         bars,
-        View(f"Coverage: {found.coverage:.0%} of the reference", seen),
+        View(f"Coverage: {found.coverage:.0%} of the reference", seen, linked=body.faces is None),
     ]
 
 
-def _scale(found: Comparison, values: np.ndarray) -> Scale:
-    """Wide enough for the worst region, unless that would shrink the band to a line."""
+def _scale(found: Comparison, values: np.ndarray, top: float | None) -> Scale:
+    """Wide enough for the worst region, unless that would shrink a tolerance to a line."""
     half = np.quantile(np.abs(values), 0.995) or 1.0
     depths = [abs(region.depth) for region in found.regions]
     band = found.tolerance
@@ -102,33 +126,45 @@ def _scale(found: Comparison, values: np.ndarray) -> Scale:
         level = float(f"{np.median(found.level_of_detection[found.on_part]):.2g}")
         band = (-level, level)
     if band is None:
-        return Scale(-float(f"{half:.2g}"), float(f"{half:.2g}"), SIGNED)
+        top = top or float(f"{half:.2g}")
+        return Scale(-top, top, SIGNED)
     widest = max(map(abs, band))
-    top = float(f"{np.clip(max([half, *depths]), 2 * widest, 12 * widest):.2g}")
-    return Scale(-top, top, _BANDED, band)
+    most = 12 * widest if found.tolerance else np.inf
+    top = top or float(f"{np.clip(max([half, *depths]), 2 * widest, most):.2g}")
+    return Scale(-max(top, widest), max(top, widest), _BANDED, band)
 
 
 def _decal(found: Comparison) -> Layer:
-    """The points' feet. Of a large scan, more of those out of tolerance are kept."""
-    measured = found.measurement
+    """The points' feet. Of a large scan more are kept in the regions, so that small ones show."""
+    measured, in_regions = found.measurement, np.zeros(len(found.on_part), bool)
+    for region in found.regions:
+        in_regions[region.indices] = True
+    faulty, feet = np.flatnonzero(in_regions[found.on_part]), measured.feet
+    rows, spacing = even_rows(feet, measured.spacing, _DECAL_POINTS)
+    rows = np.union1d(rows, faulty[some_rows(len(faulty), _DECAL_POINTS // 12)])
     values, directions = measured.deviation[measured.on_part], measured.directions[measured.on_part]
-    rows, thinning = np.arange(len(values)), max(len(values) / _DECAL_POINTS, 1)
-    if thinning > 1:
-        low, high = found.tolerance or (-np.inf, np.inf)
-        faulty = np.flatnonzero((values < low) | (values > high))
-        faulty = faulty[some_rows(len(faulty), _DECAL_POINTS // 12)]
-        rows = np.union1d(some_rows(len(values), _DECAL_POINTS), faulty)
-    radius = _DECAL_SPACINGS * measured.spacing * np.sqrt(thinning)
-    return Layer(measured.feet[rows], None, values[rows], "", directions[rows], radius, decal=True)
+    radius = max(_DECAL_SPACINGS * measured.spacing, 1.5 * spacing)
+    return Layer(feet[rows], None, values[rows], "", directions[rows], radius, decal=True)
+
+
+def _clouds(
+    points: np.ndarray, chosen: np.ndarray, looks: tuple[tuple[str, str], ...]
+) -> list[Layer]:
+    """The chosen points and the others, each with its colour and name."""
+    whole = preview(Shape(points))[1]
+    assert whole.normals is not None
+    return [
+        Layer(points[rows], None, color, name, whole.normals[rows], whole.radius)
+        for rows, (color, name) in zip((chosen, ~chosen), looks, strict=True)
+        if rows.any()
+    ]
 
 
 def _points_view(found: Comparison, body: Layer, frame: np.ndarray) -> View:
     measured = found.measurement
-    rows = some_rows(len(measured.points), _CONTEXT_POINTS)
-    on, layers = measured.on_part[rows], []
-    for chosen, color, name in ((on, _PART, "on the part"), (~on, _LEFT_OUT, "left out")):
-        if chosen.any():
-            layers.append(preview(Shape(measured.points[rows[chosen]]), color, name)[1])
+    rows = even_rows(measured.points, measured.spacing, _CONTEXT_POINTS)[0]
+    looks = (_SEEN, "on the part"), (_LEFT_OUT, "left out")
+    layers = _clouds(measured.points[rows], measured.on_part[rows], looks)
     if found.verdict == "failed":
         layers.append(replace(thinned(body, _CONTEXT_POINTS), name="reference"))
     frame = framing(

@@ -9,6 +9,7 @@ from homolog.geometry.mesh import distinct_faces, used_part
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
+from homolog.geometry.voxels import cell_keys, group
 from homolog.report.content import Layer
 from homolog.shape import Shape
 
@@ -64,6 +65,15 @@ def preview(shape: Shape, color: str = "#b0b6c0", name: str = "") -> tuple[np.nd
         layer.normals = np.linalg.eigh(near.mT @ near)[1][..., 0]
         layer.radius = 0.45 * float(np.median(gaps[:, -1]))
     return kept, layer
+
+
+def even_rows(points: np.ndarray, spacing: float, most: int) -> tuple[np.ndarray, float]:
+    """At most `most` rows, and their spacing. A random choice would leave holes in sparse parts."""
+    rows = np.arange(len(points))
+    while len(rows) > most:
+        spacing *= max(np.sqrt(len(rows) / most), 1.1)
+        rows = group(cell_keys(points, spacing))[1]
+    return rows, spacing
 
 
 def thinned(layer: Layer, most: int) -> Layer:

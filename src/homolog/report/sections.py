@@ -24,7 +24,7 @@ from homolog.geometry.scatter import some_rows
 from homolog.io.validate import validate
 from homolog.landmarks import Landmarks
 from homolog.prepared import prepare
-from homolog.report.content import Control, Histogram, Layer, Listing, Scale, Section, View
+from homolog.report.content import Control, Histogram, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import (
     MOST_VERTICES,
     bulk,
@@ -71,7 +71,7 @@ def registration_section(
     }
     if abs(scale_of(pose.transform) - 1) > 1e-6:
         facts["Scale"] = f"{scale_of(pose.transform):.6g}"
-    panels: list[View | Histogram] = [
+    panels: list[Panel] = [
         _before_view(before, reference, rotation),
         _after_view(before, reference, pose, frame),
         View("Deviation from the target", [after.placed(frame, paint=shown, name="")], scale),

@@ -105,11 +105,13 @@ def _along(motion: np.ndarray, amount: float) -> np.ndarray:
 def _free_motions(model: Model, scan: Scan, found: Ranking) -> np.ndarray:
     """The loosest motions are tried: a flat face is held by its outline, not by its normals."""
     pose, own = found.poses[0], found.distances[0]
-    points = scan.points[own < found.width][: SETTINGS.final_points]
+    points = scan.points[own < found.width]
     shares, motions = stiffness(model.grid, points, pose, 3 * found.fit_width)
     free = []
-    for motion in motions[shares < _STIFF]:
-        nudged = np.array([_along(motion, side * found.apart) @ pose for side in (1, -1)])
+    for share, motion in zip(shares[shares < _STIFF], motions, strict=False):
+        # The walls of one small hole fix a turn exactly, yet only a long move takes many off.
+        amount = found.apart * (3 if share * len(points) >= SETTINGS.holding_points else 1)
+        nudged = np.array([_along(motion, side * amount) @ pose for side in (1, -1)])
         if not all(
             beats(own, each, found.width) for each in model.clearances(scan.points, nudged)[1]
         ):

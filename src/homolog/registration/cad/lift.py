@@ -32,7 +32,7 @@ def lift(task: Task, attempt: Attempt, judgement: Judgement) -> Registration:
     transforms, surface = attempt.in_files(poses[order]), signed_surface(task.mesh)
     points = moved(scan.probes[: SETTINGS.final_points], np.linalg.inv(scan.from_file))
     width = found.fit_width * model.radius
-    transform = refined(surface, points, transforms[0], width, width)
+    transform = settle(surface.field, points, transforms[0], (width, width))[0]
     to_target = np.linalg.inv(model.from_file if task.side else model.from_file @ transform)
     return replace(
         _measured(rough, surface, task.points, transform, task.side),
@@ -46,18 +46,6 @@ def lift(task: Task, attempt: Attempt, judgement: Judgement) -> Registration:
         misfit=doubts.patch * model.radius,
         proposer="mesh",
     )
-
-
-def refined(
-    surface: SignedSurface, points: np.ndarray, transform: np.ndarray, widest: float, least: float
-) -> np.ndarray:
-    """ICP on the faces themselves. All is in the files' coordinates."""
-
-    def field(placed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = surface.offsets(placed)
-        return np.where(surface.beyond_rim(found), np.inf, found.heights), found.directions
-
-    return settle(field, points, transform, (widest, least))[0]
 
 
 def _measured(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from homolog.geometry.face_grid import FaceGrid
-from homolog.geometry.facets import creases, flat_facets, hinges, welded
+from homolog.geometry.facets import creases, hinges, welded
 from homolog.geometry.mesh import face_vectors, unit, used_part
 from homolog.geometry.rigid import as_matrix, moved
 from homolog.geometry.sampling import face_areas, sample_faces
@@ -17,6 +17,7 @@ _SAMPLES = 3000
 _PARALLEL = np.cos(np.radians(1.0))
 _MOST_NORMALS = 3
 _TESTED_FACES = 20_000
+_PICKS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,21 @@ class Model:
 
 
 def is_designed(mesh: Shape) -> bool:
-    """Whether a mesh comes from CAD: planes, cylinders and cones are all cut into level pairs."""
+    """Whether a mesh comes from CAD: much of it lies in large flat facets, or in long strips."""
     if mesh.faces is None:
         return False
-    # Files keep neighbours together, so the first faces do for a large mesh.
-    used, faces = used_part(mesh.faces[:_TESTED_FACES], len(mesh.vertices))
-    vertices = mesh.vertices[used]
-    areas = face_areas(vertices, faces)
-    facets = flat_facets(hinges(vertices, welded(vertices, faces)), len(faces))
-    return bool(areas[np.bincount(facets)[facets] > 1].sum() > SETTINGS.flat_share * areas.sum())
+    faces = mesh.faces[some_rows(len(mesh.faces), _TESTED_FACES)]
+    faces = faces[_by_area(face_areas(mesh.vertices, faces))]
+    normals, corners = unit(face_vectors(mesh.vertices, faces)), mesh.vertices[faces[:, 0]]
+    corners = corners - corners[0]
+    heights = normals @ corners.T - np.vecdot(normals, corners)[:, None]
+    level = (normals @ normals.T > 1 - 1e-6) & (np.abs(heights) <= 1e-4 * np.abs(corners).max())
+    return bool(np.mean(level.sum(axis=1) > 2) > SETTINGS.flat_share)
+
+
+def _by_area(areas: np.ndarray) -> np.ndarray:
+    """Rows of a few hundred faces, each as likely as it is large."""
+    return np.searchsorted(np.cumsum(areas), (np.arange(_PICKS) + 0.5) / _PICKS * areas.sum())
 
 
 def diameter(points: np.ndarray, strays: float = 0.0) -> float:
@@ -107,8 +114,7 @@ def _inertia(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _main_normals(normals: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """The directions that the most area faces, if that is much."""
-    rows = np.searchsorted(np.cumsum(areas), (np.arange(500) + 0.5) / 500 * areas.sum())
-    normals = normals[rows]
+    normals = normals[_by_area(areas)]
     shares = (np.abs(normals @ normals.T) > _PARALLEL).mean(axis=1)
     order = np.argsort(-shares, kind="stable")
     return distinct_axes(normals[order[shares[order] > 0.04]])[:_MOST_NORMALS]

@@ -117,7 +117,7 @@ class Search:
         for row, each in enumerate(distances):
             best = row if beats(each, distances[best], noise) else best
         # Of poses that tie, the first is the one that also suits the way the curves were cut.
-        beaten = [beats(distances[best], each, noise) for each in distances]
+        beaten = np.array([beats(distances[best], each, noise) for each in distances])
         order = np.lexsort((misfit(plain, width), beaten))
         order = order[distinct(poses[order], self.scan.probes, apart(width))]
         return Ranking(poses[order], distances[order], noise, width)

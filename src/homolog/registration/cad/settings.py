@@ -11,9 +11,8 @@ class Effort(NamedTuple):
 
 class Settings(NamedTuple):
     # Which meshes
-    flat_share: float = 0.1  # of the area, in faces level with a neighbour; a scanned mesh has none
+    flat_share: float = 0.15  # of the area in large flat facets, for CAD; a scanned mesh has none
     most_faces: int = 1_000_000  # the grid of a finer mesh takes seconds
-    most_refined_faces: int = 100_000  # a finer scanned mesh is no more exact than its samples
     # Reduce
     working_points: int = 30_000  # on which all poses are compared
     deciding_points: int = 400_000  # for poses that those do not tell apart
@@ -45,6 +44,7 @@ class Settings(NamedTuple):
     least_step: float = 0.004  # between two poses' distances at a point, to count for one of them
     lead: float = 1.3  # points won for each one lost: neighbours err together, so a count misleads
     sigmas: float = 2.0  # of the sign test: eight points won and none lost decide
+    holding_points: float = 4.0  # on walls across a motion, for ICP to fix it
     widest: float = 0.03  # of the smaller shape's radius: wider, and it is no fit
     patch_widths: float = 5.0  # a patch this far off the mesh is not noise
     least_patch_depth: float = 0.005
