@@ -22,7 +22,12 @@ def measure(folders: list[Path], degrees: float, shift: float, rng: np.random.Ge
     pairs = [pair for folder in folders for pair in read_fragment_pairs(folder)]
     scenes = {file: pair.scene for pair in pairs for file in (pair.source, pair.target)}
     files = list(rng.permutation(sorted(scenes)))
-    clouds = [homolog.read(file).vertices for file in files]
+    points = {}
+    for pair in pairs:
+        if not {pair.source, pair.target} <= points.keys():
+            placed, points[pair.target] = pair.clouds()
+            points[pair.source] = moved(placed, np.linalg.inv(pair.transform))
+    clouds = [points[file] for file in files]
     motions = np.array([as_matrix(random_rotation(rng), rng.normal(0, c.std(), 3)) for c in clouds])
     start = time.perf_counter()
     found = homolog.align([moved(*each) for each in zip(clouds, motions, strict=True)])

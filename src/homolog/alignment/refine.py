@@ -27,18 +27,26 @@ def refine_jointly(scene: Scene, layout: Layout, ends: np.ndarray, workers: Work
     if not len(ends):
         return
     clouds = [scan.cloud for scan in scene.scans]
-    coarse = _JointIcp([(probes_of(c, REGISTER.coarse_probes), c.tree) for c in clouds], ends)
+    coarse = _PairedIcp([(probes_of(c, REGISTER.coarse_probes), c.tree) for c in clouds], ends)
     for reach in SETTINGS.coarse_reaches:
-        coarse.step(scene, layout, np.full(len(ends), 0.4 * reach), reach, workers)
-    fine, heights = _JointIcp([scan.real for scan in scene.scans], ends), np.full(len(ends), 0.6)
+        # Tempered as in the pose graph, or a small overlap could not hold its loop shut.
+        sums = tempered(coarse.equations(layout, np.full(len(ends), 0.4 * reach), reach, workers))
+        step(layout, ends, sums[:, :6, :6], sums[:, :6, 7], scene.ups)
+
+    fine, heights = _PairedIcp([scan.real for scan in scene.scans], ends), np.full(len(ends), 0.6)
+    levers = np.array([(scan.radius,) * 3 + (1,) * 3 for scan in scene.scans])
     for _ in range(SETTINGS.fine_steps):
-        noise, change = fine.step(scene, layout, heights, 1.5, workers)
+        sums = fine.equations(layout, heights, 1.5, workers)
+        change = np.abs(levers * step(layout, ends, sums[:, :6, :6], sums[:, :6, 7], scene.ups))
+        noise = np.sqrt(sums[:, 7, 7] / (np.einsum("pii->p", sums[:, 3:6, 3:6]) + 1e-12))
         before, heights = heights, (4 * noise).clip((0.3 * heights).clip(1e-6), 0.6)
-        if change < 0.5 * np.median(noise) + 1e-9 and np.median(heights / before) > 0.8:
+        if change.max() < 0.5 * np.median(noise) + 1e-9 and np.median(heights / before) > 0.8:
             break
 
 
-class _JointIcp:
+class _PairedIcp:
+    """Both directions of each pair."""
+
     def __init__(self, surfaces: list[tuple[Probes, Tree]], ends: np.ndarray) -> None:
         self._ends = ends
         self._directions = [
@@ -46,21 +54,13 @@ class _JointIcp:
             for a, b in ends
         ]
 
-    def step(
-        self, scene: Scene, layout: Layout, heights: np.ndarray, reach: float, workers: Workers
-    ) -> tuple[np.ndarray, float]:
-        """Returns the typical distance between each pair's surfaces, and how far scans moved."""
+    def equations(
+        self, layout: Layout, heights: np.ndarray, reach: float, workers: Workers
+    ) -> np.ndarray:
         poses = layout.between(self._ends)[:, None]
 
-        def equations(pair: int) -> np.ndarray:
-            weighting = Weighting(float(heights[pair]), reach, 0.0)
-            forward, backward = (
-                icp.equations(poses[pair], weighting) for icp in self._directions[pair]
-            )
-            return forward + backward
+        def of(pair: int) -> np.ndarray:
+            arguments = poses[pair], Weighting(float(heights[pair]), reach, 0.0)
+            return np.add(*(icp.equations(*arguments) for icp in self._directions[pair]))
 
-        sums = tempered(np.concatenate(workers.map(equations, range(len(poses)))))
-        motions = step(layout, self._ends, sums[:, :6, :6], sums[:, :6, 7], scene.ups)
-        noise = np.sqrt(sums[:, 7, 7] / (np.einsum("pii->p", sums[:, 3:6, 3:6]) + 1e-12))
-        levers = np.array([(scan.radius,) * 3 + (1,) * 3 for scan in scene.scans])
-        return noise, float(np.abs(motions * levers).max())
+        return np.concatenate(workers.map(of, range(len(poses))))
