@@ -29,11 +29,10 @@ class Settings:
     detail_nodes: int = 12_000  # dense enough to describe a single limb
     most_boundary: float = 0.15  # with more of its nodes on open edges, a mesh has no sure outside
 
-    # Propose. The first four are misfits, below which further proposers are left out.
+    # Propose. The first three are misfits, below which further proposers are left out.
     exact: float = 0.2
     convincing: float = 0.7
     fair: float = 0.85
-    poor: float = 1.1
     convincing_relief: float = 0.7  # the agreement of the reliefs that rules out a wrong place
     part_overlap: float = 0.93  # of the whole; with less overlap, the other shape may be a part
     closed_part_overlap: float = 0.78  # a closed mesh is seldom a part

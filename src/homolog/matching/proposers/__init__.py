@@ -32,10 +32,6 @@ def _whole_unconvinced(problem: Problem, found: Found) -> bool:
     return found[0].map.part is None and _above(found, problem.settings.convincing)
 
 
-def _cut_before(problem: Problem, found: Found) -> bool:
-    return _whole_unconvinced(problem, found) and any(h.proposer == "cut contacts" for h in found)
-
-
 def _part_unconvinced(problem: Problem, found: Found) -> bool:
     return found[0].map.part is not None and _unconvinced(problem, found)
 
@@ -45,17 +41,9 @@ def _small_part(problem: Problem, found: Found) -> bool:
     return _above(found, problem.settings.fair) or (small and _unconvinced(problem, found))
 
 
-def _limb_tried(problem: Problem, found: Found) -> bool:
-    return any(each.proposer == "limbs" for each in found)
-
-
 def _maybe_mirrored(problem: Problem, found: Found) -> bool:
     """Landmarks may ask for a mirrored map, which a turned one can pass for."""
     return problem.landmarks is not None or _above(found, problem.settings.fair)
-
-
-def _poor(problem: Problem, found: Found) -> bool:
-    return problem.model is None or _above(found, problem.settings.poor)
 
 
 def _landmarks_unmet(problem: Problem, found: Found) -> bool:
@@ -72,25 +60,22 @@ def _from_landmarks(problem: Problem, found: Found) -> list[CoarseMap]:
     return [CoarseMap("landmarks"), CoarseMap("landmarks", mirrored=True)]
 
 
-_DESCRIPTORS: MapProposer = Proposer("descriptors", learned.from_descriptors)
-_PATCHES: MapProposer = Proposer("patches", patches.from_patches, _details_differ)
-_LEARNED: tuple[MapProposer, ...] = (
+_AUTO: tuple[MapProposer, ...] = (
+    Proposer("descriptors", learned.from_descriptors),
+    Proposer("patches", patches.from_patches, _details_differ),
     Proposer("more samplings", learned.from_more_samplings, _unconvinced),
     Proposer("cut contacts", learned.without_contacts, _whole_unconvinced),
-    Proposer("cut contacts again", learned.without_contacts, _cut_before),
     Proposer("part tips", learned.from_part_tips, _part_unconvinced),
     Proposer("limbs", limbs.from_limbs, _small_part),
-    Proposer("resized limbs", limbs.from_resized_limbs, _limb_tried),
     Proposer("mirrored descriptors", learned.from_mirror_image, _maybe_mirrored),
-)
-_CLASSICAL: tuple[MapProposer, ...] = (
     Proposer("principal axes", rigid.from_axes),
-    Proposer("eigenfunctions", spectral.from_eigenfunctions, _poor),
+    Proposer("eigenfunctions", spectral.from_eigenfunctions, lambda problem, _: not problem.model),
     Proposer("landmarks", _from_landmarks, _landmarks_unmet),
     Proposer("mirrored axes", rigid.from_mirrored_axes, _nearly_rigid),
 )
+_CLASSICAL = "principal axes", "eigenfunctions", "landmarks", "mirrored axes", "patches"
 PROPOSERS = {
-    "auto": (_DESCRIPTORS, _PATCHES, *_LEARNED, *_CLASSICAL),
-    "learned": (_DESCRIPTORS, *_LEARNED),
-    "classical": (*_CLASSICAL, _PATCHES),
+    "auto": _AUTO,
+    "learned": tuple(each for each in _AUTO if each.name not in _CLASSICAL),
+    "classical": tuple(each for name in _CLASSICAL for each in _AUTO if each.name == name),
 }

@@ -37,9 +37,7 @@ def from_more_samplings(problem: Problem, found: list[Hypothesis]) -> list[Coars
 
 def without_contacts(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     """Ask again without the edges whose ends matched far apart: there, parts only touch."""
-    # A second cut starts from the first one's answer, and takes other samplings.
-    earlier = [each for each in found if each.proposer == "cut contacts"]
-    descriptors = next(each.map.descriptors for each in earlier or found if each.map.descriptors)
+    descriptors = next(each.map.descriptors for each in found if each.map.descriptors)
     graphs, cut = [], 0
     for side, (here, there) in enumerate((problem.shapes, problem.shapes[::-1])):
         partners = there.coarse.owner[(descriptors[side] @ descriptors[1 - side].T).argmax(1)]
@@ -50,8 +48,7 @@ def without_contacts(problem: Problem, found: list[Hypothesis]) -> list[CoarseMa
         cut += here.path_graph.nnz - graphs[-1].nnz
     if cut <= _FEWEST_CONTACTS:
         return []
-    numbers = (2, 3) if earlier else (0, 1)
-    return [learned_map(problem, describe_samplings(problem, numbers, graphs=graphs))]
+    return [learned_map(problem, describe_samplings(problem, (2, 3), graphs=graphs))]
 
 
 def from_part_tips(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:

@@ -4,6 +4,7 @@ A forearm gets a dozen of a whole body's tokens, which is too few to know it by.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from homolog.geometry.graphs import connected, sum_by
 from homolog.geometry.mesh import unit
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.description import run_network, tokens_of
-from homolog.matching.evidence import overlaps
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Description, Problem
 from homolog.matching.proposers.learned import learned_map, likely_parts
@@ -28,54 +28,38 @@ _ELSEWHERE = -9.0  # the logarithm of the odds that the part has a node outside 
 
 
 class Limb(NamedTuple):
-    part: int  # the side that is not the whole
     paths: np.ndarray  # from the limb's tip to each of the whole's fine nodes
     share: float  # of the whole's area that the part would cover
 
 
 def from_limbs(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
-    return _maps(problem, _likely_limbs(problem))
-
-
-def from_resized_limbs(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
-    """The same limbs, if the best fit has measured the part quite unlike its outline."""
-    share = min(overlaps(found[0].fit))
-    limbs = _likely_limbs(problem) if _SHARES[0] <= share <= _SHARES[-1] else []
-    resized = [
-        limb._replace(share=share) for limb in limbs if abs(np.log(limb.share / share)) > 0.3
-    ]
-    return _maps(problem, resized)
-
-
-def _likely_limbs(problem: Problem) -> list[Limb]:
-    """The ends of the whole whose area grows with distance most as the part's does."""
-    chosen = []
+    maps = []
     for side in likely_parts(problem):
-        part, whole = problem.shapes[side], problem.shapes[1 - side]
-        ends = distances_within(part.path_graph, part.coarse_rows[:2], 1e6)
-        profiles = np.array([_radii(paths, part.fine.areas, _QUANTILES) for paths in ends])
-        limbs, costs = [], []
-        for paths in distances_within(whole.path_graph, whole.coarse_rows[:_TIPS], 1e6):
-            radii = _radii(paths, whole.fine.areas, np.outer(_SHARES, _QUANTILES))
-            radii /= np.sqrt(_SHARES)[:, None]
-            misses = np.abs(np.log((radii[:, None] + 0.05) / (profiles + 0.05))).mean(2).min(1)
-            limbs.append(Limb(side, paths, float(_SHARES[misses.argmin()])))
-            costs.append(misses.min())
-        chosen += [limbs[index] for index in np.argsort(costs)[: problem.settings.limbs]]
-    return chosen
-
-
-def _maps(problem: Problem, limbs: list[Limb]) -> list[CoarseMap]:
-    wholes = {1 - limb.part for limb in limbs}
-    dense = {k: dense_graph(problem.inputs[k], problem.seed, problem.settings) for k in wholes}
-    maps = problem.team.map(lambda limb: _on_limb(problem, dense[1 - limb.part], limb), limbs)
+        dense = dense_graph(problem.inputs[1 - side], problem.seed, problem.settings)
+        maps += problem.team.map(
+            partial(_on_limb, problem, side, dense), _likely_limbs(problem, side)
+        )
     return [each for each in maps if each is not None]
 
 
-def _on_limb(problem: Problem, dense: DenseGraph, limb: Limb) -> CoarseMap | None:
+def _likely_limbs(problem: Problem, side: int) -> list[Limb]:
+    """The ends of the whole whose area grows with distance most as the part's does."""
+    part, whole, limbs, costs = problem.shapes[side], problem.shapes[1 - side], [], []
+    ends = distances_within(part.path_graph, part.coarse_rows[:2], 1e6)
+    profiles = np.array([_radii(paths, part.fine.areas, _QUANTILES) for paths in ends])
+    for paths in distances_within(whole.path_graph, whole.coarse_rows[:_TIPS], 1e6):
+        radii = _radii(paths, whole.fine.areas, np.outer(_SHARES, _QUANTILES))
+        radii /= np.sqrt(_SHARES)[:, None]
+        misses = np.abs(np.log((radii[:, None] + 0.05) / (profiles + 0.05))).mean(2).min(1)
+        limbs.append(Limb(paths, float(_SHARES[misses.argmin()])))
+        costs.append(misses.min())
+    return [limbs[index] for index in np.argsort(costs)[: problem.settings.limbs]]
+
+
+def _on_limb(problem: Problem, side: int, dense: DenseGraph, limb: Limb) -> CoarseMap | None:
     """The map of the part onto this limb; None if the limb has too few points."""
     assert problem.model is not None
-    side, areas = limb.part, problem.shapes[1 - limb.part].fine.areas
+    areas = problem.shapes[1 - side].fine.areas
     nodes = limb.paths <= _radii(limb.paths, areas, problem.settings.limb_margin * limb.share)
     inside = np.flatnonzero(nodes[dense.owner])
     if len(inside) < _FEWEST_POINTS:

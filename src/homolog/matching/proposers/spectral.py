@@ -15,12 +15,12 @@ from homolog.matching.reduction import ReducedShape
 
 _SEARCHED = 6
 _FUNCTIONS = 30
-_BEAM = 8
+_BEAM, _MAPS = 8, 4
 _SHARPNESS = 1.2
 
 
 def from_eigenfunctions(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
-    shapes, count = problem.shapes, 2 if problem.model else 4
+    shapes = problem.shapes
     source, target = (_eigenfunctions(shape).astype(np.float32) for shape in shapes)
     most = min(source.shape[1], target.shape[1])
     found = []
@@ -35,7 +35,7 @@ def from_eigenfunctions(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap
         found.append((miss, ends, moved))
     maps, kept = [], list[np.ndarray]()
     for _miss, ends, moved in sorted(found, key=lambda each: each[0]):
-        if len(kept) < count and all(shapes[1].geodesics[ends, old].mean() > 0.08 for old in kept):
+        if len(kept) < _MAPS and all(shapes[1].geodesics[ends, old].mean() > 0.08 for old in kept):
             kept.append(ends)
             first, second = (
                 _SHARPNESS * smoothed(shape.fine.edges, values[shape.coarse.owner], 2)
