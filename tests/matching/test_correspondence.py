@@ -17,7 +17,7 @@ def test_points_lie_in_the_named_faces():
     assert (fit.weights >= 0).all() and (corners == fit.indices[:, None]).any(1).all()
 
 
-def test_the_map_is_smooth_between_proxy_nodes():
+def test_the_map_is_smooth_between_nodes():
     source = bodies()[0]
     graph = mesh_graph(*source.mesh)
     starts, ends = edge_ends(graph)

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from homolog.geometry import mesh
-from homolog.geometry.geodesics import distances_within, farthest_cells
-from homolog.geometry.graphs import connected, nearest_graph
+from homolog.geometry.geodesics import all_paths, distances_within, farthest_cells
+from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, within_hops
+from homolog.geometry.relief import agreement, relief
+from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Regions, Surface
 
@@ -51,6 +53,9 @@ def test_paths_and_seeds_agree_with_dijkstra(rng):
     exact = dijkstra(graph, indices=cells.seeds)
     assert np.allclose(distances_within(graph, cells.seeds, 3.0), exact.clip(max=3), atol=1e-4)
     assert np.allclose(exact[cells.owner, np.arange(150)], exact.min(0), atol=1e-4)
+    assert np.allclose(all_paths(graph)[cells.seeds], exact, atol=1e-4)
+    hops = dijkstra(graph, indices=cells.seeds, unweighted=True)
+    assert np.array_equal(within_hops(graph, cells.seeds, 3), hops <= 3)
     for count in range(1, 12):
         gaps = exact[:count].min(0)
         assert gaps[cells.seeds[count]] > gaps.max() - 1e-4
@@ -75,3 +80,20 @@ def test_splitting_keeps_the_surface_and_shortens_its_edges(rng):
     assert np.allclose(areas, face_areas(vertices, BALL.faces))
     split = trimesh.Trimesh(points, faces, process=False)
     assert split.is_watertight and split.edges_unique_length.max() <= 0.3
+
+
+@quick
+@given(generators)
+def test_relief_shows_a_bump_whatever_the_pose_and_the_normals_signs(rng):
+    ball, turn = trimesh.creation.icosphere(3), random_rotation(rng)
+    top, normals = rng.integers(len(ball.vertices)), np.array(ball.vertices)
+    bumped = normals * (1 + 0.1 * np.exp(30 * (normals @ normals[top] - 1)))[:, None]
+    graph = mesh_graph(bumped, ball.faces)
+    heights = relief(graph, bumped, normals)
+    assert np.einsum("ij,ij->i", heights, normals).argmax() == top
+    turned = relief(
+        graph, bumped @ turn + 5, normals @ turn * rng.choice([-1, 1], (len(bumped), 1))
+    )
+    assert agreement(heights @ turn, turned) > 0.999
+    near = normals @ normals[top] > 0.9
+    assert agreement(heights[near], relief(graph, normals, normals)[near]) < 0.5

@@ -62,6 +62,7 @@ def test_the_upper_half_is_found_in_the_whole():
     assert misses(fit.indices, half, source).mean() < 2 * clean_miss()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [1, -1], ids=["left", "right"])
 def test_a_lone_arm_is_found_on_its_own_side(side):
     source, target = bodies()
@@ -86,7 +87,7 @@ def test_confidence_ranks_the_errors_of_a_noisy_cloud():
     assert ranked[:1000].mean() > 1.5 * ranked[-1000:].mean()
 
 
-def test_classical_guesses_alone_match_bodies():
+def test_classical_proposers_alone_match_bodies():
     fit = homolog.match(bodies()[0].mesh, prepared_target(), method="classical")
     assert fit.method != "learned" and not fit.mirrored
     assert misses(fit.indices, *bodies()).mean() < 3 * clean_miss()
@@ -102,6 +103,7 @@ def test_a_bone_matches_a_stretched_copy_and_its_mirror_image(mirror):
     assert np.linalg.norm(fit.points[: len(vertices)] - stretched, axis=1).mean() < 0.02 * size
 
 
+@pytest.mark.slow
 def test_landmarks_settle_a_symmetry():
     box = trimesh.creation.box((3, 2, 1))
     assert homolog.match(box, (box.vertices @ TURN, box.faces)).verdict == "ambiguous"
@@ -113,6 +115,7 @@ def test_landmarks_settle_a_symmetry():
         assert np.abs(fit.points - goal).max() < 0.1
 
 
+@pytest.mark.slow
 def test_landmarks_can_ask_for_left_to_go_to_right():
     source, target = bodies()
     flipped = target._replace(rest=target.rest * (-1, 1, 1))
@@ -124,6 +127,7 @@ def test_landmarks_can_ask_for_left_to_go_to_right():
     assert fit.mirrored and misses(fit.indices, source, flipped).mean() < 2 * clean_miss()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "other",
     [

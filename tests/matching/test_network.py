@@ -54,6 +54,7 @@ def test_a_turn_changes_no_descriptor_but_a_mirror_swaps_the_sides(model, tokens
     assert np.corrcoef(sides, sides[(plain @ mirrored.T).argmax(1)])[0, 1] < -0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "animals"])
 def test_procedural_pairs_are_seeded_and_teach_something(kind, tmp_path):
     task = MatcherTask(SMALL, DataSettings(queries=32), Sources(0, tmp_path))
@@ -73,6 +74,7 @@ def test_procedural_pairs_are_seeded_and_teach_something(kind, tmp_path):
     assert losses[-1] < losses[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("meshes", [True, False])
 def test_a_users_shapes_share_their_keys(meshes, tmp_path):
     body = bodies()[1]

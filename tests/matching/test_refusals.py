@@ -52,6 +52,7 @@ def test_the_size_limit_is_checked_before_any_work(monkeypatch):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     [

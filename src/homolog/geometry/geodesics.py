@@ -35,6 +35,14 @@ def distances_within(graph: sparse.csr_array, sources: np.ndarray, limit: float)
     return distances
 
 
+def all_paths(graph: sparse.csr_array) -> np.ndarray:
+    """The float32 path lengths between all nodes of a small graph."""
+    lengths = graph.toarray()
+    lengths[lengths == 0] = 1e9
+    np.fill_diagonal(lengths, 0)
+    return close_paths(lengths)
+
+
 def close_paths(lengths: np.ndarray) -> np.ndarray:
     """All shortest paths from a dense matrix of direct lengths (Floyd and Warshall)."""
     paths = np.array(lengths, order="C")

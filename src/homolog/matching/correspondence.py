@@ -1,46 +1,24 @@
-"""The result of `match`: a dense map in both directions, and its file."""
+"""The result of `match`: a dense map in both directions."""
 
-import json
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from homolog.errors import InputError
 from homolog.geometry.surface import Surface, blend
-from homolog.io.atomic import atomic_write
+from homolog.io.map_file import VertexMap, read_map, write_map
 from homolog.io.values import write_indices
 from homolog.shape import Shape, Verdict
 from homolog.stages import Stage, stages_json
 from homolog.typing import Floats, Indices, PathLike
 
-FORMAT_VERSION = 1
-_SHAPE_FIELDS = ("vertices", "faces", "rows", "row_vertices")
 _SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
 _OTHER = {"source": "target", "target": "source"}
-
-
-class VertexMap(NamedTuple):
-    """Where each vertex of one shape lands on the other."""
-
-    faces: np.ndarray  # (n,) int32; -1 on a cloud
-    corners: np.ndarray  # (n, 3) int32
-    weights: np.ndarray  # (n, 3) float32
-    nearest: np.ndarray  # (n,) int32, the vertex that stands for the point
-    confidence: np.ndarray  # (n,) float32
-    offsets: np.ndarray  # (n, 3) float32, from the point to where the deformation took the vertex
-
-    @staticmethod
-    def nowhere(count: int) -> "VertexMap":
-        none, zeros = np.full((count, 3), -1, np.int32), np.zeros((count, 3), np.float32)
-        arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros
-        return VertexMap(*(each.copy() for each in arrays))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,43 +165,14 @@ class Correspondence:
         if Path(path).suffix.lower() in (".txt", ".csv", ".npy"):
             write_indices(Path(path), self.indices, self.source, self.target)
             return
-        header = {"format": "homolog map", "format_version": FORMAT_VERSION, **self.to_dict()}
-        del header["stages"]  # so that the same input gives the same file
-        arrays = {"header": np.array(json.dumps(header))}
-        for side in ("source", "target", "forward", "backward"):
-            fields = _SHAPE_FIELDS if side in ("source", "target") else VertexMap._fields
-            values = {name: getattr(getattr(self, side), name) for name in fields}
-            arrays |= {f"{side}_{name}": each for name, each in values.items() if each is not None}
-        with atomic_write(path) as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
+        summary = self.to_dict()
+        del summary["stages"]  # so that the same input gives the same file
+        parts = {name: getattr(self, name) for name in ("source", "target", "forward", "backward")}
+        write_map(path, summary, **parts)
 
     @classmethod
     def load(cls, path: PathLike) -> "Correspondence":
-        try:
-            with np.load(path, allow_pickle=False) as stored:
-                header = json.loads(str(stored["header"]))
-                if header["format_version"] > FORMAT_VERSION:
-                    raise InputError(
-                        f"{path}: map format {header['format_version']} needs a newer homolog"
-                    )
-                source, target = (
-                    Shape(**{name: stored.get(f"{side}_{name}") for name in _SHAPE_FIELDS})
-                    for side in ("source", "target")
-                )
-                forward, backward = (_stored_map(stored, side) for side in ("forward", "backward"))
-            intact = _fits(forward, source, target) and _fits(backward, target, source)
-            if not intact or header["verdict"] not in get_args(Verdict):
-                raise InputError(f"{path}: the map is damaged: its parts do not fit each other")
-            summary = {name: header[name] for name in _SUMMARY_FIELDS if name in header}
-            here, there = header.get("loose_pieces", (0, 0))
-            judged = source, target, header["verdict"], str(header["reason"]), forward, backward
-            return cls(*judged, **summary, loose_pieces=(here, there))
-        except InputError:
-            raise
-        except OSError as error:
-            raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: not a map that homolog saved, or a damaged one") from error
+        return cls(**read_map(path))
 
     @cached_property
     def _surfaces(self) -> list[tuple[Surface, np.ndarray]]:
@@ -241,26 +190,3 @@ def _finite_surface(shape: Shape) -> tuple[Surface, np.ndarray]:
     if faces is not None and not finite.all():
         faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(1)]]
     return Surface(shape.vertices[finite], faces), np.flatnonzero(finite)
-
-
-def _stored_map(stored: Any, side: str) -> VertexMap:
-    arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-1]}
-    # The first release kept no deformation.
-    return VertexMap(**arrays, offsets=stored.get(f"{side}_offsets", 0 * arrays["weights"]))
-
-
-def _fits(vertex_map: VertexMap, start: Shape, end: Shape) -> bool:
-    count = len(start.vertices)
-    sizes = [(count,), (count, 3), (count, 3), (count,), (count,), (count, 3)]
-    if start.vertices.shape != (count, 3) or [array.shape for array in vertex_map] != sizes:
-        return False
-    bounds = [
-        (vertex_map.corners, len(end.vertices)),
-        (vertex_map.nearest, len(end.vertices)),
-        (vertex_map.faces, 0 if end.faces is None else len(end.faces)),
-        *([] if start.faces is None else [(start.faces, count)]),
-    ]
-    return all(
-        array.dtype.kind in "iu" and array.min() >= -1 and array.max() < bound
-        for array, bound in bounds
-    )

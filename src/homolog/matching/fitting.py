@@ -4,7 +4,6 @@ from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import cKDTree
 
 from homolog.geometry import arap
@@ -85,10 +84,9 @@ def _alternate(
         stretch = np.repeat([1, pair.scale], 3) / (2 * width * pair.spacing(0))
         here = np.hstack([current[0].positions, source.points]) * stretch
         there = np.hstack([target.points, current[1].positions]) * stretch
+        normals, relief = (current[0].rotate(each) for each in (source.normals, reliefs[0]))
         states = (
-            np.column_stack(
-                [here, current[0].rotate(source.normals), holds[0], current[0].rotate(reliefs[0])]
-            ),
+            np.column_stack([here, normals, holds[0], relief]),
             np.column_stack([there, target.normals, holds[1], reliefs[1]]),
         )
         found = assign(problem, pair, trust, states, settings.facing, settings.unmatched)
@@ -129,9 +127,8 @@ def _step(
     if pair.landmarks is not None:
         here, there = pair.landmarks[side], pair.landmarks[1 - side]
         nodes = cKDTree(graph.points).query(here)[1]
-        points[nodes] = there + np.einsum(
-            "kij,kj->ki", start.linear[nodes], graph.points[nodes] - here
-        )
+        offsets = graph.points[nodes] - here
+        points[nodes] = there + np.einsum("kij,kj->ki", start.linear[nodes], offsets)
         weights[nodes], planes[nodes] = problem.settings.landmark_weight, 0
     deformed = _deform(problem, pair, side, start, Goals(points, weights, planes), tearing)
     return DeformedGraph(*deformed, matched, partners)
@@ -159,7 +156,7 @@ def _barycentres(
     pair: GraphPair, side: int, found: Assignment, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of its partners' `values` for each node, and the share of it that is matched."""
-    plan: sparse.sparray = found.plan.T if side else found.plan
+    plan = found.plan.T if side else found.plan
     sums = plan @ np.column_stack([values, np.ones_like(values[:, 0])])
     return sums[:, :-1] / (sums[:, -1:] + 1e-30), sums[:, -1] / pair.areas[side]
 
@@ -176,15 +173,11 @@ def _start_from_affinity(problem: Problem, pair: GraphPair) -> dict[int, Deforma
         weights = matched / (1 + (means[:, 3] - (points**2).sum(1)).clip(0) / square)
         current = Deformation(points, np.zeros((len(points), 3, 3), np.float32))
         near = with_weights(graph.edges, 1 / (1 + (graph.edges.data / graph.spacing) ** 2))
-        priors = (
-            settings.rotation_smoothing * graph.spacing**2,
-            pair.scales[side],
-            settings.scale_prior,
-        )
+        smoothing = settings.rotation_smoothing * graph.spacing**2
+        priors = smoothing, pair.scales[side], settings.scale_prior
         for _ in range(3):
-            current = Deformation(
-                points, arap.fit_similarities(graph.points, near, current, *priors)
-            )
+            linear = arap.fit_similarities(graph.points, near, current, *priors)
+            current = Deformation(points, linear)
         for _ in range(3):
             misses = ((current.positions - points) ** 2).sum(1) / square
             goals = Goals(points, 0.7 * weights / (1 + misses), np.zeros_like(points))
@@ -196,9 +189,8 @@ def _start_from_affinity(problem: Problem, pair: GraphPair) -> dict[int, Deforma
 def _hold(graph: NodeGraph, deformation: Deformation, torn: float) -> np.ndarray:
     """1, or next to 0 around torn edges. There parts touch, and may hang on the wrong limb."""
     (starts, ends), positions = edge_ends(graph.edges), deformation.positions
-    lengths = (
-        np.linalg.norm(positions[starts] - positions[ends], axis=1) / deformation.scales[starts]
-    )
+    lengths = np.linalg.norm(positions[starts] - positions[ends], axis=1)
+    lengths /= deformation.scales[starts]
     tears = np.bincount(starts, lengths > graph.edges.data + torn * graph.spacing, len(positions))
     near = smoothed(graph.edges, tears, 3) > 0
     return np.where(near & (near.mean() < 0.5), 0.001, 1.0)  # with more, the cause is noise
@@ -209,9 +201,7 @@ def _follow_part(pair: GraphPair, part: int, deformation: Deformation) -> Deform
     graph, whole = pair.graphs[part], pair.graphs[1 - part]
     gaps, nodes = cKDTree(deformation.positions).query(whole.points)
     reach = 1.5 * graph.spacing * pair.scales[part] + 0.5 * whole.spacing
-    linear = np.ascontiguousarray(
-        (deformation.linear.mT / deformation.scales[:, None, None] ** 2)[nodes]
-    )
+    linear = (deformation.linear.mT / deformation.scales[:, None, None] ** 2).take(nodes, 0)
     offsets = np.einsum("nij,nj->ni", linear, whole.points - deformation.positions[nodes])
     covered = (1 / (1 + (gaps / reach) ** 6)).astype(np.float32)
     inverse = Deformation(graph.points[nodes] + offsets, linear)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.io.map_file import VertexMap
+from homolog.matching.correspondence import Correspondence
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from homolog.geometry.graphs import within_hops
 from homolog.geometry.surface import Regions
-from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.io.map_file import VertexMap
+from homolog.matching.correspondence import Correspondence
 from homolog.matching.evidence import overlaps
 from homolog.matching.fitting import Fit, carry
 from homolog.matching.gaps import with_gaps

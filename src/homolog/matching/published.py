@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.io.map_file import VertexMap
+from homolog.matching.correspondence import Correspondence
 from homolog.matching.gaps import with_gaps
 from homolog.matching.paper import paper_maps
 from homolog.models.loader import load_model, paper_path

@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from homolog.errors import InputError
-from homolog.geometry import mesh
+from homolog.geometry.cell_normals import cloud_normals, mesh_normals
 from homolog.geometry.frame import Frame
-from homolog.geometry.geodesics import Cells, close_paths, farthest_cells
-from homolog.geometry.graphs import cell_graph, edge_ends, measured, smoothed, sum_by, two_ring
+from homolog.geometry.geodesics import Cells, all_paths, farthest_cells
+from homolog.geometry.graphs import cell_graph, measured, smoothed, sum_by, two_ring
 from homolog.geometry.surface import Surface
 from homolog.matching.cleaning import CleanSurface, clean_surface
 from homolog.matching.settings import SETTINGS, Settings
@@ -95,15 +95,15 @@ def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
     paths = edges if is_sparse else two_ring(nodes, edges)
     few = farthest_cells(paths, min(settings.coarse_nodes, len(nodes) // 2), _outermost(nodes))
     coarse_edges = cell_graph(nodes, edges, few)
-    geodesics = _all_paths(two_ring(nodes[few.seeds], coarse_edges))
+    geodesics = all_paths(two_ring(nodes[few.seeds], coarse_edges))
     # A cloud has no area to measure, but every shape has its nodes' spacing.
     size = np.median(np.partition(geodesics, 1, axis=1)[:, 1]) * len(geodesics) ** 0.5 / _SPACING
 
     if clean.faces is None:
-        normals, boundary = _plane_normals(points, cells, edges), 0.0
+        normals, boundary = cloud_normals(points, cells.owner, edges), 0.0
         areas = smoothed(edges, 1 / np.bincount(few.owner)[few.owner], 2)
     else:
-        normals, areas = _mean_normals(points, clean.faces, cells)
+        normals, areas = mesh_normals(points, clean.faces, cells.owner)
         boundary = len(np.unique(cells.owner[clean.boundary])) / len(nodes)
     oriented = clean.faces is not None and boundary < settings.most_boundary
     normals, areas = normals.astype(np.float32), (areas / areas.sum()).astype(np.float32)
@@ -157,39 +157,9 @@ def _outermost(points: np.ndarray) -> int:
     return int(((points - points.mean(0)) ** 2).sum(1).argmax())
 
 
-def _all_paths(graph: sparse.csr_array) -> np.ndarray:
-    lengths = np.full(graph.shape, 1e9, np.float32)
-    lengths[edge_ends(graph)] = graph.data
-    np.fill_diagonal(lengths, 0)
-    return close_paths(lengths)
-
-
 def _rows_of_all(vertices: np.ndarray, clean: CleanSurface) -> np.ndarray:
     """Vertices that cleaning left out go with the nearest point."""
     rows, lost = clean.rows.copy(), np.flatnonzero(clean.rows < 0)
     if len(lost):
         rows[lost] = cKDTree(clean.points, balanced_tree=False).query(vertices[lost])[1]
     return rows
-
-
-def _mean_normals(
-    points: np.ndarray, faces: np.ndarray, cells: Cells
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean normal, and its area."""
-    vectors = mesh.face_vectors(points, faces)
-    sums = np.c_[vectors, np.linalg.norm(vectors, axis=1)]
-    sums = mesh.to_corners(cells.owner[faces], sums, len(cells.seeds))
-    areas = np.maximum(sums[:, 3], 0.05 * sums[:, 3].mean())
-    return sums[:, :3] / areas[:, None], areas
-
-
-def _plane_normals(points: np.ndarray, cells: Cells, edges: sparse.csr_array) -> np.ndarray:
-    """The normal of each cell with its neighbours, as long as they are flat."""
-    points = points.astype(np.float64)
-    products = (points[:, :, None] * points[:, None]).reshape(-1, 9)
-    sums = smoothed(edges, sum_by(cells.owner, np.c_[points, products, np.ones(len(points))]))
-    means = sums[:, :3] / sums[:, 12:]
-    spreads = (sums[:, 3:12] / sums[:, 12:]).reshape(-1, 3, 3) - means[:, :, None] * means[:, None]
-    values, axes = np.linalg.eigh(spreads)
-    flatness = 1 - values[:, 0].clip(0) / (values[:, 1].clip(0) + 1e-12)
-    return axes[:, :, 0] * flatness[:, None]

@@ -28,10 +28,9 @@ class Judgement(NamedTuple):
 
 def judge(problem: Problem, found: list[Hypothesis], fit: Fit) -> Judgement:
     """`fit` is the fine fit of the first of the ranked hypotheses `found`."""
-    calibration, evidence = (
-        calibration_of(problem.model, "match"),
-        map_evidence(problem, found[0], fit),
-    )
+    calibration = calibration_of(problem.model, "match")
+    evidence = map_evidence(problem, found[0], fit)
+    # A close fit needs no word from the network, which may not know this kind of shape.
     kinds = ["geometry"] + ["learned"] * ("unlikeness" in evidence)
     probability = float(max(_logistic(calibration[kind], evidence) for kind in kinds))
 
@@ -52,11 +51,7 @@ def map_evidence(problem: Problem, best: Hypothesis, fit: Fit) -> dict[str, floa
     clouds = [shape.fine.normals for shape in problem.shapes if shape.is_cloud]
     # Noise raises the misfit of a right map too.
     roughness = sum(1 - float(np.linalg.norm(each, axis=1).mean()) for each in clouds) / 2
-    evidence = {
-        "misfit": best.misfit,
-        "roughness": roughness,
-        "relief": best.relief,
-    }
+    evidence = {"misfit": best.misfit, "roughness": roughness, "relief": best.relief}
     if descriptors := best.map.descriptors:
         cosines = []
         for side in fit.pair.deforming:
@@ -89,7 +84,7 @@ def _verdict(
             "the best map needs much stretching or tearing, so parts of it may be wrong; "
             "look at the confidence, or give a few landmarks"
         )
-    if best.relief < settings.good_relief:
+    if best.relief < settings.good_relief and problem.landmarks is None:
         return "ambiguous", (
             "the outlines fit but the details on them do not, so the shapes may be unrelated, "
             "or one may lie in the wrong place; a few landmarks would settle it"

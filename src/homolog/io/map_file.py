@@ -1,0 +1,100 @@
+"""A dense map's .npz file: both directions, both shapes' geometry, and a JSON header."""
+
+import json
+import zipfile
+import zlib
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from homolog.errors import InputError
+from homolog.io.atomic import atomic_write
+from homolog.shape import Shape, Verdict
+from homolog.typing import PathLike
+
+FORMAT_VERSION = 1
+_SHAPE_FIELDS = ("vertices", "faces", "rows", "row_vertices")
+# The header's entries that make the result. The first release stored only the first four.
+_SUMMARY = ("verdict", "reason", "method", "mirrored")
+_LATER = ("probability", "overlap", "target_overlap", "proposer")
+
+
+class VertexMap(NamedTuple):
+    """Where each vertex of one shape lands on the other."""
+
+    faces: np.ndarray  # (n,) int32; -1 on a cloud
+    corners: np.ndarray  # (n, 3) int32
+    weights: np.ndarray  # (n, 3) float32
+    nearest: np.ndarray  # (n,) int32, the vertex that stands for the point
+    confidence: np.ndarray  # (n,) float32
+    offsets: np.ndarray  # (n, 3) float32, from the point to where the deformation took the vertex
+
+    @staticmethod
+    def nowhere(count: int) -> "VertexMap":
+        none, zeros = np.full((count, 3), -1, np.int32), np.zeros((count, 3), np.float32)
+        arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros
+        return VertexMap(*(each.copy() for each in arrays))
+
+
+def write_map(path: PathLike, summary: dict[str, Any], **parts: Shape | VertexMap) -> None:
+    """`parts` are source, target, forward and backward."""
+    header = {"format": "homolog map", "format_version": FORMAT_VERSION, **summary}
+    arrays = {"header": np.array(json.dumps(header))}
+    for side, part in parts.items():
+        fields = _SHAPE_FIELDS if isinstance(part, Shape) else VertexMap._fields
+        values = {name: getattr(part, name) for name in fields}
+        arrays |= {f"{side}_{name}": each for name, each in values.items() if each is not None}
+    with atomic_write(path) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def read_map(path: PathLike) -> dict[str, Any]:
+    """The fields of a `Correspondence`, by name."""
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            header = json.loads(str(stored["header"]))
+            if (version := header["format_version"]) > FORMAT_VERSION:
+                raise InputError(f"{path}: map format {version} needs a newer homolog")
+            source, target = (
+                Shape(**{name: stored.get(f"{side}_{name}") for name in _SHAPE_FIELDS})
+                for side in ("source", "target")
+            )
+            forward, backward = (_stored_map(stored, side) for side in ("forward", "backward"))
+        intact = _fits(forward, source, target) and _fits(backward, target, source)
+        if not intact or header["verdict"] not in get_args(Verdict):
+            raise InputError(f"{path}: the map is damaged: its parts do not fit each other")
+        here, there = header.get("loose_pieces", (0, 0))
+        fields = {name: header[name] for name in _SUMMARY} | {
+            name: header.get(name) for name in _LATER
+        }
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: not a map that homolog saved, or a damaged one") from error
+    parts = {"source": source, "target": target, "forward": forward, "backward": backward}
+    return fields | parts | {"loose_pieces": (here, there)}
+
+
+def _stored_map(stored: Any, side: str) -> VertexMap:
+    arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-1]}
+    # The first release kept no deformation.
+    return VertexMap(**arrays, offsets=stored.get(f"{side}_offsets", 0 * arrays["weights"]))
+
+
+def _fits(vertex_map: VertexMap, start: Shape, end: Shape) -> bool:
+    count = len(start.vertices)
+    sizes = [(count,), (count, 3), (count, 3), (count,), (count,), (count, 3)]
+    if start.vertices.shape != (count, 3) or [array.shape for array in vertex_map] != sizes:
+        return False
+    bounds = [
+        (vertex_map.corners, len(end.vertices)),
+        (vertex_map.nearest, len(end.vertices)),
+        (vertex_map.faces, 0 if end.faces is None else len(end.faces)),
+        *([] if start.faces is None else [(start.faces, count)]),
+    ]
+    return all(
+        array.dtype.kind in "iu" and array.min() >= -1 and array.max() < bound
+        for array, bound in bounds
+    )
