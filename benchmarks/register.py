@@ -1,11 +1,12 @@
 """Measure `homolog.register`: its recall and verdicts, its time against peers, and its growth.
 
     python benchmarks/register.py recall DATA [SUITE ...] [--with METHOD_OR_PEER]
+    python benchmarks/register.py proposers DATA [SUITE ...] [--with learned]
     python benchmarks/register.py speed DATA [SUITE ...]
     python benchmarks/register.py command DATA
     python benchmarks/register.py size
 
-Run all but the first on an idle machine. `register_suites.py` gives the layout of DATA.
+Run all but the first two on an idle machine. `register_suites.py` gives the layout of DATA.
 """
 
 import argparse
@@ -23,13 +24,18 @@ from pathlib import Path
 
 import numpy as np
 import register_peers
-from register_suites import OBJECTS, SCANS, cases
+from register_suites import SUITES, cases
 
 import homolog
 from homolog.geometry.rigid import as_matrix, degrees_between, moved, random_rotation
 from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.rooms import room
+from homolog.registration.pair import describe_pair, reduce_pair
+from homolog.registration.problem import Problem, network_for
+from homolog.registration.proposers import PROPOSERS, refined, search
+from homolog.stages import escalate
+from homolog.threads import single_blas
 
 PEERS = {"open3d": register_peers.open3d, "kiss": register_peers.kiss}
 RIVAL_OF = {"3dmatch": "kiss", "lidar": "kiss", "rgm-partial": "open3d"}
@@ -56,6 +62,21 @@ def recall(suite: str, data: Path, pairs: int, seed: int, solver: str) -> dict[s
         "right_called_good": 100 * (good & right).sum() / max(right.sum(), 1),
         "pairs": len(rows),
     }
+
+
+def proposers(suite: str, data: Path, pairs: int, seed: int, method: str) -> dict[str, float]:
+    """The share of pairs whose best hypothesis is right, as each proposer is added in its turn."""
+    rows, model = [], network_for(method, None)
+    for source, target, _, is_right in cases(suite, data, pairs, seed):
+        problem = Problem(model, (homolog.prepare(source), homolog.prepare(target)), method)
+        with single_blas:
+            found, row = search(describe_pair(problem, reduce_pair(problem)), ()), {}
+            for proposer in PROPOSERS:
+                found = escalate([proposer], problem, found, refined, problem.log)
+                if len(found):
+                    row[proposer.name] = 100 * is_right(found.transforms[0])
+        rows.append(row)
+    return {name: np.mean([row[name] for row in rows]) for name in rows[0]}
 
 
 def compared(rows: list[list[float]], peer: str) -> dict[str, float]:
@@ -129,7 +150,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["recall", "speed", "command", "size"])
+    parser.add_argument("what", choices=["recall", "proposers", "speed", "command", "size"])
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("suites", nargs="*")
     solvers = ["auto", "learned", "classical", *PEERS]
@@ -139,11 +160,14 @@ def main() -> None:
     args = parser.parse_args()
     if args.what != "size" and not (args.data and args.data.is_dir()):
         parser.error("name the data folder")
-    if unknown := set(args.suites) - {*OBJECTS, *SCANS}:
-        parser.error(f"no suite {unknown.pop()}; choose from {', '.join([*OBJECTS, *SCANS])}")
+    if unknown := set(args.suites) - set(SUITES):
+        parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
     if args.what == "recall":
-        for suite in args.suites or [*OBJECTS, *SCANS]:
+        for suite in args.suites or SUITES:
             show(suite, recall(suite, args.data, args.pairs, args.seed, args.solver))
+    elif args.what == "proposers":
+        for suite in args.suites or SUITES:
+            show(suite, proposers(suite, args.data, args.pairs, args.seed, args.solver))
     elif args.what == "speed":
         for suite in args.suites or RIVAL_OF:
             show(suite, speed(suite, args.data, args.pairs, args.seed))

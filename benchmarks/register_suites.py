@@ -6,15 +6,18 @@ Object sets are `NAME/shapes.npz` with `points` (shapes, n, 3) in the unit spher
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
-from scipy.spatial.transform import Rotation
 
-from homolog.geometry.rigid import as_matrix, degrees_between, moved
+from homolog.evaluation.rigid_metrics import pose_figures
+from homolog.evaluation.rigid_pairs import POINTS, RigidPair, random_pair, resampled_pair
+from homolog.geometry.rigid import as_matrix, degrees_between, moved, random_rotation
+from homolog.geometry.voxels import voxel_means
 
 
 class Case(NamedTuple):
@@ -35,19 +38,17 @@ SCANS = {
     "3dmatch": Scans("3dmatch_*", 15, 0.3, 0.05),
     "3dlomatch": Scans("3dmatch_*", 15, 0.3, 0.05),
     "stanford": Scans("stanford_*", 2, 0.002, 0.003),
+    "stanford-low": Scans("stanford_*", 2, 0.002, 0.003),
     "fgr": Scans("fgr", 2, 0.02, 0.04),
     "lidar": Scans("[kl]i[td]*", 1, 0.3, 0.3),
 }
 OBJECTS = ("rgm-clean", "rgm-noise", "rgm-partial", "shapenet-partial", "rgm-turned", "resampled")
+SUITES = (*OBJECTS, *SCANS, "map")
 
 
 def cases(suite: str, data: Path, count: int, seed: int) -> Iterator[Case]:
-    make = _scan_cases if suite in SCANS else _object_cases
+    make = _scan_cases if suite in SCANS else _object_cases if suite in OBJECTS else _map_cases
     return make(suite, data, count, np.random.default_rng(seed))
-
-
-def _any_rotation(rng: np.random.Generator) -> np.ndarray:
-    return Rotation.from_quat(rng.normal(size=4)).as_matrix()
 
 
 def _object_cases(suite: str, data: Path, count: int, rng: np.random.Generator) -> Iterator[Case]:
@@ -56,23 +57,18 @@ def _object_cases(suite: str, data: Path, count: int, rng: np.random.Generator) 
     protocol = suite.rpartition("-")[2]
     for shape in shapes[np.resize(rng.permutation(len(shapes)), count)]:
         whole = rng.permutation(shape)
-        clouds = [whole[:1024], whole[1024:] if protocol == "resampled" else whole[:1024]]
-        if protocol not in ("clean", "noise"):
-            heights = [points @ rng.normal(size=3) for points in clouds]
-            clouds = [p[h > np.percentile(h, 30)] for p, h in zip(clouds, heights, strict=True)]
-        if protocol != "clean":
-            clouds = [p + rng.normal(0, 0.01, p.shape).clip(-0.05, 0.05) for p in clouds]
-        turn = Rotation.from_euler("XYZ", rng.uniform(0, 45, 3), degrees=True).as_matrix()
-        turn = _any_rotation(rng) if protocol in ("turned", "resampled") else turn
-        motion = as_matrix(turn, rng.uniform(-0.5, 0.5, 3))
-        source, target = rng.permutation(moved(clouds[0], motion)), rng.permutation(clouds[1])
-        yield Case(source, target, 0.06, partial(_object_is_right, protocol, motion, whole))
+        if protocol == "resampled":
+            pair = resampled_pair(whole[:POINTS], whole[POINTS:], "partial", rng)
+        else:
+            pair = random_pair(whole, "partial" if protocol == "turned" else protocol, rng)
+        if protocol in ("turned", "resampled"):
+            turn = as_matrix(random_rotation(rng))
+            pair = replace(pair, source=moved(pair.source, turn), transform=pair.transform @ turn.T)
+        yield Case(pair.source, pair.target, 0.06, partial(_object_is_right, protocol, pair, whole))
 
 
-def _object_is_right(
-    protocol: str, motion: np.ndarray, whole: np.ndarray, found: np.ndarray
-) -> bool:
-    error, truth = found @ motion, np.linalg.inv(motion)
+def _object_is_right(protocol: str, pair: RigidPair, whole: np.ndarray, found: np.ndarray) -> bool:
+    error = found @ np.linalg.inv(pair.transform)
     degrees, shift = degrees_between(error, np.eye(4)), np.linalg.norm(error[:3, 3])
     if protocol == "turned":
         return bool(degrees <= 2 and shift <= 0.05)
@@ -81,8 +77,36 @@ def _object_is_right(
         spacing = np.median(tree.query(whole, 2)[0][:, 1])
         symmetry = np.percentile(tree.query(moved(whole, error))[0], 95) < 1.4 * spacing
         return bool(symmetry or (degrees <= 5 and shift <= 0.05))
-    a, b = (Rotation.from_matrix(m[:3, :3]).as_euler("xyz", True) for m in (found, truth))
-    return bool(np.abs(a - b).mean() <= 1 and np.abs(found - truth)[:3, 3].mean() <= 0.1)
+    return pose_figures(pair, found)["recall"] > 0
+
+
+def _map_cases(suite: str, data: Path, count: int, rng: np.random.Generator) -> Iterator[Case]:
+    """A ball that holds an eighth of one scan, against all the scans of its room together."""
+    folders = sorted(data.glob("3dmatch_*"))
+    for number, folder in enumerate(folders):
+        scans = _placed_scans(folder)
+        merged = voxel_means(np.vstack(scans), 0.025)
+        for _ in range(number, count, len(folders)):
+            scan = scans[rng.integers(len(scans))]
+            part = scan[np.linalg.norm(scan - rng.choice(scan), axis=1).argsort()[: len(scan) // 8]]
+            motion = as_matrix(random_rotation(rng), rng.normal(size=3))
+            part, truth = moved(part, motion), np.linalg.inv(motion)
+            is_right = partial(_scan_is_right, SCANS["3dmatch"], truth, part.mean(0))
+            yield Case(part, merged, 0.05, is_right)
+
+
+def _placed_scans(folder: Path) -> list[np.ndarray]:
+    """In one frame, by the chain of pairs that overlap most."""
+    pairs = sorted(json.loads((folder / "pairs.json").read_text()), key=lambda p: -p["overlap"])
+    poses = {pairs[0]["target"]: np.eye(4)}
+    while pair := next(
+        (p for p in pairs if (p["source"] in poses) != (p["target"] in poses)), None
+    ):
+        if pair["target"] in poses:
+            poses[pair["source"]] = poses[pair["target"]] @ pair["transform"]
+        else:
+            poses[pair["target"]] = poses[pair["source"]] @ np.linalg.inv(pair["transform"])
+    return [moved(np.load(folder / f"{name}.npz")["points"], pose) for name, pose in poses.items()]
 
 
 def _scan_cases(suite: str, data: Path, count: int, rng: np.random.Generator) -> Iterator[Case]:
@@ -92,7 +116,7 @@ def _scan_cases(suite: str, data: Path, count: int, rng: np.random.Generator) ->
         for folder in sorted(data.glob(rule.folders))
         for pair in json.loads((folder / "pairs.json").read_text())
         if pair.get("benchmark", suite).lower() == suite
-        and (suite != "stanford" or pair["overlap"] >= 0.3)
+        and (not suite.startswith("stanford") or (pair["overlap"] >= 0.3) == (suite == "stanford"))
     ]
     for index in rng.permutation(len(listed))[:count]:
         folder, pair = listed[index]
@@ -101,7 +125,7 @@ def _scan_cases(suite: str, data: Path, count: int, rng: np.random.Generator) ->
             for end in ("source", "target")
         )
         away = rng.normal(0, source.std(0).max(), (2, 3))  # hides where the sensors stood
-        motion = as_matrix(_any_rotation(rng), away[0])
+        motion = as_matrix(random_rotation(rng), away[0])
         truth = as_matrix(np.eye(3), away[1]) @ pair["transform"] @ np.linalg.inv(motion)
         # 3DMatch's rule measures the shift at the sensor; the others, at the scan's middle.
         place = moved(np.zeros(3) if suite.startswith("3d") else source.mean(0), motion)

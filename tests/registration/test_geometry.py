@@ -4,17 +4,22 @@ from hypothesis import strategies as st
 from rigid_samples import bracket, cloud_of, motion, sampled, statue
 from scipy.spatial.distance import cdist, pdist
 
+from homolog.geometry.consensus import Correspondences, Tolerances, consensus_poses
+from homolog.geometry.hulls import Outlines
+from homolog.geometry.icp import step
 from homolog.geometry.neighbours import build_tree, nearest, neighbour_distances
 from homolog.geometry.normals import fit_patches, frames_around
-from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about
+from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about, rotation_between
 from homolog.geometry.sampling import face_areas
-from homolog.geometry.voxels import group, spread_rows, thin
+from homolog.geometry.shading import blurred
+from homolog.geometry.spread import farthest_points
+from homolog.geometry.voxels import group, thin
+from homolog.io.brightness import brightness_samples
 from homolog.learning.synthesis.objects import box
 from homolog.learning.synthesis.scanner import Camera
-from homolog.registration.consensus import consensus_poses
-from homolog.registration.correspondences import Correspondences
 from homolog.registration.moments import FLIP, MIRROR, moments
 from homolog.registration.reduce import Samples
+from homolog.shape import Shape
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
@@ -50,10 +55,9 @@ def test_thinning_spaces_and_covers(seed, count):
 @given(seeds)
 def test_each_spread_row_is_the_farthest_so_far(seed):
     points = np.random.default_rng(seed).normal(size=(100, 3))
-    picks, owners = spread_rows(points, 10)
+    picks = farthest_points(points, 10)
     distances = cdist(points, points[picks])
     np.testing.assert_array_equal(np.minimum.accumulate(distances, 1).argmax(0)[:-1], picks[1:])
-    np.testing.assert_array_equal(distances.argmin(axis=1), owners)
 
 
 @quick
@@ -107,12 +111,53 @@ def test_moments_under_a_flip_and_a_reflection():
     np.testing.assert_allclose(moments(reversed_, frames=frames), values, atol=1e-5)
 
 
+@quick
+@given(seeds)
+def test_the_least_rotation_between_directions(seed):
+    start, end = motion(seed)[:3, 0], motion(seed + 1)[:3, 0]
+    starts = np.array([start, end, -end])
+    turns = rotation_between(starts, end)
+    np.testing.assert_allclose(np.einsum("kij,kj->ki", turns, starts), [end] * 3, atol=1e-9)
+    np.testing.assert_allclose(turns[0] @ np.cross(start, end), np.cross(start, end), atol=1e-9)
+
+
+def test_outlines_alone_lay_two_samplings_of_a_plate_together():
+    source, target = np.random.default_rng(0).random((2, 700, 3)) * (30, 20, 0)
+    outlines, poses = (
+        Outlines(source, target),
+        as_matrix(rotation_about(np.array([[0, 0, 0.03]])), 0.4),
+    )
+    for _ in range(6):
+        poses = step(poses, outlines.equations(poses, 1.0))
+    assert np.abs(moved(source, poses[0]) - source).max() < 0.5  # half the spacing
+
+
+def test_blurred_brightness_has_the_gradient_of_a_ramp_up_to_its_edge():
+    points = np.random.default_rng(0).random((5000, 3)) * (20, 20, 0)
+    shading = blurred(points, points @ (0.3, -0.4, 0), 1.0)
+    np.testing.assert_allclose(
+        shading.gradients, np.tile((0.3, -0.4, 0), (len(shading.values), 1)), atol=0.12
+    )
+
+
+def test_brightness_comes_from_a_texture_and_needs_both_shapes():
+    corners = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)], float)
+    image = np.zeros((2, 2, 3), np.uint8)
+    image[1, 0] = 255  # bottom left
+    mesh = Shape(corners, np.array([[0, 1, 2]]), uv=corners[None, :, :2], texture=image)
+    points, values = brightness_samples([mesh, mesh], 200)[0]
+    np.testing.assert_array_equal(values != 0, points.max(axis=1) < 0.5)
+    assert brightness_samples([mesh, Shape(corners)], 200) is None
+
+
 def test_the_solver_finds_one_true_match_in_a_hundred():
     rng, truth = np.random.default_rng(0), motion(0)
     source, target = rng.uniform(-25, 25, (2, 1500, 3))
     rotations = rotation_about(rng.normal(0, 2, (1500, 3)))
     target[:15] = moved(source[:15], truth) + rng.normal(0, 0.3, (15, 3))
     rotations[:15] = rotation_about(rng.normal(0, 0.2, (15, 3))) @ truth[:3, :3]
-    poses, support = consensus_poses(Correspondences(source, target, rotations, np.ones(1500)), 20)
+    poses, support = consensus_poses(
+        Correspondences(source, target, rotations, np.ones(1500)), 20, Tolerances(1.5, 50.0, 2.0)
+    )
     best = poses[support.argmax()]
     assert np.abs(moved(source, best) - moved(source, truth)).max() < 1

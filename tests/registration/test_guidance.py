@@ -1,5 +1,6 @@
 """What a caller can add to the geometry: a start, landmarks, a vertical, a choice, colour."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from rigid_samples import assert_close, motion, sampled, statue, statue_pair
 
 import homolog
+from homolog.cli import main
 from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
 from homolog.learning.synthesis.objects import box, joined, waves
 
@@ -90,6 +92,27 @@ def test_a_start_claims_no_search_and_is_not_good_beside_a_better_pose():
     assert degrees_between(wrong.rivals[0], np.eye(4)) < 2
 
 
+def test_the_command_takes_landmarks_verticals_and_a_rival(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    truth, picks = motion(1) @ HALF_TURNS[1], BRICK.vertices[[0, 3, 5]]
+    for name, shape, points in zip("ab", bricks(), (picks, moved(picks, truth)), strict=True):
+        homolog.write(f"{name}.npy", shape)
+        homolog.write_landmarks(f"{name}.csv", homolog.Landmarks(["p", "q", "r"], points))
+
+    def run(*words):
+        with pytest.raises(SystemExit):
+            main(["register", "a.npy", "b.npy", "--json", *words])
+        printed = capsys.readouterr()
+        return np.array(json.loads(printed.out)["transform"]), printed.err
+
+    assert degrees_between(run("--anchors", "a.csv", "b.csv")[0], truth) < 1
+    level = ["--up", "-z", "--target-up", ",".join(map(str, -truth[:3, 2]))]
+    (best, notes), (rival, _) = run(*level), run(*level, "--rival", "1")
+    assert "1: turned 180 degrees" in notes
+    assert degrees_between(best, rival) == pytest.approx(180, abs=1)
+    np.testing.assert_allclose([best[:3, 2], rival[:3, 2]], [truth[:3, 2]] * 2, atol=1e-9)
+
+
 def wall(seed, paint, low=0.0):
     """Two metres of wall from x = `low`, with its brightness."""
     rng = np.random.default_rng(seed)
@@ -113,6 +136,7 @@ def with_intensity(points, values):
     return homolog.Shape(points, properties={"intensity": np.exp(values)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "given"), [(coloured, False), (with_intensity, True)])
 def test_a_pattern_fixes_the_pose_on_a_flat_wall(make, given):
     (source, ours), (target, theirs) = wall(0, mural), wall(1, mural, 0.5)
@@ -123,6 +147,7 @@ def test_a_pattern_fixes_the_pose_on_a_flat_wall(make, given):
     assert (pose.verdict, pose.proposer, len(pose.free_directions)) == ("good", "colour", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "paints",
     [

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -80,6 +81,35 @@ def test_every_run_gives_the_same_result(plain):
     for threads in (1, 2, 5):
         again = homolog.register(source, prepared, threads=threads)
         assert again.to_dict() | {"stages": 0} == plain.to_dict() | {"stages": 0}
+
+
+def test_calls_from_several_threads_share_prepared_shapes(plain):
+    shapes = [homolog.prepare(each) for each in statue_pair()[:2]]
+    with ThreadPoolExecutor(3) as pool:
+        for pose in pool.map(lambda _: homolog.register(*shapes), range(3)):
+            np.testing.assert_array_equal(pose.transform, plain.transform)
+
+
+def test_the_result_names_its_stages_and_the_proposer_that_won(plain):
+    names = [stage["name"] for stage in plain.to_dict()["stages"]]
+    assert names[:4] == ["reduce", "describe", "propose descriptors", "refine descriptors"]
+    assert (names[-2:], plain.proposer) == (["refine", "judge"], "descriptors")
+
+
+def test_overlap_is_given_for_both_shapes():
+    whole = sampled(statue(), 12_000)
+    part = whole[whole[:, 1] > np.quantile(whole[:, 1], 0.6)]
+    pose = homolog.register(part, whole)
+    assert (pose.overlap, pose.target_overlap) == pytest.approx((1, 0.42), abs=0.05)
+
+
+def test_map_coordinates_in_float32_get_a_warning():
+    source, target, _ = statue_pair()
+    rounded = (50 * target + (512_345, 5_412_345, 310)).astype(np.float32)
+    assert (
+        "the target, its coordinates have lost their precision"
+        in homolog.register(50 * source, rounded).reason
+    )
 
 
 def test_bad_rows_and_strays_do_no_harm():

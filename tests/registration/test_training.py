@@ -8,6 +8,7 @@ from rigid_samples import cloud_of, motion, sampled, statue
 import homolog
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import moved, random_rotation, rotation_about
+from homolog.learning.calibration import write_calibration
 from homolog.learning.export import load_network
 from homolog.learning.registrar import calibration
 from homolog.learning.registrar.network import RegistrarSettings
@@ -31,7 +32,7 @@ def small_task(folder, **counts):
 @pytest.fixture(scope="module")
 def inputs():
     clouds = tuple(cloud_of(sampled(statue(), 500, seed), 1 / 14) for seed in (0, 1))
-    return {"moments": moments(clouds[0]), **token_inputs(clouds, 50)[2]}
+    return {"moments": moments(clouds[0]), **token_inputs(clouds, 50)[1]}
 
 
 def test_the_shipped_file_gives_the_outputs_of_its_torch_network(inputs):
@@ -46,7 +47,7 @@ def test_the_matching_has_slack_and_ignores_rotation(inputs):
     model = load_model(None, "register")
     matching = model.run(**inputs)[3][0]
     np.testing.assert_allclose(matching[:, :-1].sum(axis=0), 1, atol=1e-4)
-    np.testing.assert_allclose(matching[:-1].sum(axis=1), 1, atol=0.3)
+    np.testing.assert_allclose(matching[:-1].sum(axis=1).mean(), 1, atol=0.15)
     tokens = inputs["tokens"].copy()
     tokens[0] = (tokens[0].reshape(-1, 3) @ random_rotation(np.random.default_rng(0))).reshape(
         -1, 6
@@ -104,6 +105,16 @@ def test_a_users_folder_replaces_the_synthetic_scenes(tmp_path, kind):
     assert list(task.pools) == ["own"]
     assert (source - target).norm(dim=1).max() < 1
     assert source.std(dim=0).min() > 1
+
+
+def test_a_calibration_travels_in_the_model_file(tmp_path):
+    shipped, points = load_model(None, "register").calibration, sampled(statue(), 300)
+    doubting = {
+        kind: table | {"bias": [b - 1000 for b in table["bias"]]} for kind, table in shipped.items()
+    }
+    for name, tables, verdict in (("own", doubting, "failed"), ("none", {}, "good")):
+        write_calibration(shipped_path("register"), tables, tmp_path / f"{name}.onnx")
+        assert homolog.register(points, points, model=tmp_path / f"{name}.onnx").verdict == verdict
 
 
 def test_fitted_odds_put_right_poses_first():

@@ -28,6 +28,30 @@ def command(
         str | None,
         Option(metavar="FILE", help="Only refine this matrix, or the word 'identity'."),
     ] = None,
+    up: Annotated[
+        str | None,
+        Option(
+            metavar="AXIS", help="The vertical of levelled scans: z, -y, or three numbers as 0,0,1."
+        ),
+    ] = None,
+    target_up: Annotated[
+        str | None, Option(metavar="AXIS", help="The target's vertical, if it differs from --up.")
+    ] = None,
+    rival: Annotated[
+        int, Option(metavar="N", help="Take this rival, from 1, in place of the best pose.")
+    ] = 0,
+    anchors: Annotated[
+        tuple[Path, Path] | None,
+        Option(
+            "--anchors",
+            "--landmarks",
+            metavar="FILE FILE",
+            help="Three or more rough landmarks on the source and on the target.",
+            rich_help_panel=shared.LANDMARKS,
+        ),
+    ] = None,
+    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
+    max_distance: shared.MaxDistance = None,
     report: shared.Reports = None,
     as_json: shared.AsJson = False,
     allow_outside: shared.AllowOutside = False,
@@ -60,6 +84,12 @@ def command(
         scale=scale,
         init=None if init in (None, "identity") else Path(init),
         in_place=init == "identity",
+        landmarks=anchors or (),
+        landmark_space=model_space.value,
+        landmark_reach=max_distance,
+        up=up,
+        target_up=target_up,
+        rival=rival,
         voxel=voxel,
         method=method.value,
         model=model,

@@ -29,14 +29,18 @@ class Outlines(NamedTuple):
 
     source: np.ndarray
     target: np.ndarray
-    softness: float
+    softness: float = 0.4
 
-    def equations(self, poses: np.ndarray, width: float) -> np.ndarray:
-        """As `Icp.equations`. A direction counts less as the outlines' gap in it nears `width`."""
+    def gaps(self, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(poses, 64) how much further the source reaches; then where, and in which directions."""
         outward = (principal_axes(self.target)[2] @ OUTWARD).T
         reach, places = self._support(self.source, outward @ poses[:, :3, :3])
         gaps = reach + poses[:, :3, 3] @ outward.T - self._support(self.target, outward)[0]
-        places = places @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        return gaps, places @ poses[:, :3, :3].mT + poses[:, None, :3, 3], outward
+
+    def equations(self, poses: np.ndarray, width: float) -> np.ndarray:
+        """As `Icp.equations`. A direction counts less as the outlines' gap in it nears `width`."""
+        gaps, places, outward = self.gaps(poses)
         rows = np.empty((*gaps.shape, 8))
         rows[..., :3], rows[..., 3:6] = np.cross(places, outward), outward
         rows[..., 6], rows[..., 7] = np.vecdot(places, outward), gaps

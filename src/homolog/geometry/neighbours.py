@@ -8,6 +8,7 @@ from homolog.geometry.compiled import helper, kernel
 
 LEAF = 16
 _DEEPEST = 96
+_ROOT = np.int64(0)  # for a plain 0, numba would compile each helper a second time
 
 
 class Tree(NamedTuple):
@@ -105,7 +106,7 @@ def square_to(points: np.ndarray, row: int, x: float, y: float, z: float) -> flo
 def within(tree: Tree, x: float, y: float, z: float, radius: float, found: np.ndarray) -> int:
     """Write the rows within `radius` to `found`, which is longer than the tree; count them."""
     points, _, boxes, links = tree
-    node, count, limit = 0, 0, radius * radius
+    node, count, limit = _ROOT, 0, radius * radius
     while node < len(links):
         if box_gap(boxes, node, x, y, z) >= limit:
             node = links[node, 2]
@@ -130,7 +131,7 @@ def closest(tree: Tree, x: float, y: float, z: float, reach: float, hint: int) -
         square = square_to(points, hint, x, y, z)
         if square < limit:
             best, limit = hint, square
-    node = 0
+    node = _ROOT
     while node < len(links):
         if box_gap(boxes, node, x, y, z) >= limit:
             node = links[node, 2]
@@ -157,7 +158,7 @@ def _nearest_all(
 @helper
 def _leaf_near(tree: Tree, x: float, y: float, z: float) -> int:
     _, _, boxes, links = tree
-    node = 0
+    node = _ROOT
     while links[node, 2] != node + 1:
         left, right = node + 1, links[node + 1, 2]
         node = left if box_gap(boxes, left, x, y, z) <= box_gap(boxes, right, x, y, z) else right
@@ -171,7 +172,7 @@ def _closest_few(tree: Tree, queries: np.ndarray, squares: np.ndarray) -> None:
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
         home = _leaf_near(tree, x, y, z)
-        node = -1  # stands for the home leaf, searched first for a tight bound
+        node = _ROOT - 1  # stands for the home leaf, searched first for a tight bound
         while node < len(links):
             if node >= 0 and (
                 node == home or box_gap(boxes, node, x, y, z) >= squares[query, last]

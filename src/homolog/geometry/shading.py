@@ -61,6 +61,12 @@ class Overlay(NamedTuple):
         rows = np.column_stack(columns) / np.hypot(spread, residuals / 3)[:, None]
         return rows.T @ rows
 
+    def as_normals(self) -> tuple[np.ndarray, ...]:
+        """A gradient holds a pose as a normal does: points, both sides' directions, and weights."""
+        own, theirs = (np.linalg.norm(each, axis=1) + 1e-12 for each in self.gradients)
+        directions = self.gradients[0] / own[:, None], self.gradients[1] / theirs[:, None]
+        return self.points, *directions, own * theirs / (own @ theirs)
+
     def agreement(self) -> tuple[float, float]:
         """The correlation of the gradients, and its log-likelihood against none."""
         own, theirs = self.gradients

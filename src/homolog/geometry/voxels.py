@@ -53,15 +53,6 @@ def thin(tree: Tree, radius: float) -> tuple[np.ndarray, np.ndarray]:
     return picks[:picked], owners
 
 
-def spread_rows(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` farthest-point samples, and each point's closest one."""
-    picks = np.empty(min(count, len(points)), np.int64)
-    owners = np.zeros(len(points), np.int32)
-    squares = np.full(len(points), np.inf, np.float32)
-    _spread(np.ascontiguousarray(points.T, np.float32), picks, owners, squares)
-    return picks, owners
-
-
 @kernel
 def _scramble(columns: np.ndarray, primes: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
@@ -110,21 +101,3 @@ def _thin(
         picks[count] = row
         count += 1
     return count
-
-
-@kernel
-def _spread(axes: np.ndarray, picks: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> None:
-    pick = 0
-    for turn in range(len(picks)):
-        picks[turn] = pick
-        x, y, z = axes[0, pick], axes[1, pick], axes[2, pick]
-        for row in range(len(squares)):
-            dx, dy, dz = axes[0, row] - x, axes[1, row] - y, axes[2, row] - z
-            square = dx * dx + dy * dy + dz * dz
-            closer = square < squares[row]
-            owners[row] = np.int32(turn) if closer else owners[row]
-            squares[row] = square if closer else squares[row]
-        farthest = np.float32(-1)
-        for row in range(len(squares)):
-            if squares[row] > farthest:
-                pick, farthest = row, squares[row]

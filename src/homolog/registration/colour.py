@@ -15,7 +15,7 @@ from homolog.registration.judge import rival_rows
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.proposers import matched_poses
 from homolog.registration.reduce import Cloud
-from homolog.registration.refine import RealPoints, levelled, motions_of, real_points
+from homolog.registration.refine import RealPoints, levelled, motions_of, real_points, spacing_of
 from homolog.registration.residuals import Residuals, measure
 from homolog.registration.settings import SETTINGS
 
@@ -35,11 +35,9 @@ def by_colour(found: Hypotheses) -> tuple[Hypotheses, Residuals] | None:
 def _search(found: Hypotheses, samples: list) -> tuple[Hypotheses, Residuals] | None:
     pair, problem = found.pair, found.pair.problem
     placed = [(c.frame.local(p), v) for c, (p, v) in zip(pair.clouds, samples, strict=True)]
-    finest = max(
-        n.spacing / c.frame.unit for n, c in zip(problem.normalised(), pair.clouds, strict=True)
-    )
-    widths = [width for width in SETTINGS.colour_widths if width >= min(1.2 * finest, 1)]
-    levels = {w: problem.workers.both(lambda k, w=w: blurred(*placed[k], w)) for w in widths}  # type: ignore[misc]
+    widths = [each for each in SETTINGS.colour_widths if each >= min(1.2 * spacing_of(pair), 1)]
+    blurs = problem.workers.map(lambda w: (blurred(*placed[0], w), blurred(*placed[1], w)), widths)
+    levels = dict(zip(widths, blurs, strict=True))
     real, coarse, fine = real_points(pair), [w for w in widths if w >= 1], levels[1]
 
     def refined(pose: np.ndarray, widths: list[float]) -> np.ndarray:
@@ -99,10 +97,8 @@ def _coloured_icp(
                 break
             geometry = icp.equations(poses, Weighting(0.6, 1.5, 0.0))
             variance = geometry[0, 7, 7] / (np.trace(geometry[0, 3:6, 3:6]) + 1e-12) + 1e-4
-            before, poses = (
-                poses,
-                step(poses, geometry / variance + shared.equations(), motions_of(pair)),
-            )
+            equations = geometry / variance + shared.equations()
+            before, poses = poses, step(poses, equations, motions_of(pair))
             if pair.distance.between(before, poses) * pair.distance.radius < 0.005 * source.width:
                 break
     return poses[0]

@@ -1,59 +1,72 @@
 """Pair the samples that look alike. Each match also says how the source would have to turn."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from homolog.geometry.consensus import Correspondences
+from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.normals import frames_around
 from homolog.registration.describe import SHARPNESS, token_inputs
 from homolog.registration.pair import DescribedPair
+from homolog.registration.problem import Both
 from homolog.registration.settings import SETTINGS, Effort
 
 _BLOCK = 1 << 18  # similarities held at once
 
 
-class Correspondences(NamedTuple):
-    source: np.ndarray  # (m, 3) in voxels
-    target: np.ndarray  # (m, 3)
-    rotations: np.ndarray  # (m, 3, 3), typically within 20 degrees if the match is true
-    weights: np.ndarray  # (m,)
+def correspond(
+    pair: DescribedPair, effort: Effort, graph: bool = False, rotation: np.ndarray | None = None
+) -> Correspondences:
+    """The most salient samples of each cloud look for partners in the other.
 
-
-def correspond(pair: DescribedPair, effort: Effort, graph: bool = False) -> Correspondences:
-    """The most salient samples of each cloud look for partners in the other."""
-    priors = _graph_priors(pair) if graph else (None, None)
+    With a `rotation`, only for those that it would turn them onto.
+    """
+    priors, up = _graph_priors(pair) if graph else (None, None), pair.problem.up
+    # Directions that the two clouds share, as columns.
+    axes = up and (up[0][:, None], up[1][:, None]) if rotation is None else (np.eye(3), rotation)
+    sizes = [len(side.saliency) for side in pair.sides]
 
     def ask(side: int) -> np.ndarray:
+        if sizes[side] > SETTINGS.map_ratio * sizes[1 - side]:  # few of a map's have a partner
+            return np.empty((0, 3), int)
+        more = SETTINGS.map_partners if sizes[1 - side] > SETTINGS.map_ratio * sizes[side] else 1
         rows = np.argsort(-pair.sides[side].saliency, kind="stable")[: effort.queries]
-        return best_partners(pair, side, rows, effort.partners, priors[side])
+        return best_partners(pair, side, rows, effort.partners * more, priors[side], axes)
 
     forward, backward = pair.problem.workers.both(ask)
     found = with_rotations(pair, np.vstack([forward, backward[:, [1, 0, 2]]]))
-    if pair.problem.up is None:
+    if axes is None or found.rotations is None:
         return found
-    upright = found.rotations @ pair.problem.up[0] @ pair.problem.up[1]
-    kept = upright >= min(np.cos(np.radians(SETTINGS.turn_slack)), upright.max())
-    return Correspondences(*(column[kept] for column in found))
+    cosines = (found.rotations @ axes[0] * axes[1]).sum(axis=1).min(axis=1)
+    kept = cosines >= min(np.cos(np.radians(SETTINGS.consensus.degrees)), cosines.max())
+    return Correspondences(*(np.asarray(column)[kept] for column in found))
 
 
 def best_partners(
-    pair: DescribedPair, side: int, rows: np.ndarray, count: int, prior: tuple | None = None
+    pair: DescribedPair,
+    side: int,
+    rows: np.ndarray,
+    count: int,
+    prior: tuple | None = None,
+    axes: Both | None = None,
 ) -> np.ndarray:
     """(count * rows, 3): a row of `side`, a partner, and 1 if their normals oppose. Best first.
 
     `prior` holds log odds between tokens, and the token of each asking and each asked sample.
     """
-    asking, asked, up = pair.sides[side], pair.sides[1 - side], pair.problem.up
+    asking, asked = pair.sides[side], pair.sides[1 - side]
     size = len(asked.saliency)
     # The last column marks down the samples that resemble everything.
     queries = [asking.descriptors[0, rows], np.ones(len(rows))]
     keys = [np.concatenate(asked.descriptors), np.tile(pair.background[1 - side], 2) / -2]
     keys[1] /= SHARPNESS
-    if up is not None:  # partners' normals rise alike: this subtracts their squared difference
-        rises = np.outer((1, -1), asked.cloud.normals @ up[1 - side]).ravel()
-        queries.append(asking.cloud.normals[rows] @ up[side])
-        keys[1:] = keys[1] - rises**2 / 2, rises
-    query, key = (np.column_stack(each).astype(np.float32) for each in (queries, keys))
+    if axes is not None:  # subtracts the squared difference of the normals along those axes
+        along = np.r_[asked.cloud.normals, -asked.cloud.normals] @ axes[1 - side]
+        queries.append(asking.cloud.normals[rows] @ axes[side])
+        keys[1:] = keys[1] - np.vecdot(along, along) / 2, along
+    query, key = (
+        np.concatenate([np.c_[part] for part in each], 1, dtype=np.float32)
+        for each in (queries, keys)
+    )
 
     def block(start: int) -> np.ndarray:
         scores = query[start : start + step] @ key.T
@@ -100,7 +113,11 @@ def _graph_priors(pair: DescribedPair) -> tuple[tuple | None, tuple | None]:
     """RGM's soft matching of the two clouds' tokens (Fu et al., 2021), from each side."""
     if (model := pair.problem.model) is None:
         return None, None
-    _, (own, theirs), inputs = token_inputs(pair.clouds, model.settings["tokens"])
+    picks, inputs = token_inputs(pair.clouds, model.settings["tokens"])
+    trees = [
+        (build_tree(c.points[rows]), c.points) for c, rows in zip(pair.clouds, picks, strict=True)
+    ]
+    own, theirs = (tree.order[nearest(tree, points, np.inf)[0]] for tree, points in trees)
     matching = model.run(moments=inputs["token_moments"][0, :2], **inputs)[3][0, :-1, :-1]
     odds = np.log(matching + np.float32(1e-3)) * np.float32(SETTINGS.graph_weight / SHARPNESS)
     return (odds, own, theirs), (odds.T.copy(), theirs, own)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.voxels import spread_rows
+from homolog.geometry.spread import farthest_points
 from homolog.models import Model
 from homolog.registration.moments import FLIP, PARITIES, SHELLS, WIDTH, moments
 from homolog.registration.reduce import Cloud
@@ -49,14 +49,14 @@ def encode(values: np.ndarray, model: Model | None) -> list[np.ndarray]:
 
 def token_inputs(
     clouds: tuple[Cloud, Cloud], count: int
-) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...], dict[str, np.ndarray]]:
-    """For each cloud the rows of its tokens and each sample's token; then RGM's inputs."""
+) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+    """For each cloud the rows of its tokens; then RGM's inputs."""
     count = min(count, *(len(cloud.points) for cloud in clouds))
-    picks, owners = zip(*(spread_rows(cloud.points, count) for cloud in clouds), strict=True)
+    picks = [farthest_points(cloud.points, count) for cloud in clouds]
     chosen = list(zip(clouds, picks, strict=True))
     tokens = [np.hstack([c.points[k] - c.points[k].mean(0), c.normals[k]]) for c, k in chosen]
     values = np.stack([moments(cloud, rows) for cloud, rows in chosen])
-    return picks, owners, {"token_moments": values, "tokens": np.stack(tokens).astype(np.float32)}
+    return picks, {"token_moments": values, "tokens": np.stack(tokens).astype(np.float32)}
 
 
 _ENDS = np.cumsum([len(PARITIES[0]), *(2 * len(parities) for parities in PARITIES[1:])])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
-from homolog.geometry.hulls import hull_planes
+from homolog.geometry.hulls import Outlines, hull_planes
 from homolog.geometry.icp import carried
-from homolog.geometry.neighbours import Tree, closest
+from homolog.geometry.neighbours import Tree, closest, neighbour_distances
 from homolog.geometry.normals import frames_around
 from homolog.registration.describe import SHARPNESS, Described
 from homolog.registration.settings import SETTINGS
@@ -27,7 +27,9 @@ TALLIES = (
     "coinciding",  # coincide with one
     "stranded",  # lie inside its convex hull, yet away from its surface
     "enclosed",  # lie inside that hull
-    "flush",  # (in proportion) the sides of that hull which the cloud reaches, and does not pass
+    "flush",  # (in proportion) the directions in which the outlines of sparse clouds agree
+    "outlined",  # and those in which they agree very closely
+    "closer",  # lie closer to one of its samples than either does to its own neighbours
 )
 _COUNT = len(TALLIES)
 _REACH = 3.0
@@ -39,7 +41,7 @@ class Tallied(NamedTuple):
     tree: Tree
     shuffled: np.ndarray
     sparse: bool
-    traits: np.ndarray  # frame (9), flatness, rim, background, and saliency as a probability
+    traits: np.ndarray  # frame (9), flatness, rim, background, saliency as a probability, and gap
     descriptors: np.ndarray
     arrows: np.ndarray
     hull: np.ndarray  # (4, planes) outward normals, and how far along each the samples reach
@@ -55,6 +57,12 @@ class Evidence(NamedTuple):
         """(poses, 2) the tally as a share of each cloud."""
         return self.tallies[..., TALLIES.index(tally)] / self.sizes
 
+    @property
+    def kind(self) -> str:
+        """Which calibration applies. In a "map", one cloud is a small part of the other."""
+        lopsided = max(self.sizes) > SETTINGS.map_ratio * min(self.sizes)
+        return "sparse" if self.sparse else "map" if lopsided else "dense"
+
     def same_points(self) -> bool:
         """Whether the first pose pairs copies of the same points, not just of the same surface."""
         return self.sparse and self.share("touching")[0].sum() > 0.3 * self.share("near")[0].sum()
@@ -64,14 +72,17 @@ def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
     sides, probes = (source, target), SETTINGS.evidence_probes
     sizes = len(source.traits), len(target.traits)
     tallies, facing = np.zeros((2, len(poses), _COUNT)), np.zeros((2, len(poses), 3, 3))
-    farthest = np.empty(source.hull.shape[1], np.float32)
     for side, into in enumerate((poses, np.linalg.inv(poses))):
         # A large cloud needs more probes, or few would fall on a small one.
         count = max(probes, probes * sizes[side] // (2 * sizes[1 - side]))
         rows = np.sort(sides[side].shuffled[:count])
-        _tally(sides[side], sides[1 - side], rows, into, tallies[side], facing[side], farthest)
+        _tally(sides[side], sides[1 - side], rows, into, tallies[side], facing[side])
         tallies[side] *= sizes[side] / len(rows)
         facing[side] *= sizes[side] / len(rows)
+    if source.sparse and target.sparse:
+        gaps = Outlines(source.tree.points, target.tree.points).gaps(poses)[0]
+        for tally, width in ((13, 0.4), (14, 0.12)):
+            tallies[..., tally] = np.outer(sizes, np.exp(-0.5 * (gaps / width) ** 2).mean(axis=1))
     spread = np.linalg.eigvalsh(facing).mean(axis=0).clip(0)
     return Evidence(tallies.swapaxes(0, 1), spread, sizes, source.sparse and target.sparse)
 
@@ -79,7 +90,10 @@ def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
 def tallied(described: Described, background: np.ndarray) -> Tallied:
     cloud, salient = described.cloud, 1 / (1 + np.exp(-described.saliency))
     frames = frames_around(cloud.normals).reshape(-1, 9)
-    traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient])
+    gaps = np.zeros(len(frames))
+    if cloud.sparse:
+        gaps = neighbour_distances(cloud.tree, cloud.points, 2)[:, 1]
+    traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient, gaps])
     hull = hull_planes(cloud.points)
     looks = described.descriptors, described.arrows
     return Tallied(cloud.tree, cloud.shuffled, cloud.sparse, traits, *looks, hull)
@@ -97,13 +111,10 @@ def _bell(square: float) -> float:
 
 
 @helper
-def _encloses(hull: np.ndarray, x: float, y: float, z: float, farthest: np.ndarray) -> bool:
-    """Also keeps, in `farthest`, how far beyond each plane any point has come."""
+def _encloses(hull: np.ndarray, x: float, y: float, z: float) -> bool:
     beyond = 0
     for plane in range(hull.shape[1]):
-        height = hull[0, plane] * x + hull[1, plane] * y + hull[2, plane] * z - hull[3, plane]
-        farthest[plane] = height if height > farthest[plane] else farthest[plane]
-        beyond += height > 0
+        beyond += hull[0, plane] * x + hull[1, plane] * y + hull[2, plane] * z > hull[3, plane]
     return beyond == 0
 
 
@@ -115,16 +126,14 @@ def _tally(
     poses: np.ndarray,
     tallies: np.ndarray,
     facing: np.ndarray,
-    farthest: np.ndarray,
 ) -> None:
     half = own.arrows.shape[2] // 2
     for number in range(len(poses)):
         pose, tally, partner = poses[number], tallies[number], -1
-        farthest[:] = -1e9
         for row in rows:
             x, y, z = carried(pose, own.tree.points[row], 1.0)
             partner, square = closest(other.tree, x, y, z, _REACH, partner)
-            enclosed = _encloses(other.hull, np.float32(x), np.float32(y), np.float32(z), farthest)
+            enclosed = _encloses(other.hull, np.float32(x), np.float32(y), np.float32(z))
             tally[11] += enclosed * _ramp(square, 1.3, 5.0)
             tally[12] += enclosed
             if partner < 0:
@@ -170,8 +179,8 @@ def _tally(
             tally[8] += near * crossing
             tally[9] += _bell(square / 0.35**2)
             tally[10] += _bell(square / 0.15**2)
+            gap = mine[13] * theirs[13]
+            tally[15] += near * (gap / (gap + square + 1e-12)) ** 2
             for first in range(3):
                 for second in range(3):
                     facing[number, first, second] += on * sure * mine[6 + first] * mine[6 + second]
-        for height in farthest:
-            tally[13] += _bell((height / 0.5) ** 2) * len(rows) / len(farthest)

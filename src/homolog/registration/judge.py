@@ -36,6 +36,8 @@ def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
     if free and (contained or plausible):
         ways = "one direction" if free == 1 else f"{free} directions"
         reason = f"{shared}, but that part can slide or turn in {ways} and still fit."
+    elif plausible and residuals.excess > SETTINGS.most_excess:
+        reason = f"{shared}, but {residuals.excess:.0f} times further off than its noise explains."
     elif chance >= SETTINGS.good and not len(rivals):
         if problem.init is not None:
             return _against_search(found, shared)

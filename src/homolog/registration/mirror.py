@@ -15,8 +15,9 @@ from homolog.registration.settings import SETTINGS
 
 
 def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
+    """Costs a search, so ask `looks_mirrored` first."""
     pair, problem = found.pair, found.pair.problem
-    if judgement.verdict == "failed" or not _looks_mirrored(pair):
+    if judgement.verdict == "failed":
         return judgement
     source, flip = problem.normalised()[0], (-1, 1, 1)
     cloud = downsample(replace(source, points=source.points * flip), pair.clouds[0].frame.unit)
@@ -34,7 +35,7 @@ def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
     return judgement._replace(verdict="ambiguous", reason=reason)
 
 
-def _looks_mirrored(pair: DescribedPair) -> bool:
+def looks_mirrored(pair: DescribedPair) -> bool:
     """Whether samples find better partners once reflected, by two standard errors. It is cheap."""
     own, theirs = pair.sides[pair.distance.smaller], pair.sides[1 - pair.distance.smaller]
     salient = np.argsort(-own.saliency, kind="stable")[: len(own.saliency) // 2 + 1]

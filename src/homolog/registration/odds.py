@@ -20,24 +20,19 @@ _MOST_SAMPLES = 4000
 def features(evidence: Evidence) -> np.ndarray:
     # A finer voxel counts the same surface more often, which is no more evidence.
     size = min(*evidence.sizes, _MOST_SAMPLES)
-    worth = size / min(evidence.sizes)
+    worth, shares = size / min(evidence.sizes), np.sort(evidence.share("on"), axis=1)
     counts = evidence.tallies.mean(axis=1) * worth
-    near, overlaps = counts[:, :1] + 10, np.sort(evidence.share("on"), axis=1)
-    parts = [
-        np.log(counts + 3),
-        counts[:, 1:] / near,
-        counts / size,
-        overlaps,
-        np.log(evidence.facing * worth + 1),
-    ]
-    if not evidence.sparse:  # averaged samples coincide only by chance, and a scan has no outline
-        kept = [name not in ("touching", "coinciding", "flush") for name in TALLIES]
-        parts[:3] = parts[0][:, kept], parts[1][:, kept[1:]], parts[2][:, kept]
-    return np.hstack(parts)
+    if evidence.kind == "map":  # how much else the map holds says nothing
+        counts, shares = evidence.tallies[:, np.argmin(evidence.sizes)] * worth, shares[:, :0]
+    # Averaged samples coincide only by chance, and a scan has no outline.
+    unused = () if evidence.sparse else ("touching", "coinciding", "closer", "flush", "outlined")
+    counts = counts[:, [name not in unused for name in TALLIES]]
+    ratios, facing = counts[:, 1:] / (counts[:, :1] + 10), np.log(evidence.facing * worth + 1)
+    return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing])
 
 
 def log_odds(evidence: Evidence, model: Model | None) -> np.ndarray:
-    table = _tables(model)["sparse" if evidence.sparse else "dense"]
+    table = _tables(model)[evidence.kind]
     # Beyond what the fit has seen, more of a thing says nothing more.
     values = features(evidence).clip(table["low"], table["high"])
     # Two accounts of a right pose compete, such as "the same points" and "the same surface".

@@ -7,13 +7,14 @@ import numpy as np
 
 from homolog import checks
 from homolog.errors import InputError
+from homolog.io.validate import precision_note
 from homolog.models.loader import load_model, paper_path
 from homolog.prepared import prepare
 from homolog.registration.cad import solve_exactly
 from homolog.registration.colour import by_colour
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.judge import Judgement, judge
-from homolog.registration.mirror import with_mirror_check
+from homolog.registration.mirror import looks_mirrored, with_mirror_check
 from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
 from homolog.registration.planar import solve_planar
 from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
@@ -79,7 +80,13 @@ def register(
     with workers(threads) as team:
         shapes = team.both(lambda k: prepare((source, target)[k], ("the source", "the target")[k]))
         problem = replace(problem, shapes=shapes, workers=team)
-        return _as_published(problem, model) if method == "paper" else solve_exactly(problem, solve)
+        result = (
+            _as_published(problem, model) if method == "paper" else solve_exactly(problem, solve)
+        )
+    for each in shapes:  # a file's reader has said so already
+        if not each.shape.files and (note := precision_note(each.shape.vertices)):
+            result = replace(result, reason=f"{result.reason} As for {each.name}, {note}.")
+    return result
 
 
 def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Registration:
@@ -95,10 +102,14 @@ def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Regist
         pair = describe_pair(problem, clouds)
     found = search(pair, proposers)
     with stage("refine"):
-        residuals = _finished(found)
+        residuals, mirrored = problem.workers.both(
+            lambda task: looks_mirrored(found.pair) if task else _finished(found)
+        )
     with stage("judge"):
-        judgement = with_unit_check(with_mirror_check(judge(found, residuals), found), problem)
-    if judgement.verdict == "ambiguous" and (coloured := by_colour(found)):
+        judgement = judge(found, residuals)
+        judgement = with_mirror_check(judgement, found) if mirrored else judgement
+        judgement = with_unit_check(judgement, problem)
+    if judgement.verdict != "good" and (coloured := by_colour(found)):
         found, residuals, judgement = *coloured, judge(*coloured)
     result = lift(found, residuals, judgement)
     return _chosen_rival(found.pair, result) if problem.rival else result
@@ -158,5 +169,6 @@ def _as_published(problem: Problem, path: PathLike | None) -> Registration:
         transform = paper_pose(source, target, model, problem.seed)[0]
     found = assess(pair, pair.in_voxels(transform[None]), "paper")
     residuals = measure(pair, *real_points(pair), found.poses[0])
-    judgement = with_mirror_check(judge(found, residuals), found)
+    judgement = judge(found, residuals)
+    judgement = with_mirror_check(judgement, found) if looks_mirrored(pair) else judgement
     return replace(lift(found, residuals, judgement), transform=transform)

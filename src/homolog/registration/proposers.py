@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from homolog.geometry.consensus import Correspondences, consensus_poses
 from homolog.geometry.rigid import (
     as_matrix,
     closest_rotation,
@@ -14,7 +15,6 @@ from homolog.geometry.rigid import (
     principal_axes,
     rotation_about,
 )
-from homolog.registration.consensus import consensus_poses
 from homolog.registration.correspondences import correspond
 from homolog.registration.describe import describe
 from homolog.registration.hypotheses import Hypotheses, assess
@@ -33,8 +33,20 @@ class Proposals(NamedTuple):
     pair: DescribedPair | None = None  # that the poses belong to, if at another voxel
 
 
-def matched_poses(pair: DescribedPair, effort: Effort, graph: bool = False) -> np.ndarray:
-    poses, support = consensus_poses(correspond(pair, effort, graph), effort.seeds)
+def matched_poses(pair: DescribedPair, effort: Effort, **guides: Any) -> np.ndarray:
+    return _supported_poses(pair, correspond(pair, effort, **guides), effort)
+
+
+def paired_poses(pair: DescribedPair, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Poses from any paired (m, 3) positions in the files' coordinates, most of them false."""
+    start, end = pair.clouds[0].frame.local(source), pair.clouds[1].frame.local(target)
+    return _supported_poses(
+        pair, Correspondences(start, end, None, np.ones(len(end))), SETTINGS.wide
+    )
+
+
+def _supported_poses(pair: DescribedPair, matches: Correspondences, effort: Effort) -> np.ndarray:
+    poses, support = consensus_poses(matches, effort.seeds, SETTINGS.consensus)
     poses = poses[np.argsort(-support, kind="stable")]
     return poses[pair.distance.distinct(poses, SETTINGS.same / 2)[: effort.poses]]
 
@@ -92,24 +104,36 @@ def _classical(problem: Problem, found: Hypotheses) -> Proposals:
     return Proposals(matched_poses(pair, SETTINGS.classical))
 
 
+def _second_pass(problem: Problem, found: Hypotheses) -> Proposals:
+    """Walls and symmetries often give a wrong pose the right rotation; match again under it."""
+    turns = as_matrix(closest_rotation(found.poses[:16, :3, :3]))
+    turns = turns[found.pair.distance.distinct(turns, 3 * SETTINGS.same)[: SETTINGS.rotations]]
+    poses = (
+        matched_poses(found.pair, SETTINGS.second_pass, rotation=each[:3, :3]) for each in turns
+    )
+    return Proposals(np.concatenate(list(poses)))
+
+
 def _variants(problem: Problem, found: Hypotheses) -> Proposals:
     """The leaders again, to converge, and the variants of the best, which matches tend to miss."""
     leaders, schedule = found.poses[: SETTINGS.leaders], SETTINGS.thorough
     if found.evidence.same_points():
         schedule = schedule._replace(point_weight=SETTINGS.rough.point_weight)
     poses = np.r_[leaders, variants(found.pair, leaders[0], [np.pi], [0.2, -0.2])]
-    # On sparse clouds the lower point weight may lose a match of point to point.
-    return Proposals(poses, [schedule], 0 if found.evidence.sparse else len(leaders))
+    if not found.evidence.sparse:
+        return Proposals(poses, [schedule], len(leaders))
+    # Outlines mend some poses and drag others to the edge of a crop, so the odds choose.
+    return Proposals(poses, [schedule, schedule._replace(outlines=True)])
 
 
-def _local_search(count: int, turn: float, slides: list[float]) -> Proposer:
+def _local_search(count: int, turn: float, slides: list[float], icp: bool = True) -> Proposer:
     """Step the leaders towards better odds. ICP cannot: on flat parts only the outlines tell."""
 
     def propose(problem: Problem, found: Hypotheses) -> Proposals:
         pair, moves = found.pair, ([turn, -turn], [*slides, *np.negative(slides)])
         starts = found.poses[pair.distance.distinct(found.poses[:16], 2 * SETTINGS.same)[:count]]
         poses = np.concatenate([variants(pair, start, *moves) for start in starts])
-        return Proposals(poses, [SETTINGS.local])
+        return Proposals(poses, [SETTINGS.local if icp else Schedule((), 0.0)])
 
     return Proposer("local search", propose, lambda p, f: _unsure(p, f) and f.evidence.sparse)
 
@@ -150,17 +174,20 @@ PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("more descriptors", _more_descriptors, _unsure),
     Proposer("graph", _graph, lambda p, f: p.method == "learned" and _unsure(p, f)),
     Proposer("classical", _classical, lambda p, f: p.method == "auto" and _unsure(p, f)),
+    Proposer("second pass", _second_pass, lambda p, f: _unsure(p, f) and not f.evidence.sparse),
     Proposer("variants", _variants, _unsure),
     _local_search(3, 0.3, [0.15, 0.35]),
     _local_search(1, 0.3, [0.15, 0.35]),
     _local_search(1, 0.08, [0.07]),
+    _local_search(3, 0.05, [0.05, 0.11], icp=False),
+    _local_search(1, 0.05, [0.05], icp=False),
     Proposer("finer voxel", _finer_voxel, _can_look_closer),
 )
 
 
 def search(pair: DescribedPair, proposers: Sequence[Proposer] = PROPOSERS) -> Hypotheses:
     nothing = assess(pair, np.empty((0, 4, 4)))
-    return escalate(proposers, pair.problem, nothing, _refined, pair.problem.log)
+    return escalate(proposers, pair.problem, nothing, refined, pair.problem.log)
 
 
 def quick_search(pair: DescribedPair) -> Hypotheses:
@@ -168,7 +195,7 @@ def quick_search(pair: DescribedPair) -> Hypotheses:
     return examine(pair, matched_poses(pair, SETTINGS.quick))
 
 
-def _refined(problem: Problem, found: Hypotheses, proposals: Proposals, name: str) -> Hypotheses:
+def refined(problem: Problem, found: Hypotheses, proposals: Proposals, name: str) -> Hypotheses:
     pair = proposals.pair or found.pair
     first, *others = (examine(pair, proposals.poses, each, name) for each in proposals.schedules)
     new = sum(others, first).ranked()

@@ -57,18 +57,21 @@ class Cloud(Samples):
 
 def normalise(shape: Shape, name: str = "the shape", seed: int = 0) -> Normalised:
     points = _surface_points(shape, np.random.default_rng(seed))
-    points = points[group(scrambled(points + 0.0))[1]]  # heaps of empty returns become one point
+    points = points.take(group(scrambled(points + 0.0))[1], axis=0)  # repeats become one point
     if len(points) < FEWEST_POINTS:
         cause = "all its points are identical" if len(points) == 1 else "too few distinct points"
         raise InputError(f"{name}: {cause}; a pose needs at least {FEWEST_POINTS} distinct points")
-    centre = np.median(points, axis=0)
+    centre = np.median(points.T.copy(), axis=1, overwrite_input=True)
     points = points - centre
-    radius = float(np.median(np.abs(points).max(axis=1)))  # squares nothing, so cannot overflow
-    points = points[np.abs(points).max(axis=1) < 1e9 * radius] / radius
+    reach = np.maximum.reduce(np.abs(points.T, order="C"))  # squares nothing, so cannot overflow
+    radius = float(np.median(reach))
+    points = points.compress(reach < 1e9 * radius, axis=0) / radius
     stretch = float(np.sqrt(np.median(np.einsum("ij,ij->i", points, points))))
     points /= stretch
-    points = points[np.argsort(cell_keys(points, 1 / 1024), kind="stable")]
-    _refuse_line(points[:20_000], name)
+    # Ties are broken by the row, in the low bits: a sort that need not be stable is far faster.
+    keys = cell_keys(points, 1 / 1024) << 24 | np.arange(len(points), dtype=np.uint64)
+    points = points.take(np.sort(keys).view(np.int64) & (1 << 24) - 1, axis=0)
+    _refuse_line(points[:5000], name)
     tree, frame = build_tree(points), Frame(centre, radius * stretch)
     eighth = neighbour_distances(tree, points[:400], 9)[:, -1]
     spacing = _rounded(float(np.median(eighth)) * np.sqrt(np.pi / 8))

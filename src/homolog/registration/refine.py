@@ -1,5 +1,6 @@
 """ICP: many rough poses on the samples, and the chosen one on the real points."""
 
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -38,19 +39,19 @@ def levelled(pair: DescribedPair, poses: np.ndarray) -> np.ndarray:
     tilts = rotation_between(poses[:, :3, :3] @ up[0], up[1])
     pivots = poses[:, :3, 3:] * (1 - pair.distance.smaller)
     poses = as_matrix(tilts, (pivots - tilts @ pivots)[..., 0]) @ poses
-    if pair.problem.planes is not None:
-        start, end = (
-            c.frame.local(p) for c, p in zip(pair.clouds, pair.problem.planes, strict=True)
-        )
+    if (planes := pair.problem.planes) is not None:
+        start, end = (pair.clouds[side].frame.local(planes[side]) for side in (0, 1))
         poses[:, :3, 3] += np.outer((end - poses[:, :3] @ np.r_[start, 1]) @ up[1], up[1])
     return poses
 
 
-def _outlines(pair: DescribedPair) -> Outlines | None:
+def _outline_term(pair: DescribedPair, poses: np.ndarray, reach: float) -> np.ndarray | float:
     """A few hundred points are an object, whose outline holds where its surface can slide."""
     source, target = pair.clouds
-    sparse = source.sparse and target.sparse
-    return Outlines(source.points, target.points, SETTINGS.outline_softness) if sparse else None
+    if not (source.sparse and target.sparse):
+        return 0.0
+    outlines = Outlines(source.points, target.points)
+    return SETTINGS.outline_weight * outlines.equations(poses, SETTINGS.outline_width * reach)
 
 
 def polish(
@@ -61,13 +62,10 @@ def polish(
     small, large = pair.clouds[side], pair.clouds[1 - side]
     icp = Icp(probes_of(small, SETTINGS.coarse_probes), large.tree, len(poses), bool(side))
     point_weight = schedule.point_weight if small.sparse and large.sparse else 0.0
-    outlines = _outlines(pair) if schedule.outlines else None
     for reach in schedule.reaches:
         equations = icp.equations(poses, Weighting(0.4 * reach, reach, point_weight))
-        if outlines:
-            equations += SETTINGS.outline_weight * outlines.equations(
-                poses, SETTINGS.outline_width * reach
-            )
+        if schedule.outlines:
+            equations += _outline_term(pair, poses, reach)
         poses = step(poses, equations, motions)
     return poses
 
@@ -108,25 +106,23 @@ def real_points(pair: DescribedPair) -> tuple[RealPoints, RealPoints]:
     return pair.problem.workers.both(of)
 
 
+def spacing_of(pair: DescribedPair) -> float:
+    """Of the sparser shape's real points, in voxels."""
+    sides = zip(pair.problem.normalised(), pair.clouds, strict=True)
+    return max(shape.spacing / cloud.frame.unit for shape, cloud in sides)
+
+
 def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndarray:
     """The first pose, exactly: each cloud seeks the other, as the weights narrow to the noise."""
     same_points, motions = found.evidence.same_points(), motions_of(found.pair)
     point_weight = 0.25 if same_points else 0.04 * found.evidence.sparse
-    forward, backward = Icp(source.probes, target.tree, 1), Icp(target.probes, source.tree, 1, True)
-    poses, height, reach = found.poses[:1], 0.6, 1.5
-    outlines = None if same_points else _outlines(found.pair)
-    sides = zip(found.pair.problem.normalised(), found.pair.clouds, strict=True)
-    spacing = max(shape.spacing / cloud.frame.unit for shape, cloud in sides)
+    directions = Icp(source.probes, target.tree, 1), Icp(target.probes, source.tree, 1, True)
+    poses, height, reach, workers = found.poses[:1], 0.6, 1.5, found.pair.problem.workers
+    spacing = spacing_of(found.pair)
     for _ in range(SETTINGS.fine_steps):
         weighting = Weighting(height, reach, point_weight)
-        equations = forward.equations(poses, weighting) + backward.equations(poses, weighting)
+        equations = np.add(*workers.map(methodcaller("equations", poses, weighting), directions))
         noise = np.sqrt(equations[0, 7, 7] / (np.trace(equations[0, 3:6, 3:6]) + 1e-12))
-        if outlines:  # both directions of ICP count, so twice the weight
-            equations += (
-                2
-                * SETTINGS.outline_weight
-                * outlines.equations(poses, SETTINGS.outline_width * reach)
-            )
         before, poses = poses, step(poses, equations, motions)
         height = float(np.clip(4 * noise, max(0.3 * height, 1e-6), 0.6))
         # Past the other scan's edge a point has no true partner, and must not find a false one.
@@ -135,4 +131,7 @@ def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndar
         change = (poses - before)[0, :3] * (15, 15, 15, 1)
         if np.abs(change).max() < 0.03 * noise + 1e-9:
             break
+    if found.evidence.sparse and not same_points:  # ICP is blind to what chose between slides
+        kept = assess(found.pair, poses).odds[0] > found.odds[0] - SETTINGS.finish_odds
+        return poses[0] if kept else found.poses[0]
     return poses[0]

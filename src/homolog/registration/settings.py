@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.consensus import Tolerances
+
 
 class Effort(NamedTuple):
     queries: int  # samples of each cloud that look for partners
@@ -35,10 +37,13 @@ class Settings(NamedTuple):
     quick: Effort = Effort(350, 1, 30, 8)  # enough for most pairs that share a third
     wide: Effort = Effort(1000, 2, 200, 48)
     classical: Effort = Effort(700, 1, 60, 16)
+    second_pass: Effort = Effort(600, 1, 40, 8)  # for each rotation
+    rotations: int = 3  # of the best hypotheses, that get a second pass
+    map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
+    map_partners: int = 4  # times as many, since a map has that many more lookalikes
     graph_weight: float = 0.5  # of RGM's log matching, beside the descriptors' log-likelihood
-    length_slack: float = 1.5  # between the spans of compatible correspondences: sampling error
-    turn_slack: float = 50.0  # degrees between their rotations, each of which is about 20 off
-    inlier: float = 2.0  # the largest miss of a correspondence that supports a pose
+    # Sampling moves a match by about a voxel, and turns it by about 20 degrees.
+    consensus: Tolerances = Tolerances(length=1.5, degrees=50.0, inlier=2.0)
     leaders: int = 8  # hypotheses that get a second, longer refinement
     finer: float = 2.0  # divides the voxel, if nothing is plausible at the first
     landmark_error: float = 1.0  # what is assumed of a pick along each axis, before their misfit
@@ -46,7 +51,7 @@ class Settings(NamedTuple):
     landmark_odds: float = 4.0  # logarithm; few wrong poses agree with the picks by chance
     # Refine
     rough: Schedule = Schedule((2.5, 2.0, 1.5, 1.5), 0.15)  # a proposal is about 2 voxels off
-    thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01, True)
+    thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01)
     local: Schedule = Schedule(
         (2.0, 1.5, 1.5), 0.01, True
     )  # must not undo the slide that it follows
@@ -55,8 +60,8 @@ class Settings(NamedTuple):
         for reach, steps in ((2, 5), (4, 10), (9, 20))
     )
     outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they
-    outline_width: float = 0.4  # of the reach; outlines that differ by more were cut differently
-    outline_softness: float = 0.4  # about the noise of a sparse cloud
+    outline_width: float = 0.25  # of the reach; outlines that differ by more were cut differently
+    finish_odds: float = 1.0  # logarithm; what a sparse pose may lose in the last refinement
     coarse_probes: int = 500  # samples that ICP moves
     fine_probes: int = 2000  # real points, likewise
     fine_steps: int = 16
@@ -77,9 +82,11 @@ class Settings(NamedTuple):
     better_odds: float = 3.0  # logarithm; by this much, a pose elsewhere casts doubt on `init`
     most_rivals: int = 8
     fewest_samples: int = 25  # below this, a shape shows no detail
-    free: float = 0.004  # a motion is free if less of its square carries the surface off itself
+    slight: float = 1 / 3  # an overlap below this may be a chance fit of smooth parts
+    most_excess: float = 3.0  # so its median residual must be within this many times the noise
+    least_noise: float = 0.02  # what a scanner's distortion adds, however smooth its points are
     mirror_samples: int = 96  # that are reflected, to see whether a mirrored search is worth it
-    mirror_odds: float = 0.0  # logarithm; a symmetric shape's image is better by less
+    mirror_odds: float = 2.0  # logarithm; a symmetric shape's image is better by less
     mirror_overlap: float = 0.9  # with less, the two may be opposite sides of one symmetric thing
     scale_step: float = 2 ** (1 / 3)  # between the sizes tried: descriptors bear half of this
     crop_ratio: float = 2.2  # how much two crops of one thing are likely to differ in size

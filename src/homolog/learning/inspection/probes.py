@@ -138,7 +138,7 @@ def _matcher(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) 
 
 def _registrar(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> Insight:
     clouds = reduce_pair(Problem(shapes=shapes, seed=seed))
-    picks, _, inputs = token_inputs(clouds, settings["tokens"])
+    picks, inputs = token_inputs(clouds, settings["tokens"])
     tokens = [c.frame.world(c.points[rows]) for c, rows in zip(clouds, picks, strict=True)]
     described, placed = (torch.from_numpy(inputs[key]) for key in ("token_moments", "tokens"))
     watched = [*network.edge_generator, network.norm]

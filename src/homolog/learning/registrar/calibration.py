@@ -10,9 +10,10 @@ import argparse
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import minimize
@@ -25,10 +26,11 @@ from homolog.io.atomic import write_text
 from homolog.learning.calibration import write_calibration
 from homolog.learning.registrar.scenes import Kind, make_scene
 from homolog.learning.synthesis.objects import Stock, waves
+from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.models import Model, load_model
 from homolog.registration import odds
 from homolog.registration.describe import describe
-from homolog.registration.evidence import Evidence
+from homolog.registration.evidence import Evidence, weigh
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import PROPOSERS, Proposals, matched_poses, search, variants
@@ -38,10 +40,10 @@ from homolog.registration.settings import SETTINGS, Effort
 from homolog.shape import Shape
 from homolog.stages import Proposer
 
-SCENES: dict[Kind, int] = {"rooms": 44, "streets": 2, "scans": 14, "clouds": 150}
+SCENES = {"rooms": 70, "streets": 2, "scans": 24, "clouds": 240, "maps": 24}
 EFFORT = Effort(600, 1, 60, 14)
 # The weight of the squared coefficients against the summed loss.
-SMOOTHING = {"dense": 0.1, "sparse": 2.0}
+SMOOTHING = {"dense": 0.1, "map": 0.1, "sparse": 0.3}
 
 
 class Trial(NamedTuple):
@@ -52,12 +54,15 @@ class Trial(NamedTuple):
 
 
 def cloud_pairs(
-    kind: Kind, count: int, stock: Stock, rng: np.random.Generator
+    kind: str, count: int, stock: Stock, rng: np.random.Generator
 ) -> Iterator[tuple[Cloud, Cloud, np.ndarray | None]]:
     """Pairs of clouds and the true pose in voxels, or None if they show different things."""
+    if kind == "maps":
+        yield from _map_pairs(count, stock, rng)
+        return
     stranger = None
     for _ in range(count):
-        views = make_scene(kind, stock, rng, 4).views
+        views = make_scene(cast(Kind, kind), stock, rng, 4).views
         if kind == "rooms":
             views = [_disturbed(points, rng) for points in views]
         turns = [as_matrix(random_rotation(rng)) for _ in views]
@@ -75,6 +80,28 @@ def cloud_pairs(
         if stranger is not None:
             yield clouds[0], stranger, None
         stranger = clouds[1]
+
+
+def _map_pairs(
+    count: int, stock: Stock, rng: np.random.Generator
+) -> Iterator[tuple[Cloud, Cloud, np.ndarray | None]]:
+    """Parts of single scans, and a room merged from scans that are each a little off."""
+    strangers: list[np.ndarray] = []
+    for _ in range(count):
+        mesh = room(stock, rng)
+        scans = [_disturbed(each, rng) for _ in range(5) for each in room_scans(mesh, rng, 2)]
+        if len(scans) < 4:
+            continue
+        drift = rng.uniform(0, 0.015)
+        merged = np.vstack([each + waves(each, rng, 1.5) * drift for each in scans[1:]])
+        voxel = rng.uniform(0.04, 0.06)
+        whole = downsample(normalise(Shape(merged)), voxel)
+        for number, scan in enumerate(scans + strangers):
+            turn = as_matrix(random_rotation(rng))
+            part = downsample(_part(normalise(Shape(moved(scan, turn))), rng), voxel)
+            truth, seen = _overlap(part, whole, turn.T)
+            yield part, whole, truth if seen > 0.1 and number < len(scans) else None
+        strangers = scans[:2]
 
 
 def _overlap(source: Cloud, target: Cloud, transform: np.ndarray) -> tuple[np.ndarray, float]:
@@ -97,34 +124,39 @@ def _disturbed(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return points
 
 
-def trial(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool) -> Trial:
+def poses_found(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool) -> np.ndarray:
     """The present odds choose which poses get variants, as they would in use."""
     poses = matched_poses(pair, EFFORT)
     if truth is not None and offer_truth:
         poses = np.concatenate([poses, truth[None]])
     again = next(each.propose for each in PROPOSERS if each.name == "variants")
     found = search(pair, [Proposer("first", lambda *_: Proposals(poses)), Proposer("again", again)])
-    if truth is None:
-        return Trial(found.evidence, np.full(len(found), np.inf))
-    if found.evidence.sparse:  # the near misses that the local search must refuse
+    if truth is not None and found.evidence.sparse:  # near misses that the local search must refuse
         near = variants(pair, truth, [0.3, -0.3], [0.15, -0.15, 0.35, -0.35])
         found = (found + examine(pair, near, SETTINGS.local)).ranked()
-    return Trial(found.evidence, pair.distance.between(truth[None], found.poses)[0])
+    return found.poses
 
 
 def gather(
-    scenes: dict[Kind, int], stock: Stock, models: list[Model | None], seed: int
+    scenes: dict[str, int], stock: Stock, models: list[Model | None], seed: int
 ) -> list[dict[str, list[Trial]]]:
-    """For each model, its "dense" and its "sparse" trials."""
+    """For each model, its evidence on the first one's poses, by the kind of that evidence."""
     trials: list[dict[str, list[Trial]]] = [defaultdict(list) for _ in models]
+    described = lru_cache(16)(describe)
     for number, (kind, count) in enumerate(scenes.items()):
         rng = np.random.default_rng([seed, number])
         for source, target, truth in cloud_pairs(kind, count, stock, rng):
-            for model, own in zip(models, trials, strict=True):
-                pair = pair_up(describe(source, model), describe(target, model), Problem(model))
-                # Or a symmetric object's perfect fits would all be examples of a failure.
-                made = trial(pair, truth, offer_truth=kind in ("scans", "clouds"))
-                own["sparse" if made.evidence.sparse else "dense"].append(made)
+            pairs = [
+                pair_up(described(source, m), described(target, m), Problem(m)) for m in models
+            ]
+            # Or a symmetric object's perfect fits would all be examples of a failure.
+            poses = poses_found(pairs[0], truth, offer_truth=kind in ("scans", "clouds"))
+            errors = np.full(len(poses), np.inf)
+            if truth is not None:
+                errors = pairs[0].distance.between(truth[None], poses)[0]
+            for pair, own in zip(pairs, trials, strict=True):
+                evidence = weigh(*pair.tallied, poses)
+                own[evidence.kind].append(Trial(evidence, errors))
     return trials
 
 
@@ -153,9 +185,7 @@ def fit_table(trials: list[Trial]) -> dict[str, np.ndarray]:
         gradient = np.tensordot(values, slopes[..., None] * shares, ((0, 1), (0, 1))).ravel()
         return (total - hit).sum() + smoothing * flat @ flat, gradient + 2 * smoothing * flat
 
-    accounts, smoothing = (
-        (2, SMOOTHING["sparse"]) if trials[0].evidence.sparse else (1, SMOOTHING["dense"])
-    )
+    accounts, smoothing = 1 + trials[0].evidence.sparse, SMOOTHING[trials[0].evidence.kind]
     start = np.random.default_rng(0).normal(0, 0.1, (len(mean) + 1) * accounts)
     best = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x.reshape(-1, accounts)
     weights = best[:-1] / spread[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.normals import frames_around
-from homolog.geometry.voxels import spread_rows
+from homolog.geometry.spread import farthest_points
 from homolog.learning.registrar.views import EXACT, NORMAL, POINT, Sampled, as_samples
 from homolog.registration.moments import moments
 from homolog.registration.reduce import Samples
@@ -84,4 +84,4 @@ def _two_views(scene: Sampled, rng: np.random.Generator) -> list[np.ndarray] | N
 
 def _tokens(samples: Samples, count: int, rng: np.random.Generator) -> np.ndarray:
     pool = rng.permutation(len(samples.points))[: 6 * count]
-    return np.resize(pool[spread_rows(samples.points[pool], count)[0]], count)
+    return np.resize(pool[farthest_points(samples.points[pool], count)], count)

@@ -7,7 +7,7 @@ import numpy as np
 
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import sample_faces
-from homolog.geometry.voxels import spread_rows
+from homolog.geometry.spread import farthest_points
 from homolog.learning.synthesis.objects import Mesh, Stock, joined
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.learning.synthesis.scanner import Camera, depth_scan
@@ -68,7 +68,7 @@ def sparse_clouds(mesh: Mesh, rng: np.random.Generator, count: int) -> Scene:
     total = size if shared else 2 * size
     if rng.random() < 0.4:
         whole = sample_faces(*mesh, 3 * total, rng)
-        whole = whole[spread_rows(whole, 2 * size)[0]]
+        whole = whole[farthest_points(whole, 2 * size)]
     else:
         whole = sample_faces(*mesh, total, rng)
     whole = rng.permutation(whole - whole.mean(0))

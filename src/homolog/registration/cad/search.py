@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from homolog.geometry.descent import descend, gaps, misfit, narrow, width_for
-from homolog.geometry.voxels import spread_rows
+from homolog.geometry.spread import farthest_points
 from homolog.registration.cad.model import Model
 from homolog.registration.cad.proposals import axis_poses, near_symmetries
 from homolog.registration.cad.ranking import Ranking, apart, beats, distinct
@@ -76,7 +76,7 @@ class Search:
         ]
         if not len(off):
             return self.scan.probes
-        return np.vstack([off[:count], off[spread_rows(off, count)[0]], self.scan.probes])
+        return np.vstack([off[:count], off[farthest_points(off, count)], self.scan.probes])
 
     def _sift(self, poses: np.ndarray, probes: np.ndarray, effort: Effort) -> np.ndarray:
         """The best distinct poses that `poses` descend to."""

@@ -4,26 +4,42 @@ Two matches are compatible if one rigid motion could explain both: they span the
 for about the same rotation, and that rotation carries one's offset onto the other's.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.rigid import as_matrix, closest_rotation
-from homolog.registration.correspondences import Correspondences
-from homolog.registration.settings import SETTINGS
 
 _KEPT = 96  # compatible matches kept for each
-_LEVER = 2.0  # a match's rotation counts as much as points this many voxels around it
+_LEVER = 2.0  # a match's rotation counts as much as points this far around it
 
 
-def consensus_poses(matches: Correspondences, seeds: int) -> tuple[np.ndarray, np.ndarray]:
+class Correspondences(NamedTuple):
+    source: np.ndarray  # (m, 3), in units of about the points' spacing
+    target: np.ndarray  # (m, 3)
+    rotations: np.ndarray | None  # (m, 3, 3) how each would turn the source, if that is known
+    weights: np.ndarray  # (m,)
+
+
+class Tolerances(NamedTuple):
+    length: float  # between the spans of two compatible matches
+    degrees: float  # between their rotations
+    inlier: float  # the largest miss of a match that supports a pose
+
+
+def consensus_poses(
+    matches: Correspondences, seeds: int, within: Tolerances
+) -> tuple[np.ndarray, np.ndarray]:
     """Up to `seeds` poses, each from another group of compatible matches, and their support."""
     count = len(matches.weights)
-    table = np.ascontiguousarray(
-        np.hstack([matches.source, matches.target, matches.rotations.reshape(-1, 9)]).T, np.float32
-    )
+    turned = matches.rotations is not None
+    rotations = np.zeros((count, 9)) if matches.rotations is None else matches.rotations
+    columns = np.hstack([matches.source, matches.target, rotations.reshape(-1, 9)])
+    table = np.ascontiguousarray(columns.T, np.float32)
     edges, degrees = np.empty((count, _KEPT), np.int32), np.zeros(count, np.int64)
     strengths, scratch = matches.weights.copy(), np.empty(count, np.float32)
-    slack = SETTINGS.length_slack, SETTINGS.turn_slack
+    slack = within.length, within.degrees if turned else 180.0
     _link(table, matches.weights, *slack, scratch, edges, degrees, strengths)
 
     moments = np.zeros((seeds, 4, 4))
@@ -33,7 +49,7 @@ def consensus_poses(matches: Correspondences, seeds: int) -> tuple[np.ndarray, n
     poses = _solve(moments[:found])
     for _ in range(2):
         moments = np.zeros_like(poses)
-        _gather_inliers(table, matches.weights, poses, SETTINGS.inlier, scratch, moments)
+        _gather_inliers(table, matches.weights, poses, within.inlier, turned, scratch, moments)
         poses = np.where(moments[:, 3:, 3:] > 0, _solve(moments), poses)
     return poses, moments[:, 3, 3]
 
@@ -80,7 +96,7 @@ def _link(
                 turned += (table[first + 1, a] + table[first + 1, b]) * y
                 turned += (table[first + 2, a] + table[first + 2, b]) * z
                 miss += (turned / 2 - wanted) ** 2
-            if miss > (length_slack + 0.35 * length) ** 2:
+            if turn_slack < 180 and miss > (length_slack + 0.35 * length) ** 2:
                 continue
             # Nearby matches see the same surface, so they tend to be wrong together.
             independence = min(length / 8, 1.0)
@@ -133,7 +149,7 @@ def _grow(
             most = max(most, shared)
             used[neighbour] += 0.5 + shared / len(group)
             _add(table, neighbour, weights[neighbour] * shared**2, moments[found])
-        _add(table, seed, weights[seed] * most**2, moments[found])
+        _add(table, np.int32(seed), weights[seed] * most**2, moments[found])
         found += 1
         if found == len(moments):
             break
@@ -146,6 +162,7 @@ def _gather_inliers(
     weights: np.ndarray,
     poses: np.ndarray,
     inlier: float,
+    turned: bool,
     squares: np.ndarray,
     moments: np.ndarray,
 ) -> None:
@@ -164,6 +181,6 @@ def _gather_inliers(
                 trace = 0.0
                 for entry in range(9):
                     trace += pose[entry // 3, entry % 3] * table[6 + entry, match]
-                if trace > 1.5:
+                if trace > 1.5 or not turned:
                     weight = weights[match] * (1 - squares[match] / inlier**2)
                     _add(table, match, weight, moments[number])
