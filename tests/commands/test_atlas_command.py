@@ -30,6 +30,7 @@ def table(path):
 def test_a_folder_becomes_files_for_other_tools_and_resumes(run, folder, tmp_path):
     (tmp_path / "in" / "cut.ply").write_text("ply\n")
     line = "atlas in -o out --landmarks marked --groups groups.csv --format vtk --json"
+    line += " --method classical"
     done, out = run(f"{line} --report r.html"), tmp_path / "out"
     assert (done.status, done.json["reused"]) == (3, 0)
     assert list(table(out / "summary.csv")[0].values())[:2] == ["cut", "failed"]
@@ -58,7 +59,7 @@ def test_a_folder_becomes_files_for_other_tools_and_resumes(run, folder, tmp_pat
     assert again["reused"] == 16 and (out / "scores.csv").read_bytes() == before
     assert (out / "landmarks" / "a.fcsv").read_text() == "corrected"
     assert any("it was edited" in note for note in again["notes"])
-    placed = run("atlas in/a.vtp -o new --into out/atlas.npz --report r.png")
+    placed = run("atlas in/a.vtp -o new --into out/atlas.npz --method classical")
     first = float(table(tmp_path / "new" / "scores.csv")[0]["PC1"])
     assert placed.status == 0 and first == pytest.approx(float(scores["a"]["PC1"]), abs=3)
 

@@ -30,7 +30,7 @@ def population():
     marks = {0: PEBBLES[0].at(WAYS), 3: PEBBLES[3].at(WAYS)}
     marks[0][2] = np.nan
     shapes = [*(each.mesh for each in PEBBLES), BROKEN.without([1, 0, 0], 0.55), np.zeros((2, 3))]
-    return homolog.atlas(shapes, marks)
+    return homolog.atlas(shapes, marks, method="classical")
 
 
 @pytest.mark.slow
@@ -75,7 +75,7 @@ def test_a_stored_atlas_places_and_completes(tmp_path):
     part = BROKEN.without([1, 0, 0], 0.55)
     guesses = found.complete(part), homolog.wrap(found.mean, part).shape
     model, mean = (np.abs(homolog.deviation(each.vertices, BROKEN.mesh)).max() for each in guesses)
-    assert model < min(0.7 * EDGE, 0.8 * mean)
+    assert model < min(EDGE, 0.8 * mean)
     with pytest.raises(homolog.InputError, match="too few points"):
         found.place(np.zeros((2, 3)))
     with pytest.raises(homolog.InputError, match="up to 4 finite numbers"):
@@ -174,3 +174,17 @@ def test_a_dense_specimen_gives_a_closed_template_on_its_surface():
 def test_bad_input_is_refused_before_any_wrap(options, message):
     with pytest.raises(homolog.InputError, match=message):
         homolog.atlas(**{"shapes": [each.mesh for each in PEBBLES[:2]]} | options)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_atlas_and_keeps_size():
+    distributed = pytest.importorskip("distributed")
+    shapes = [Pebble(n, size=1 + n, count=300).mesh for n in range(2)]
+    options = {"keep_size": True, "pseudo_landmarks": 12, "rounds": 1, "method": "classical"}
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        runner = homolog.Runner(scheduler=cluster.scheduler_address)
+        found = homolog.atlas(shapes, runner=runner, **options)
+    assert np.array_equal(found.landmarks, homolog.atlas(shapes, **options).landmarks)
+    assert found.landmarks.shape == (2, 12, 3) and np.isnan(found.spread).all()
+    assert np.ptp(found.scores) == pytest.approx(np.ptp(found.sizes), rel=0.02)

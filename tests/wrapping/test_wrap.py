@@ -73,7 +73,8 @@ def test_a_body_is_wrapped_with_no_folds_and_as_well_as_it_was_matched():
 @pytest.mark.slow
 def test_a_mirror_image_is_found_with_no_start_and_threads_change_nothing():
     other = Pebble(3, longer=0.05, size=2.0, mirrored=True)
-    one, two = (homolog.wrap(template(), other.mesh, threads=count) for count in (1, 2))
+    shapes = template(), homolog.prepare(other.mesh)
+    one, two = (homolog.wrap(*shapes, method="classical", threads=count) for count in (1, 2))
     assert one.mirrored and "mirror image" in one.reason
     assert off(one, other.at(A.ways)).mean() < 0.25
     assert np.array_equal(one.vertices, two.vertices)

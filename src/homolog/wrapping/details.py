@@ -17,7 +17,6 @@ from homolog.matching import Correspondence
 from homolog.prepared import Prepared
 from homolog.shape import Shape
 from homolog.stages import StageLog
-from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, finer_fit
 from homolog.wrapping.guides import Wishes, guides_of
 from homolog.wrapping.levels import Level, prolonged
@@ -35,7 +34,7 @@ class Region(NamedTuple):
     centre: np.ndarray
 
 
-def with_details(problem: Problem, fit: Fit, matcher: Matcher, team: Workers) -> Fit:
+def with_details(problem: Problem, fit: Fit, matcher: Matcher) -> Fit:
     """The fit at the finest level, with each detailed region fitted again."""
     level = problem.template.finest
     regions = [
@@ -46,7 +45,9 @@ def with_details(problem: Problem, fit: Fit, matcher: Matcher, team: Workers) ->
     positions, linear = (each.copy() for each in prolonged(fit.level, fit.bend, level))
     other = problem.target.finest.placed(fit.frame)
     other = replace(other, faces=problem.target.finest.faces)
-    found = team.map(lambda each: _refitted(problem, each, positions, other, matcher), regions)
+    found = problem.team.map(
+        lambda each: _refitted(problem, each, positions, other, matcher), regions
+    )
     for (nodes, depth, _), better in zip(regions, found, strict=True):
         if better is not None:
             share = (depth / SETTINGS.detail_margin).clip(max=1)[:, None]
@@ -122,7 +123,13 @@ def _refitted(
     template, target = template_of(shapes[0]), target_of(shapes[1])
     known = columns[template.vertices]
     guides = guides_of(Wishes(problem.guides.stiffness, columns[:, 6] > 0.5), template, target)
-    part = Problem(template, target, guides, replace(SETTINGS.coarse, nodes=SETTINGS.detail_nodes))
+    part = Problem(
+        template,
+        target,
+        guides,
+        problem.team,
+        replace(SETTINGS.coarse, nodes=SETTINGS.detail_nodes),
+    )
     whole = Start(
         "whole", target.frame.local(known[:, 3:6]), np.ones(len(known)), False, SETTINGS.supple
     )
@@ -134,7 +141,7 @@ def _refitted(
         usable = mapped.verdict != "failed" and not mapped.mirrored
         return [start_from(Rough.of(mapped), template, target)] if usable else []
 
-    search = Search(part, whole, Workers(), matched, attrgetter("mutual_misfit"))
+    search = Search(part, whole, matched, attrgetter("mutual_misfit"))
     fits = ranked_fits(FOR_REGION, search, StageLog("wrap region"))
     fit = finer_fit(part, fits[0].fit, SETTINGS.middle)
     found = prolonged(fit.level, fit.bend, template.finest).positions

@@ -11,6 +11,7 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.graphs import edge_ends
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree, nearest
+from homolog.threads import Workers
 from homolog.wrapping.guides import Constraints, Guides
 from homolog.wrapping.levels import Level, prolonged
 from homolog.wrapping.pairing import Patches, add_springs, closest_patches
@@ -23,6 +24,7 @@ class Problem(NamedTuple):
     template: Template
     target: Target
     guides: Guides
+    team: Workers
     coarse: Step = SETTINGS.coarse
 
 
@@ -93,11 +95,19 @@ def agreement(
     level: Level, bend: Deformation, other: Level, facing: float, reach: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each node of the template lies on the target, and the reverse."""
-    ours, theirs, terms = Patches.of(level, bend), Patches.of(other), (facing, other.signed, reach)
-    return (
-        closest_patches(ours, theirs, other.tree, *terms)[1],
-        closest_patches(theirs, ours, build_tree(ours.points), *terms)[1],
-    )
+    patches = Patches.of(level, bend), Patches.of(other)
+    forward, backward = _pairs(patches, other, facing, reach, Workers())
+    return forward[1], backward[1]
+
+
+def _pairs(
+    patches: tuple[Patches, Patches], other: Level, facing: float, reach: float, team: Workers
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    def closest(side: int) -> tuple[np.ndarray, np.ndarray]:
+        tree = build_tree(patches[0].points) if side else other.tree
+        return closest_patches(patches[side], patches[1 - side], tree, facing, other.signed, reach)
+
+    return team.map(closest, (0, 1))
 
 
 def springs_of(
@@ -105,23 +115,19 @@ def springs_of(
     bend: Deformation,
     other: Level,
     constraints: Constraints,
-    width: float,
-    reach: float,
-    facing: float,
+    lengths: tuple[float, float, float],
+    team: Workers,
 ) -> Springs:
-    """From closest patches both ways, and from landmarks."""
-    ours, theirs, signed = Patches.of(level, bend), Patches.of(other), bool(other.signed)
-    springs = Springs.none(level.points)
-    terms = signed, SETTINGS.sliding, SETTINGS.damping, springs
+    """From closest patches both ways, and from landmarks. `lengths`: stiffness, facing, reach."""
+    ours, theirs = patches = Patches.of(level, bend), Patches.of(other)
+    (forward, weights), (backward, covered) = _pairs(patches, other, *lengths[1:], team)
     # Areas over a squared length keep the balance with the edges the same at every resolution.
-    partners, weights = closest_patches(ours, theirs, other.tree, facing, signed, reach)
-    weights *= level.areas * constraints.fitted / width**2
-    add_springs(ours, theirs, partners, weights, True, *terms)
-    partners, weights = closest_patches(
-        theirs, ours, build_tree(ours.points), facing, signed, reach
-    )
-    weights *= other.areas * constraints.fitted[partners] / width**2
-    add_springs(theirs, ours, partners, weights, False, *terms)
+    weights *= level.areas * constraints.fitted / lengths[0] ** 2
+    covered *= other.areas * constraints.fitted[backward] / lengths[0] ** 2
+    springs = Springs.none(level.points)
+    terms = bool(other.signed), SETTINGS.sliding, SETTINGS.damping, springs
+    add_springs(ours, theirs, forward, weights, True, *terms)
+    add_springs(theirs, ours, backward, covered, False, *terms)
     constraints.pull(level, bend, springs)
     return springs
 
@@ -135,7 +141,9 @@ def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
     least = SETTINGS.noise_widths * problem.target.noise / abs(fit.frame.unit)
     for width, reach in step.schedule():
         width, bend = max(width, least) * guides.stiffness, fit.bend
-        springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
+        springs = springs_of(
+            level, bend, other, constraints, (width, step.facing, reach), problem.team
+        )
         if step.trust:
             springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
         graph = level.points, constraints.links

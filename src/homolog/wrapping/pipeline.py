@@ -73,15 +73,15 @@ def wrap_from(
     with log.stage("reduce"):
         team.both(lambda side: (template_of, target_of)[side](shapes[side]))  # each shape keeps it
         template, target = template_of(shapes[0]), target_of(shapes[1])
-        problem = Problem(template, target, guides_of(wishes, template, target))
-    search = Search(problem, start_from(rough, template, target), team)
+        problem = Problem(template, target, guides_of(wishes, template, target), team)
+    search = Search(problem, start_from(rough, template, target))
     fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
     verdict, reason = verdict_of(evidence, rough, fit.start.mirrored)
     with log.stage("refine"):
         fit = finer_fit(problem, fit, SETTINGS.middle)
     if verdict != "failed":
         with log.stage("details"):
-            fit = with_details(problem, fit, matcher, team)
+            fit = with_details(problem, fit, matcher)
     with log.stage("finish"):
         placed = finished(template, target, problem.guides, finer_fit(problem, fit, SETTINGS.fine))
     return Wrapping(

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.stages import Proposer, StageLog, escalate
-from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, coarse_fit
 from homolog.wrapping.judge import Evidence, evidence_of
 from homolog.wrapping.settings import SETTINGS, Manner
 from homolog.wrapping.similarity import (
     best_aligned,
     closest_similarity,
+    is_symmetric,
     local_similarities,
     mirrored_similarities,
 )
@@ -34,7 +34,6 @@ Found = list[Hypothesis]  # the best first
 class Search:
     problem: Problem
     given: Start
-    team: Workers
     matched: Callable[[], list[Start]] = list  # calls `match`, if `given` is not from there
     misfit: Callable[[Evidence], float] = attrgetter("misfit")
 
@@ -70,11 +69,12 @@ def _strained_part(search: Search, found: Found) -> bool:
     """On whole shapes `match` has weighed the mirror image itself, and so it has with landmarks."""
     evidence, marked = found[0].evidence, search.problem.guides.landmarks is not None
     part = min(evidence.supported, evidence.covered) < SETTINGS.whole
-    return part and search.solid and evidence.strain > SETTINGS.slight_strain and not marked
+    strained = part and search.solid and evidence.strain > SETTINGS.slight_strain
+    return strained and not marked and not is_symmetric(found[0].fit.level)
 
 
-def _strained_without_joints(search: Search, found: Found) -> bool:
-    strained = found[0].evidence.strain > SETTINGS.slight_strain
+def _squeezed(search: Search, found: Found) -> bool:
+    strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
     return strained and (search.similarity[1] < SETTINGS.squeezed_within or _poor(search, found))
 
 
@@ -89,7 +89,7 @@ def _imperfect(search: Search, found: Found) -> bool:
 FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("map", _given),
     Proposer("similarity", _similarity, lambda search, found: search.solid or _poor(search, found)),
-    Proposer("parts", _parts, _strained_without_joints),
+    Proposer("parts", _parts, _squeezed),
     Proposer("mirror", _mirror, _strained_part),
 )
 FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
@@ -116,4 +116,4 @@ def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found
         held = SETTINGS.trusting_strain * (each.fit.start.manner.trust > 0)
         return search.misfit(each.evidence) + SETTINGS.mirror_margin * flipped - held
 
-    return sorted(found + search.team.map(tried, starts), key=cost)
+    return sorted(found + search.problem.team.map(tried, starts), key=cost)

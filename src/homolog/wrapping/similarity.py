@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs
 from homolog.geometry.frame import Frame
+from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import (
     as_matrix,
     fit_rigid,
@@ -15,6 +16,7 @@ from homolog.geometry.rigid import (
     scale_of,
 )
 from homolog.geometry.spread import farthest_points
+from homolog.threads import Workers
 from homolog.wrapping.fitting import Fit, Problem, agreement, springs_of, target_level
 from homolog.wrapping.levels import Level
 from homolog.wrapping.settings import SETTINGS, Manner
@@ -49,6 +51,15 @@ def local_similarities(fit: Fit) -> list[np.ndarray]:
     return motions
 
 
+def is_symmetric(level: Level) -> bool:
+    """Whether it is its own mirror image in a principal plane, to within its nodes' spacing."""
+    centre, _, axes = principal_axes(level.points)
+    heights = (level.points - centre) @ axes
+    mirrored = (level.points - 2 * np.outer(heights[:, k], axes[:, k]) for k in range(3))
+    gaps = [np.quantile(nearest(level.tree, each, np.inf)[1], 0.97) for each in mirrored]
+    return bool(min(gaps) < level.areas.mean() ** 0.5)
+
+
 def mirrored_similarities(fit: Fit) -> list[np.ndarray]:
     """A fit's similarity, after reflecting the part that it uses in each of its principal planes.
 
@@ -65,7 +76,8 @@ def mirrored_similarities(fit: Fit) -> list[np.ndarray]:
 
 def best_aligned(problem: Problem, motions: list[np.ndarray], side: int, manner: Manner) -> Start:
     """ICP that only moves, turns and scales: a template that bends would stop at a wrong size."""
-    _, frame, pose = max((_aligned(problem, each, side) for each in motions), key=itemgetter(0))
+    found = problem.team.map(lambda each: _aligned(problem, each, side), motions)
+    _, frame, pose = max(found, key=itemgetter(0))
     points = frame.world(moved(problem.template.finest.points, pose))
     return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, manner)
 
@@ -80,7 +92,9 @@ def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Fr
     constraints = problem.guides.at(level, frame)
     for width, reach in step.schedule():
         bend = Deformation.affine(level.points, pose)
-        springs = springs_of(level, bend, other, constraints, width, reach, step.facing)
+        springs = springs_of(
+            level, bend, other, constraints, (width, step.facing, reach), Workers()
+        )
         pose = _balancing_similarity(bend.positions, springs) @ pose
     shares = agreement(level, Deformation.affine(level.points, pose), other, step.facing, reach / 2)
     overlap = max(
