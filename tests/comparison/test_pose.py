@@ -67,6 +67,10 @@ def test_a_symmetric_part_has_equivalent_rivals_that_can_be_chosen():
     assert min(miss(each, model) for each in (pose.transform, *pose.rivals)) < 0.1
     other = homolog.register(scan, model, rival=1, threads=2)
     assert np.abs(moved(scan, other.transform) - moved(scan, pose.rivals[0])).max() < 0.1
+    picks = scan[[100, 3000, 6000]]
+    picked = homolog.register(scan, model, landmarks=(picks, moved(picks, pose.rivals[0]) + 1))
+    assert (picked.verdict, "landmarks" in picked.reason) == ("good", True)
+    assert np.abs(moved(scan, picked.transform) - moved(scan, pose.rivals[0])).max() < 0.1
 
 
 def test_a_plain_pin_can_turn_in_itself():

@@ -17,6 +17,7 @@ from homolog.registration.cad.ranking import Ranking, beats
 from homolog.registration.cad.scan import Scan
 from homolog.registration.cad.search import Search
 from homolog.registration.cad.settings import SETTINGS
+from homolog.registration.problem import Problem
 from homolog.shape import Verdict
 
 _STIFF = 0.05  # a motion that lifts this share of its square off the surface is not worth a try
@@ -48,7 +49,7 @@ def judge(task: Task, attempt: Attempt) -> Judgement | None:
     if doubts.patch and not doubts.outdone and _fits_mirrored(task, attempt):
         reason = "The scan is the model's mirror image, which no rigid motion aligns."
         return Judgement("failed", reason, doubts._replace(rivals=doubts.rivals[:0]))
-    verdict, clause = _verdict(doubts, found.poses[0], model.radius, task.problem.init is not None)
+    verdict, clause = _verdict(doubts, found.poses[0], model.radius, task.problem)
     if verdict == "good":  # a start has chosen between any rivals
         doubts = doubts._replace(rivals=doubts.rivals[:0], symmetric=False)
     left_out, share = 1 - len(scan.dense) / len(task.points), found.share_on()
@@ -136,8 +137,11 @@ def _worst_patch(model: Model, surface: SignedSurface, scan: Scan, found: Rankin
     return float(distances[off][(large & ours)[labels]].max(initial=0))
 
 
-def _verdict(doubts: Doubts, pose: np.ndarray, radius: float, started: bool) -> tuple[Verdict, str]:
+def _verdict(
+    doubts: Doubts, pose: np.ndarray, radius: float, problem: Problem
+) -> tuple[Verdict, str]:
     """The verdict, and the end of a sentence that says how much of the scan lies on the model."""
+    started = problem.init is not None
     angle = degrees_between(pose, doubts.rivals[0]) if len(doubts.rivals) else 0
     change = f"turned by {angle:.0f} degrees" if angle >= 5 else "shifted"
     if doubts.outdone:
@@ -163,4 +167,5 @@ def _verdict(doubts: Doubts, pose: np.ndarray, radius: float, started: bool) -> 
             "ambiguous",
             f"but another pose, {change}, fits as well: the scan misses what tells them apart.",
         )
-    return "good", "and no other pose fits as well."
+    given = " that agrees with the landmarks" if problem.landmarks else ""
+    return "good", f"and no other pose{given} fits as well."
