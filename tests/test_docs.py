@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 import typer
 from known_maps import placed, textured
+from rigged_tube import write_rigged_tube
 
 import homolog
 from homolog.cli import build_app, main
 from homolog.demo import BODIES, SCANS
+from homolog.demo.views import views_around
 
 ROOT = Path(__file__).parents[1]
-GUIDES = ["scans", "characters", "landmarks", "folders", "commands", "api"]
+GUIDES = "scans align characters rigs landmarks folders stages commands api"
 
 
 def examples(page, language):
@@ -24,7 +26,7 @@ def examples(page, language):
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    """What the examples speak of, all made from one small shape."""
+    """What the examples speak of, made from small shapes."""
     monkeypatch.chdir(tmp_path)
     shape = textured()
     for name in ("cow.obj", "template.ply", "scan.ply", "scans/first.ply"):
@@ -34,9 +36,19 @@ def files(tmp_path, monkeypatch):
     np.savetxt("parts.txt", np.arange(200) % 4, "%d")
     np.save("weights.npy", np.full((200, 4), 0.25))
     homolog.write_landmarks("marks.csv", homolog.Landmarks(["a", "b"], shape.vertices[:2]))
+    for number, stretch in ((2, (1.06, 1, 1)), (3, (1, 1.05, 1))):
+        homolog.write(f"specimens/s{number}.ply", (shape.vertices * stretch, shape.faces))
+    marked = homolog.Landmarks(list("abc"), placed(shape.vertices[[0, 70, 150]]))
+    homolog.write_landmarks("marked/s1.mrk.json", marked)
+    Path("groups.csv").write_text("name,group\ns1,a\ns2,a\ns3,b\n")
+    rigged = write_rigged_tube(Path("hero.gltf"), mesh=(shape.vertices, shape.faces))
+    homolog.write("hero.glb", homolog.read(rigged))
+    for number, view in enumerate(views_around(homolog.read(BODIES[0]), 8)[0][:3]):
+        homolog.write(f"views/view_{number}.ply", view)
 
 
-@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.slow
+@pytest.mark.parametrize("guide", GUIDES.split())
 def test_a_guide_s_examples_run(guide, files):
     blocks = examples(ROOT / "docs" / f"{guide}.md", "sh|python")
     assert blocks
@@ -66,14 +78,20 @@ def test_the_readme_s_python_runs(tmp_path, monkeypatch):
 
 def test_the_references_name_every_option_and_export():
     commands, api = ((ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("commands", "api"))
-    group = typer.main.get_command(build_app(["register", "match", "transfer"]))
+    group = typer.main.get_command(
+        build_app(["register", "compare", "align", "match", "wrap", "transfer", "atlas"])
+    )
     names = {name for c in group.commands.values() for option in c.params for name in option.opts}
     assert not [name for name in names if name[0] == "-" and f"`{name}" not in commands]
     assert not [name for name in homolog.__all__ if not re.search(rf"[`.]{name}\b", api)]
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [
+        *ROOT.glob("*.md"),
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("src/homolog/models/*.md"),
+    ]:
         for link, heading in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
         ):

@@ -296,7 +296,7 @@ def test_fgr_runs_where_open3d_is_installed():
         ("f2k set.mat", "unknown protocol 'f2k'"),
         ("f1k absent", "absent: no such file or folder"),
         ("f1k set.mat --method icp", "unknown method 'icp' for match"),
-        ("f1k set.mat --method paper", "needs an attpos or rgm model"),
+        ("f1k set.mat --shared-points 3", "32 or more"),
         ("f1k set.mat --subset yeti", "the subset 'yeti' fits no name"),
         ("f1k set.mat --subset (", "is not a pattern"),
         ("f1k set.mat --pairs 0", "must be 1 or more"),

@@ -8,4 +8,6 @@ from homolog.errors import InputError
 def require_train_extra(command: str) -> None:
     for package in ("torch", "onnx", "onnxscript", "safetensors", "tensorboard"):
         if find_spec(package) is None:
-            raise InputError(f"`homolog {command}` needs {package}: pip install 'homolog[train]'")
+            raise InputError(
+                f'`homolog {command}` needs {package}: in a clone, pip install ".[train]"'
+            )
