@@ -63,9 +63,13 @@ class Evidence(NamedTuple):
         lopsided = max(self.sizes) > SETTINGS.map_ratio * min(self.sizes)
         return "sparse" if self.sparse else "map" if lopsided else "dense"
 
+    def closeness(self) -> np.ndarray:
+        """(poses,) about 1/3 for two samplings of a surface, and up to 1 for the same points."""
+        return self.share("closer").sum(axis=1) / (self.share("near").sum(axis=1) + 0.02)
+
     def same_points(self) -> bool:
         """Whether the first pose pairs copies of the same points, not just of the same surface."""
-        return self.sparse and self.share("touching")[0].sum() > 0.3 * self.share("near")[0].sum()
+        return self.sparse and self.closeness()[0] > 0.45
 
 
 def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
