@@ -56,6 +56,13 @@ class Workers:
             for future in futures:
                 future.cancel()
 
+    def later(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Start `work` on a spare thread; call the result for its value."""
+        if self.pool is None:
+            return work
+        future = self.pool.submit(work)
+        return lambda: work() if future.cancel() else future.result()
+
     def both(self, work: Callable[[int], T]) -> tuple[T, T]:
         """`work(0)` for the source and `work(1)` for the target."""
         source, target = self.map(work, (0, 1))

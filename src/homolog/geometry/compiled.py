@@ -15,21 +15,22 @@ def kernel(function: Callable[..., Any]) -> Any:
     Without allocation numba needs no reference counts, which makes calls between kernels cheap
     and roughly halves the time to compile them.
     """
-    return _compiled(function, _nrt=False)
+    return _compiled(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call, which spares compiling its entry from Python."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
-
-
-def allocating_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a loop that frees the GIL and may make arrays."""
-    return _compiled(function)
+    return _compiled(function, no_cpython_wrapper=True)
 
 
 def _compiled(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {
+        "_nrt": False,
+        "nogil": True,
+        "fastmath": _FAST,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

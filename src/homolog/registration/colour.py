@@ -8,7 +8,7 @@ from homolog.geometry.icp import Icp, Weighting, step
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.normals import frames_around
 from homolog.geometry.shading import Shading, blurred, overlay
-from homolog.io.brightness import brightness_samples
+from homolog.io.brightness import Sampled, brightness_samples
 from homolog.registration.describe import Described
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.judge import rival_rows
@@ -32,7 +32,7 @@ def by_colour(found: Hypotheses) -> tuple[Hypotheses, Residuals] | None:
         return _search(found, samples)
 
 
-def _search(found: Hypotheses, samples: list) -> tuple[Hypotheses, Residuals] | None:
+def _search(found: Hypotheses, samples: list[Sampled]) -> tuple[Hypotheses, Residuals] | None:
     pair, problem = found.pair, found.pair.problem
     placed = [(c.frame.local(p), v) for c, (p, v) in zip(pair.clouds, samples, strict=True)]
     widths = [each for each in SETTINGS.colour_widths if each >= min(1.2 * spacing_of(pair), 1)]
@@ -43,8 +43,8 @@ def _search(found: Hypotheses, samples: list) -> tuple[Hypotheses, Residuals] | 
     def refined(pose: np.ndarray, widths: list[float]) -> np.ndarray:
         return _coloured_icp(pair, real, pose, [levels[width] for width in widths])
 
-    sides = (_described(*each) for each in zip(pair.clouds, fine, strict=True))
-    matched = matched_poses(pair_up(*sides, problem), SETTINGS.quick)
+    source, target = (_described(*each) for each in zip(pair.clouds, fine, strict=True))
+    matched = matched_poses(pair_up(source, target, problem), SETTINGS.quick)
     starts = found.poses[np.r_[0, rival_rows(found)]]
     if problem.init is not None:  # its neighbourhood alone; ICP may have slid away from it
         starts = np.r_[starts, pair.in_voxels(problem.init[None])]

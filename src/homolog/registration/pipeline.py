@@ -102,12 +102,11 @@ def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Regist
         pair = describe_pair(problem, clouds)
     found = search(pair, proposers)
     with stage("refine"):
-        residuals, mirrored = problem.workers.both(
-            lambda task: looks_mirrored(found.pair) if task else _finished(found)
-        )
+        mirrored = problem.workers.later(lambda: looks_mirrored(found.pair))
+        residuals = _finished(found)
     with stage("judge"):
         judgement = judge(found, residuals)
-        judgement = with_mirror_check(judgement, found) if mirrored else judgement
+        judgement = with_mirror_check(judgement, found) if mirrored() else judgement
         judgement = with_unit_check(judgement, problem)
     if judgement.verdict != "good" and (coloured := by_colour(found)):
         found, residuals, judgement = *coloured, judge(*coloured)

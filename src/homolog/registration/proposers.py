@@ -77,7 +77,7 @@ def _given(problem: Problem, found: Hypotheses) -> Proposals:
         if problem.up is not None:  # a point above each pick holds the vertical
             raised = zip(picks, problem.up, strict=True)
             picks = [np.r_[each, each + found.pair.distance.radius * up] for each, up in raised]
-        pose = fit_rigid(*picks)
+        pose = fit_rigid(picks[0], picks[1])
     pose[:3, :3] = closest_rotation(pose[:3, :3])  # files round their entries
     return Proposals(pose[None], SETTINGS.from_start)
 

@@ -46,10 +46,12 @@ def measure(
     rows = np.hstack([np.cross(points, normals), normals])
     own = source.probes.normals[close] @ pose[:3, :3].T
     weights = np.minimum(source.probes.flatness[close], cloud.flatness[samples[close]]) + 0.02
-    holds: tuple = points, own, normals, weights / weights.sum()
+    weights /= weights.sum()
     if colours is not None:
-        holds = tuple(map(np.concatenate, zip(holds, colours.as_normals(), strict=True)))
-    free, rmse = free_motions(*holds, among=motions_of(pair)), float(np.sqrt(np.mean(heights**2)))
+        both = zip((points, own, normals, weights), colours.as_normals(), strict=True)
+        points, own, normals, weights = map(np.concatenate, both)
+    free = free_motions(points, own, normals, weights, motions_of(pair))
+    rmse = float(np.sqrt(np.mean(heights**2)))
     return Residuals(pose, overlaps, rmse, rows.T @ rows, free, excess)
 
 

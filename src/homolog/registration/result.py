@@ -48,7 +48,7 @@ class Registration:
         return 1.0 if abs(scale - 1) < 1e-12 else scale
 
     @overload
-    def apply(self, shape: np.ndarray) -> Floats: ...  # type: ignore[overload-overlap]
+    def apply(self, shape: np.ndarray) -> Floats: ...
     @overload
     def apply(self, shape: ShapeLike) -> Shape: ...
     def apply(self, shape: ShapeLike) -> Floats | Shape:

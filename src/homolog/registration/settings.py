@@ -24,6 +24,10 @@ class Schedule(NamedTuple):
     outlines: bool = False  # there, also lay their convex outlines together
 
 
+def _narrowing(reach: float, steps: int) -> Schedule:
+    return Schedule(tuple(np.geomspace(reach, 1.5, steps).tolist()), 0.03)
+
+
 class Settings(NamedTuple):
     # Reduce
     working_points: int = 300_000  # a larger cloud is sampled at random, which bounds the time
@@ -55,10 +59,8 @@ class Settings(NamedTuple):
     local: Schedule = Schedule(
         (2.0, 1.5, 1.5), 0.01, True
     )  # must not undo the slide that it follows
-    from_start: tuple[Schedule, ...] = tuple(  # a long reach mends a start, or drags it away
-        Schedule(tuple(np.geomspace(reach, 1.5, steps).tolist()), 0.03)
-        for reach, steps in ((2, 5), (4, 10), (9, 20))
-    )
+    # A long reach mends a rough start, but can drag a good one away.
+    from_start: tuple[Schedule, ...] = _narrowing(2, 5), _narrowing(4, 10), _narrowing(9, 20)
     outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they
     outline_width: float = 0.25  # of the reach; outlines that differ by more were cut differently
     finish_odds: float = 1.0  # logarithm; what a sparse pose may lose in the last refinement
