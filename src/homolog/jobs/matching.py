@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from homolog.errors import InputError
-from homolog.io.landmarks import read_landmarks
 from homolog.io.outputs import check_suffix
+from homolog.jobs.anchors import anchor_points
 from homolog.jobs.base import Outcome, PairJob
 from homolog.landmarks import Landmarks
 from homolog.prepared import Prepared
@@ -58,30 +58,8 @@ class MappingJob(PairJob):
         return onto(shape.shape, marks, self.model_space, self.max_distance, str(path), rival)
 
     def _anchor_points(self, source: Prepared, target: Prepared) -> tuple[np.ndarray, np.ndarray]:
-        """Paired by name if all of one file's names are in the other, and else by order."""
-        first, second = (
-            self._on_shape(read_landmarks(path), path, shape, other)
-            for path, shape, other in zip(
-                self.anchors, (source, target), (target, source), strict=True
-            )
-        )
-        places = [{name: n for n, name in enumerate(marks.names)} for marks in (first, second)]
-        shared = [name for name in places[0] if name in places[1]]
-        distinct = (len(places[0]), len(places[1])) == (len(first), len(second))
-        if distinct and len(shared) == min(len(first), len(second)):
-            start = first.points[[places[0][name] for name in shared]]
-            end = second.points[[places[1][name] for name in shared]]
-        elif len(first) == len(second) and all(places[0][n] == places[1][n] for n in shared):
-            start, end = first.points, second.points
-        else:
-            raise InputError(
-                f"{self.anchors[0]} and {self.anchors[1]}: their {len(first)} and {len(second)} "
-                "landmarks cannot be paired; give them the same names"
-            )
-        placed = np.isfinite(start + end).all(axis=1)
-        if not placed.any():
-            raise InputError(f"{self.anchors[1]}: no landmark has a position in both files")
-        return start[placed], end[placed]
+        shapes = source.shape, target.shape
+        return anchor_points(self.anchors, *shapes, self.model_space, self.max_distance)
 
 
 def map_outcome(fit: Correspondence, **shown: Any) -> Outcome:
