@@ -1,6 +1,6 @@
 """Fit `match`'s verdict and confidence on synthetic pairs, and store them in the model file.
 
-python tools/calibrate_match.py --material FOLDER [--model FILE] [--pairs 200]
+python tools/calibrate_match.py --material FOLDER [--model FILE] [--pairs 100]
 
 Training never sees these shapes. A fifth of the pairs are unrelated. A part that fits in a wrong
 place too gives a second, wrong example: it is what `match` returns when it misses the right one.
@@ -116,7 +116,7 @@ def main() -> None:
     parser.add_argument("--material", type=Path, required=True)
     parser.add_argument("--cache", type=Path, default=Path("runs/cache"))
     parser.add_argument("--model", type=Path, help="by default the shipped one")
-    parser.add_argument("--pairs", type=int, default=200)
+    parser.add_argument("--pairs", type=int, default=100)
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     population = Population(Sources(0, options.cache, options.material), held_out=True)

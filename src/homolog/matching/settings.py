@@ -32,7 +32,7 @@ class Settings:
     # Propose. The first three are misfits, below which further proposers are left out.
     exact: float = 0.2
     convincing: float = 0.7
-    fair: float = 0.85
+    fair: float = 0.8
     convincing_relief: float = 0.7  # the agreement of the reliefs that rules out a wrong place
     part_overlap: float = 0.93  # of the whole; with less overlap, the other shape may be a part
     closed_part_overlap: float = 0.78  # a closed mesh is seldom a part
