@@ -40,6 +40,10 @@ def with_details(problem: Problem, fit: Fit, matcher: Matcher) -> Fit:
     regions = [
         each for each in detailed_regions(problem) if not problem.guides.rule(each.nodes, level)
     ]
+    if regions:  # a hand that the target lacks must keep its form
+        lying = fit.agreement(SETTINGS.middle.facing)[0]
+        lying = lying if fit.level.owner is None else lying[fit.level.owner]
+        regions = [each for each in regions if lying[each.nodes].mean() > SETTINGS.least_overlap[0]]
     if not regions:
         return fit
     positions, linear = (each.copy() for each in prolonged(fit.level, fit.bend, level))
