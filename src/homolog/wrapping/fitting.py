@@ -141,9 +141,8 @@ def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
     least = SETTINGS.noise_widths * problem.target.noise / abs(fit.frame.unit)
     for width, reach in step.schedule():
         width, bend = max(width, least) * guides.stiffness, fit.bend
-        springs = springs_of(
-            level, bend, other, constraints, (width, step.facing, reach), problem.team
-        )
+        lengths = width, step.facing, reach * manner.reach
+        springs = springs_of(level, bend, other, constraints, lengths, problem.team)
         if step.trust:
             springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
         graph = level.points, constraints.links

@@ -29,6 +29,7 @@ class Manner:
     trust: float  # the pull of the start, against 1 for a closest point
     smoothing: float  # of the local similarities, against 1 for a node's own edges
     scale_prior: float  # of the whole's scale, against 1 for a node's own
+    reach: float = 1.0  # times each step's
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Settings:
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
     middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.035, trust=0.1)
     fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
-    # Limbs are smooth tubes, along which only the map knows where a point belongs.
-    jointed: Manner = Manner(trust=0.15, smoothing=2.0, scale_prior=0.2)
+    # Limbs are smooth tubes, along which only the map knows where a point belongs. Ears and tails
+    # differ so much between animals that their tips need a long reach.
+    jointed: Manner = Manner(trust=0.15, smoothing=2.0, scale_prior=0.2, reach=2.5)
     # On heads and bones the least strain finds a point better than the map does.
     solid: Manner = Manner(trust=0.0, smoothing=20.0, scale_prior=1.0)
     # A hand's joints are too small for the whole's map to have seen them.
