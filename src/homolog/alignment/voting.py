@@ -12,7 +12,7 @@ from homolog.alignment.settings import SETTINGS
 from homolog.alignment.votes import Votes
 from homolog.geometry.icp import allowed_motions
 from homolog.geometry.rigid import moved
-from homolog.registration.residuals import free_motions
+from homolog.geometry.sliding import free_motions
 from homolog.registration.settings import SETTINGS as REGISTER
 
 Doubt = Literal["weak", "clash", "rival", "slides"]
