@@ -12,7 +12,7 @@ from homolog.alignment.retrieval import similarities
 from homolog.alignment.revision import reconcile
 from homolog.alignment.scene import Layout, Scene
 from homolog.alignment.settings import SETTINGS
-from homolog.alignment.voting import Voting
+from homolog.alignment.voting import Candidate, Voting
 from homolog.geometry.frame import Frame, local_pose
 
 
@@ -61,7 +61,10 @@ def search_groups(pairs: Pairs, layout: Layout) -> None:
         if is_wide:
             pairs.search("hard pairs", between(promise(), SETTINGS.wide_pairs, 0.25), "wide")
         needed = needed_score(len(scene)) if is_late else SETTINGS.early_score
-        _join(pairs, layout, needed, check=is_wide)
+        ballots = _join(pairs, layout, needed)
+        if is_wide:
+            pairs.refine("checking joins", selection.implied_by(ballots, len(scene)), "implied")
+            _join(pairs, layout, needed, is_checked=is_late)
 
 
 def close_loops(pairs: Pairs, layout: Layout) -> Voting:
@@ -72,24 +75,23 @@ def close_loops(pairs: Pairs, layout: Layout) -> Voting:
         far & ~pairs.tried("quick", "wide")
     )
     pairs.search("closing loops", selection.neighbours(shares, 1), "quick")
-    voting, needed = Voting.among(scene, layout, pairs.votes()), needed_score(len(scene))
+    voting, needed = Voting.among(scene, layout, pairs.votes(), False), needed_score(len(scene))
     optimise(layout, voting.votes, scene.ups)
     reconcile(voting, needed)
     optimise(layout, voting.votes, scene.ups)
     return voting
 
 
-def _join(pairs: Pairs, layout: Layout, needed: float, check: bool = False) -> None:
-    """With `check`, joins that remain likely get their other pairs' votes, and a second turn."""
+def _join(
+    pairs: Pairs, layout: Layout, needed: float, is_checked: bool = False
+) -> list[list[Candidate]]:
+    """Returns the candidates between the groups that remain."""
     if len(layout.members()) == 1:
-        return
+        return []
     votes = pairs.votes()
-    ballots = join_groups(Voting.among(pairs.scene, layout, votes), needed)
-    implied = list(selection.implied_by(ballots, len(pairs.scene))) if check else []
+    ballots = join_groups(Voting.among(pairs.scene, layout, votes, is_checked), needed)
     optimise(layout, votes, pairs.scene.ups)
-    if implied:
-        pairs.refine("checking joins", implied, "implied")
-        _join(pairs, layout, needed)
+    return ballots
 
 
 def _as_started(scene: Scene) -> Layout:

@@ -27,9 +27,10 @@ class Voting:
     layout: Layout
     votes: Votes
     usual_clash: float  # clashing over shared surface, in a right pose of these scans
+    is_checked: bool = False  # each likely join has had the votes of the pairs that it implies
 
     @classmethod
-    def among(cls, scene: Scene, layout: Layout, votes: Votes) -> "Voting":
+    def among(cls, scene: Scene, layout: Layout, votes: Votes, is_checked: bool) -> "Voting":
         """Scans that look all around, or hide much, clash even in their surest pairs."""
         surest = np.argsort(-votes.odds, kind="stable")[: min(len(scene) - 1, _CLASH_EXAMPLES)]
         areas = [
@@ -37,7 +38,7 @@ class Voting:
             for (source, target), pose in zip(votes.ends[surest], votes.poses[surest], strict=True)
         ]
         clash = np.median([clashing / (shared + 1) for shared, clashing in areas] or [0])
-        return cls(scene, layout, votes, max(SETTINGS.usual_clash, 3 * float(clash)))
+        return cls(scene, layout, votes, max(SETTINGS.usual_clash, 3 * float(clash)), is_checked)
 
     def candidates(self, moving: np.ndarray, fixed: np.ndarray) -> list["Candidate"]:
         """The different motions that the votes between two sets propose, best supported first."""
@@ -68,7 +69,7 @@ class Voting:
 
 @dataclass(eq=False)
 class Candidate:
-    """One way to fit two sets of scans. It holds only until the layout of either changes."""
+    """One way to fit two sets of scans. It holds only until either is joined to another."""
 
     voting: Voting
     moving: np.ndarray
@@ -177,7 +178,7 @@ def elect(candidates: list[Candidate], needed: float) -> Result:
     if not _reaches(best, needed):
         return Result(None, "clash")
     others = [c for c in candidates if c is not best and c.miss(best.motion) > SETTINGS.basin]
-    if any(other.is_twin_of(best) for other in others):
+    if not best.voting.is_checked and any(other.is_twin_of(best) for other in others):
         return Result(None, "rival")
     if not _leads(best, others, SETTINGS.margin):
         return Result(None, "rival")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from homolog.geometry.rigid import moved
+from homolog.geometry.rigid import principal_axes
 from homolog.landmarks import Landmarks
 from homolog.report.content import Control, Histogram, Layer, Listing, Scale, Section, View
 from homolog.report.preview import facing, framing, some_rows
@@ -89,11 +89,13 @@ def _layer(scene: Alignment, number: int) -> Layer:
 
 
 def _graph(scene: Alignment, centres: np.ndarray) -> View:
-    """Each scan at its centre, and a line of points for each pair. Scans apart stand in a row."""
+    """A plan of the scans' centres, with a line for each pair. Scans apart stand in a row."""
     shown, centres = np.flatnonzero(scene.in_frame), centres.copy()
     apart = np.flatnonzero(~scene.in_frame)
-    if len(shown) > 1:
-        centres[shown] = 0.9 * moved(centres[shown], framing(np.eye(3), centres[shown]))
+    middle, _, axes = principal_axes(centres[shown])
+    flat = (centres[shown] - middle) @ axes[:, [2, 1]]
+    reach = np.abs(flat).max(axis=0)
+    centres[shown] = np.c_[0.7 * flat / reach.clip(reach[0] / 4 + 1e-9), np.zeros(len(shown))]
     centres[apart] = np.linspace((-0.6, -0.85, 0), (0.6, -0.85, 0), len(apart))
     layers = []
     for status, color in _LINES.items():
@@ -112,7 +114,7 @@ def _graph(scene: Alignment, centres: np.ndarray) -> View:
             Layer(centre + size * ball, None, _color(number), normals=ball, radius=size / 5)
         )
     names = [source.stem for source in scene.sources]
-    return View("Pairs", layers, marks=Landmarks(names, centres))
+    return View("Pairs", layers, marks=Landmarks(names, centres), linked=False)
 
 
 def _pair_listing(scene: Alignment, names: list[str]) -> Listing:
