@@ -34,11 +34,14 @@ def judge(problem: Problem, found: list[Hypothesis], fit: Fit) -> Judgement:
     kinds = ["geometry"] + ["learned"] * ("unlikeness" in evidence)
     probability = float(max(_logistic(calibration[kind], evidence) for kind in kinds))
 
+    verdict, reason = _verdict(problem, found, fit, probability)
+    # Whatever makes a map ambiguous also leaves each of its nodes at about even odds, at best.
+    trust = 0.2 + 0.8 * (probability if verdict == "good" else min(probability, 0.4))
+
     def confidence(side: int) -> np.ndarray:
         local = _logistic(calibration["node"], node_evidence(fit, side, evidence))
-        return (local * fit.pair.shared[side] * (0.2 + 0.8 * probability)).astype(np.float32)
+        return (local * fit.pair.shared[side] * trust).astype(np.float32)
 
-    verdict, reason = _verdict(problem, found, fit, probability)
     for shape, role in zip(problem.shapes, ("source", "target"), strict=True):
         if count := shape.loose_pieces:
             pieces = f"{count} loose piece{'s' * (count > 1)}"
@@ -79,15 +82,15 @@ def _verdict(
     best, settings = found[0], problem.settings
     if probability < settings.failed:
         return "failed", "no way to bend one shape onto the other fits; they may be unrelated"
-    if probability < settings.good:
-        return "ambiguous", (
-            "the best map needs much stretching or tearing, so parts of it may be wrong; "
-            "look at the confidence, or give a few landmarks"
-        )
     if best.relief < settings.good_relief and problem.landmarks is None:
         return "ambiguous", (
             "the outlines fit but the details on them do not, so the shapes may be unrelated, "
             "or one may lie in the wrong place; a few landmarks would settle it"
+        )
+    if probability < settings.good:
+        return "ambiguous", (
+            "the best map needs much stretching or tearing, so parts of it may be wrong; "
+            "look at the confidence, or give a few landmarks"
         )
     if rivals(problem, found):
         return "ambiguous", (
