@@ -1,5 +1,6 @@
 """The poses that pairs of scans propose, as one table."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ class Votes(NamedTuple):
     def concatenated(cls, parts: list["Votes"]) -> "Votes":
         shapes = (4, 4), (), (6, 6), (2,), (), (4, 4), ()
         kinds = float, float, float, int, str, float, float
-        none = [np.empty((0, *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)]
+        none: Iterator[np.ndarray] = map(np.empty, [(0, *shape) for shape in shapes], kinds)
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
     def rows(self, chosen: np.ndarray) -> "Votes":

@@ -67,7 +67,7 @@ def alignment_section(scene: Alignment, *, title: str | None = None) -> Section:
         scene.verdict,
         scene.reason,
         facts,
-        panels,
+        [*panels],
         _pair_listing(scene, names),
         notes=[*apart, *scene.notes],
     )
