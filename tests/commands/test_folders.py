@@ -44,7 +44,7 @@ def test_landmarks_for_each_specimen_and_the_doubtful_first(run, specimens, monk
     expected = specimens("m.1", "=cmd 1", "zé")
     specimens("odd", verdict="ambiguous")
     Path("in/torn.ply").write_text("ply\n")
-    for name in ("notes.txt", "other.vtk", "._m.1.ply"):
+    for name in ("notes.txt", "other.blend", "._m.1.ply"):
         Path("in", name).write_text("not a shape")
     Path("in/m.1.csv").write_bytes(Path("marks.csv").read_bytes())
     loaded, load = [], PairJob.load
@@ -53,7 +53,7 @@ def test_landmarks_for_each_specimen_and_the_doubtful_first(run, specimens, monk
     )
     result = run(TRANSFER)
     assert (result.status, loaded.count("a.obj")) == (3, 1)
-    assert "not taken as shapes: m.1.csv, notes.txt, other.vtk" in result.err
+    assert "not taken as shapes: m.1.csv, notes.txt, other.blend" in result.err
     assert "[5/5]" in result.err
     assert "broken: torn.ply: the file is truncated" in result.out
     assert listed() == ["=cmd 1.csv", "m.1.csv", "odd.csv", "summary.csv", "zé.csv"]

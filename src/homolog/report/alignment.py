@@ -10,7 +10,7 @@ import numpy as np
 
 from homolog.geometry.rigid import principal_axes
 from homolog.landmarks import Landmarks
-from homolog.report.content import Control, Histogram, Layer, Listing, Scale, Section, View
+from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import facing, framing, some_rows
 from homolog.report.sections import histogram
 
@@ -46,7 +46,7 @@ def alignment_section(scene: Alignment, *, title: str | None = None) -> Section:
         for layer in scans.layers:
             layer.option = ""
 
-    panels: list[View | Histogram] = [scans, _graph(scene, centres)]
+    panels: list[Panel] = [scans, _graph(scene, centres)]
     if refined := [pair.rmse for pair in scene.pairs if pair.is_used]:
         scale = Scale(0, float(f"{1.1 * max(refined):.2g}") or 1, _RESIDUALS)
         panels.append(histogram("Share of pairs by residual (RMSE)", np.array(refined), scale))
@@ -67,7 +67,7 @@ def alignment_section(scene: Alignment, *, title: str | None = None) -> Section:
         scene.verdict,
         scene.reason,
         facts,
-        [*panels],
+        panels,
         _pair_listing(scene, names),
         notes=[*apart, *scene.notes],
     )
