@@ -26,7 +26,7 @@ from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.surface import Surface
 
 Mesh = tuple[np.ndarray, np.ndarray]
-FIGURES = "miss", "miss, % of size", "folds, %", "collapsed, %", "uncovered, %", "seconds"
+FIGURES = "miss", "miss, % of size", "folds, %", "collapsed, %", "uncovered, %", "s", "core-s"
 
 
 def disguised(shape: homolog.Shape, rng: np.random.Generator) -> tuple[Mesh, np.ndarray]:
@@ -73,12 +73,12 @@ def on_set(folder: Path, count: int, solver: str, seed: int) -> None:
         members = [shapes.load(name) for name in names]
         (template, here), (target, there) = (disguised(each.shape, rng) for each in members)
         starts, ends = shapes.truth(*members)
-        start = time.perf_counter()
+        start, work = time.perf_counter(), time.process_time()
         wrapped = SOLVERS[solver](template, target, here[starts], there[ends])
-        seconds = time.perf_counter() - start
+        seconds = time.perf_counter() - start, time.process_time() - work
         miss = np.linalg.norm(wrapped[here[starts]] - target[0][there[ends]], axis=1).mean()
         shares = [miss / face_areas(*target).sum() ** 0.5, *faults(template, wrapped, target)]
-        rows.append([miss, *(100 * share for share in shares), seconds])
+        rows.append([miss, *(100 * share for share in shares), *seconds])
     means = (f"{name} {value:.3g}" for name, value in zip(FIGURES, np.mean(rows, 0), strict=True))
     print(f"{folder.name}, {len(rows)} pairs, {solver}: {'; '.join(means)}")
 
