@@ -33,7 +33,7 @@ def _whole_unconvinced(problem: Problem, found: Found) -> bool:
 
 
 def _part_unconvinced(problem: Problem, found: Found) -> bool:
-    return found[0].map.part is not None and _unconvinced(problem, found)
+    return any(each.map.part is not None for each in found) and _unconvinced(problem, found)
 
 
 def _small_part(problem: Problem, found: Found) -> bool:

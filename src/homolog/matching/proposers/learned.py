@@ -53,8 +53,7 @@ def without_contacts(problem: Problem, found: list[Hypothesis]) -> list[CoarseMa
 
 def from_part_tips(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     """A part's map, held in turn to each likely place of the part's tip: a left or right foot."""
-    side = found[0].map.part
-    assert side is not None
+    side = next(each.map.part for each in found if each.map.part is not None)
     part, whole = problem.shapes[side], problem.shapes[1 - side]
     coarse_map = learned_map(problem, problem.descriptions, side)
     assert coarse_map.features is not None
@@ -72,9 +71,9 @@ def from_part_tips(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]
 
 def from_mirror_image(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     passes = describe_samplings(problem, (0, 1), mirrored=True)
-    mirrored = learned_map(problem, passes, found[0].map.part)
+    maps = [learned_map(problem, passes, part) for part in dict.fromkeys([None, found[0].map.part])]
     # Taken for the source as it is, this swaps the network's left and right.
-    return [mirrored, replace(mirrored, mirrored=False)]
+    return maps + [replace(each, mirrored=False) for each in maps]
 
 
 def learned_map(
