@@ -27,9 +27,10 @@ def test_rgm_finds_a_pose_in_any_unit(unit, degrees):
     assert np.abs(pose.apply(source) - target).max() < 1e-3 * np.ptp(source, axis=0).max()
 
 
-def test_attpos_matches_bodies_in_any_unit():
+@pytest.mark.parametrize("axes", [[0, 1, 2], [2, 0, 1]], ids=["y up", "z up"])
+def test_attpos_matches_bodies_in_any_unit(axes):
     source, target = map(homolog.read, BODIES)
     here, there = (np.c_[*(s.properties[f"rest_{k}"] for k in "xyz")] for s in (source, target))
-    fit = homolog.match(source.vertices * 1000 + 5000, target.vertices / 10, method="paper")
+    fit = homolog.match(1e3 * source.vertices[:, axes] + 5e3, target.vertices / 10, method="paper")
     misses = np.linalg.norm(there[fit.indices] - here, axis=1)
     assert misses.mean() < 0.08 * np.ptp(here, axis=0).max()

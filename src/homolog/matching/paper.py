@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
 from homolog.errors import InputError
 from homolog.geometry.frame import Frame
@@ -13,9 +14,13 @@ from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.spread import spread_sample
 from homolog.models import Model
 
-_MOST_PASSES = 4  # but a small network gets as many as it takes to see
-_LEAST_SEEN = 1000  # this many points of a shape
+MOST_PASSES = 4  # unless the model says otherwise
 _BODY_SPACING = 0.8  # of n farthest-point samples on a body of area 1, times the root of n
+_UP_TO_Y = Rotation.from_euler(
+    "xz", [(0, 0), (90, 0), (-90, 0), (180, 0), (0, 90), (0, -90)], degrees=True
+).as_matrix()
+_HEADINGS = Rotation.from_euler("y", [[90], [180], [270]], degrees=True).as_matrix()
+_Y_UP_FAVOUR = 0.6  # another axis must do clearly better than the one that training had
 # Two centred shapes, (n, 3) and (m, 3), to the network's (n + 1 + m, 3) rows.
 Network = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -51,7 +56,30 @@ def paper_prediction(source: np.ndarray, target: np.ndarray, model: Model, seed:
             f"{model.path}: method 'paper' needs an attpos model, and this is a "
             f"{model.architecture}; make one with `homolog train` or `homolog import-weights`"
         )
-    return predict(model.run_pair, model.settings, source, target, np.random.default_rng(seed))
+    network, settings, rng = model.run_pair, model.settings, np.random.default_rng(seed)
+    if not settings.get("normalise"):
+        return predict(network, settings, source, target, rng)
+    first, second = (upright_turn(network, settings, points, rng) for points in (source, target))
+    found = predict(network, settings, source @ first, target @ second, rng)
+    moved_shapes = found.moved_source @ second.T, found.moved_target @ first.T
+    return Prediction(source, target, *moved_shapes, found.bidirectional)
+
+
+def upright_turn(
+    network: Network, settings: dict[str, Any], points: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The turn that stands the shape as the network knows it, if one of the file's axes is up.
+
+    Only then can the network match the shape to a copy that faces another way.
+    """
+    misses = np.zeros(len(_UP_TO_Y))
+    for heading in _HEADINGS:
+        (x, rows), (y, columns) = (sampled_and_centred(points, settings, rng) for _ in range(2))
+        for number, turn in enumerate(_UP_TO_Y):
+            output = network(x[rows] @ turn, y[columns] @ turn @ heading)[: len(rows)]
+            misses[number] += np.linalg.norm(output - y[rows] @ turn @ heading, axis=1).mean()
+    misses[0] *= _Y_UP_FAVOUR
+    return _UP_TO_Y[misses.argmin()]
 
 
 def predict(
@@ -62,7 +90,7 @@ def predict(
     rng: np.random.Generator,
 ) -> Prediction:
     """Shapes above the trained size are sampled several times, and the answers averaged."""
-    count, most = settings["points"], max(_MOST_PASSES, _LEAST_SEEN // settings["points"])
+    count, most = settings["points"], settings.get("passes", MOST_PASSES)
     passes = min(-(-max(len(source), len(target)) // count), most)
     sums = [np.zeros(source.shape), np.zeros(target.shape)]
     for _ in range(passes):

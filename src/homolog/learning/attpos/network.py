@@ -31,13 +31,14 @@ class AttPosSettings:
     bidirectional: bool = True
     attention: Literal["softmax", "surface", "entmax"] = "softmax"
     area_radius: float = 0.05
+    passes: int = 4  # the most samplings of a larger shape whose answers are averaged
     normalise: bool = False  # bring each shape to one size, so that the model takes any unit
     # For short runs: the first map starts this much steeper, so the lift tells near points apart.
     lift_gain: float = 1.0
 
     def __post_init__(self) -> None:
         sizes = ("points", "width", "layers", "heads", "feed_forward", "rotary_base", "area_radius")
-        require_positive(self, "network", *sizes, "lift_gain")
+        require_positive(self, "network", *sizes, "lift_gain", "passes")
         require(all(width > 0 for width in self.lift), "network.lift must hold widths above 0")
         require(
             self.width % (2 * self.heads) == 0,
