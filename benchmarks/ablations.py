@@ -1,7 +1,7 @@
 """Train each variant of AttPos or RGM on the same budget, score it, and print the table.
 
-    python benchmarks/ablations.py attpos FAUSTS_rem.mat --material training-material
-    python benchmarks/ablations.py rgm modelnet40 --material training-material --steps 1500 --pairs 200
+    python benchmarks/ablations.py attpos FAUSTS_rem.mat --material MATERIAL
+    python benchmarks/ablations.py rgm modelnet40 --material MATERIAL --steps 1500 --pairs 200
 
 The same command resumes after a stop, and does not train a finished variant again. With more
 --minutes or --steps, it continues each run. A figure after ± is half of its 95% interval.
