@@ -117,7 +117,8 @@ def _refitted(
     cut = region.depth == 0
     motion = fit_rigid(level.points[nodes], positions[nodes], level.areas[nodes], scale=True)
     centre = moved(region.centre, motion)
-    there = _ball(other, centre, np.linalg.norm(positions[nodes[cut]] - centre, axis=1).mean())
+    radius = np.linalg.norm(positions[nodes[cut]] - centre, axis=1).mean()
+    there = _ball(other, centre, SETTINGS.detail_slack * radius)
     if len(there) < SETTINGS.fewest_in_detail:
         return None
     shapes = (

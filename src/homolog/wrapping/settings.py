@@ -70,6 +70,7 @@ class Settings:
     detail: float = 0.08  # by how much the coarse normals around a detailed place fall short of 1,
     detail_contrast: float = 2.0  # and how many times more than is usual on the shape
     detail_radius: float = 0.13  # holds a hand and its wrist, or a head
+    detail_slack: float = 1.2  # the target's is cut wider, as a hand that has slid is off centre
     detail_share: float = 0.15  # of the area; a larger region was seen well enough as it is
     detail_opening: float = 0.25  # of its area; one with a wider cut is no limb's end, but a bump
     detail_margin: float = 0.4  # of the radius, over which a region blends into the whole
