@@ -42,9 +42,11 @@ def head_model(file: Path) -> HeadModel:
     stored = read_arrays(file)
     with reading(file, "head model"):
         quads = stored["quads"].astype(np.int32)
-        modes = (stored[name].astype(np.float32) for name in ("identities", "expressions"))
+        mean, identities, expressions = (
+            stored[name].astype(np.float32) for name in ("vertices", "identities", "expressions")
+        )
         faces = np.r_[quads[:, :3], quads[:, [0, 2, 3]]]
-        return HeadModel(stored["vertices"].astype(np.float32), faces, *modes, stored["landmarks"])
+        return HeadModel(mean, faces, identities, expressions, stored["landmarks"])
 
 
 def head(model: HeadModel, rng: np.random.Generator, bust: bool) -> Rig:
