@@ -20,6 +20,7 @@ def with_gaps(path, points):
     np.savetxt(path, rows)
 
 
+@pytest.mark.slow
 def test_register_writes_the_pose_and_the_source_by_file_row(run, pair):
     with_gaps("scan.xyz", pair.source.vertices)
     homolog.write("part.pcd", placed(pair.source.vertices))

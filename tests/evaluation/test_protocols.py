@@ -272,6 +272,7 @@ def test_a_method_is_scored_on_its_own_matches_or_else_on_those_of_its_pose():
     assert figures["pose"]["recall"] == 100
 
 
+@pytest.mark.slow
 def test_the_shipped_model_runs_by_default():
     stack("set.mat", 2)
     assert list(methods_for("shapes")) == ["auto", "nearest"]

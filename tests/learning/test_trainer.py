@@ -48,6 +48,7 @@ def assert_same_weights(first, second):
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_command_learns_reports_and_logs(capsys):
     state = torch.get_rng_state()
     command("train toy.toml -o toy.onnx --set run.steps=120")
@@ -81,6 +82,7 @@ class Freezing(toy_task.Toy):
         return super().forward(points) * count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [toy_task.Toy, Freezing])
 def test_an_export_holds_at_other_sizes_and_keeps_equal_weights_apart(kind):
     network, points = kind(8).eval(), torch.rand(9, 3)
@@ -90,6 +92,7 @@ def test_an_export_holds_at_other_sizes_and_keeps_equal_weights_apart(kind):
     torch.testing.assert_close(weights("toy.onnx"), network.state_dict())
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(capsys):
     line = "train toy.toml -o killed.onnx --set run.checkpoint_seconds=0"
     # The run resumes on another machine, as it were.
@@ -106,6 +109,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(capsys):
     assert_same_weights("killed.onnx", "unbroken.onnx")
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_network_on_different_data(tmp_path):
     torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
     line = "train toy.toml -o toy.onnx --set run.steps=120 --set run.device=cpu"

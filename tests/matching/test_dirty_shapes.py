@@ -107,6 +107,7 @@ def test_the_clean_pair_matches_closely():
     assert misses(clean_fit().inverse().indices, *bodies()[::-1]).mean() < 0.025
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", SAME_SURFACE + DAMAGED)
 def test_accuracy_holds_both_ways(change):
     source, target = change(bodies()[0], np.random.default_rng(0)), bodies()[1]

@@ -79,6 +79,7 @@ def test_a_scan_from_one_side_matches_that_side():
     assert np.median(misses(fit.indices, front, target)) < 2 * clean_miss()
 
 
+@pytest.mark.slow
 def test_confidence_ranks_the_errors_of_a_noisy_cloud():
     rng, (source, target) = np.random.default_rng(0), bodies()
     noise = rng.normal(0, 0.03, source.vertices.shape) * (source.rest[:, :1] > 0)
@@ -93,6 +94,7 @@ def test_classical_proposers_alone_match_bodies():
     assert misses(fit.indices, *bodies()).mean() < 3 * clean_miss()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mirror", [1, -1])
 def test_a_bone_matches_a_stretched_copy_and_its_mirror_image(mirror):
     vertices, faces = bone()

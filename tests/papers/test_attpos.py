@@ -120,6 +120,7 @@ def test_reproduces_the_loss_and_the_geodesic_error(network):
     assert_close(errors.mean(), REFERENCE["mesh_age"])
 
 
+@pytest.mark.slow
 def test_an_imported_model_gives_the_reference_output(model_file):
     out = load_model(model_file, "match").run_pair(REFERENCE["x"], REFERENCE["y"])
     assert_close(out, REFERENCE["out"])

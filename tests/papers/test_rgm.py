@@ -38,6 +38,7 @@ def model_file(checkpoint):
     return file
 
 
+@pytest.mark.slow
 def test_has_the_published_size(network):
     assert sum(parameter.numel() for parameter in network.parameters()) == 25_000_836
     assert len(network.state_dict()) == 138
@@ -86,6 +87,7 @@ def test_sinkhorn_agrees_with_logarithms_on_extreme_scores(slack, spread, level)
     assert_close(sinkhorn(scores[None], 20, slack)[0], logs[:-1, :-1].exp(), 1e-6)
 
 
+@pytest.mark.slow
 def test_an_imported_model_reproduces_each_step_of_the_test_procedure(model_file):
     model = load_model(model_file, "register")
     assert_close(model.run_pair(X, Y), REFERENCE["s"])
@@ -94,6 +96,7 @@ def test_an_imported_model_reproduces_each_step_of_the_test_procedure(model_file
     assert np.array_equal(paper_pose(X, Y[:120], model)[1], REFERENCE["reg_match"])
 
 
+@pytest.mark.slow
 def test_method_paper_gives_the_reference_pose(model_file):
     pose = homolog.register(X, Y[:120], method="paper", model=model_file)
     assert_close(pose.transform[:3], REFERENCE["reg_transform"])

@@ -72,6 +72,7 @@ def models(folders, tmp_path_factory):
     return {paper: root / f"{paper}.onnx" for paper in SMALL}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("paper", "setting"),
     [
@@ -108,6 +109,7 @@ def test_upright_shapes_keep_their_height_and_face_every_way():
     assert np.histogram(headings, 8, (-np.pi, np.pi))[0].min() > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "fewer"),
     [("attpos-paper", "data.validation_pairs=2"), ("rgm-paper", "data.objects=2")],
@@ -161,6 +163,7 @@ def test_goals_are_the_same_points_on_the_other_shape(folders, tmp_path, monkeyp
     assert (batch["source"] - batch["target"]).abs().max() > 0.5
 
 
+@pytest.mark.slow
 def test_a_model_trained_on_an_own_folder_has_learned(models, folders):
     methods = methods_for("shapes", models=[models["attpos"]])
     assert (
@@ -179,6 +182,7 @@ def test_clouds_without_correspondences_train_by_chamfer_distance(models, tmp_pa
     assert record["validation"]["chamfer"] < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["attpos", "rgm", "match", "register"])
 def test_a_probe_gives_attention_that_sums_to_one(models, folders, name):
     files = {"match": BODIES, "register": SCANS}.get(name) or [blob(0), blob(1, 90)]
@@ -202,6 +206,7 @@ def test_the_heaviest_edges_leave_out_loops_and_absent_ones():
     assert (ends.tolist(), weights.tolist()) == ([[1, 2], [0, 1]], [5, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("paper", "protocol", "pictures"),
     [

@@ -29,6 +29,7 @@ def test_points_that_fix_no_pose(points, words):
         homolog.register(CLOUD, points)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "words"),
     [

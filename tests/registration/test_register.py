@@ -135,6 +135,7 @@ def test_densities_of_1_to_25(counts):
     assert pose.verdict == "good"
 
 
+@pytest.mark.slow
 def test_a_coarse_mesh_aligns_to_a_scan_of_one_side():
     scan = scanned(bracket(), (2, 2, 2), bracket().vertices.mean(axis=0))
     pose = homolog.register(tuple(bracket()), moved(scan, motion(4)))
@@ -209,6 +210,7 @@ def test_apply_and_to_dict(plain):
     assert json.loads(json.dumps(plain.to_dict()))["transform"] == plain.transform.tolist()
 
 
+@pytest.mark.slow
 def test_needs_no_torch_and_prints_nothing():
     code = (
         "import sys, numpy, homolog; p = numpy.random.default_rng(0).random((200, 3));"

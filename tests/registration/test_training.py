@@ -117,6 +117,7 @@ def test_a_calibration_travels_in_the_model_file(tmp_path):
         assert homolog.register(points, points, model=tmp_path / f"{name}.onnx").verdict == verdict
 
 
+@pytest.mark.slow
 def test_fitted_odds_put_right_poses_first():
     trials = calibration.gather({"clouds": 3}, Stock(None), [None], 0)[0]["sparse"]
     table = calibration.fit_table(trials)

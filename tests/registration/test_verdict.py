@@ -28,6 +28,7 @@ def ball(u, v):
     return np.column_stack([ring * np.cos(2 * np.pi * u), ring * np.sin(2 * np.pi * u), 2 * v - 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.004])
 @pytest.mark.parametrize(
     ("surface", "free"), [(plane, [2, 3, 4]), (tube, [2, 5]), (ball, [0, 1, 2])]
@@ -50,6 +51,7 @@ def test_a_symmetric_part_is_ambiguous_with_its_rivals():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "classical"])
 @pytest.mark.parametrize("count", [1000, 10_000])
 def test_unrelated_shapes_are_not_good(method, count):

@@ -73,6 +73,7 @@ def colourful_share(image):
     return np.mean(np.ptp(np.asarray(image.convert("RGB")).astype(int), axis=2) > 40)
 
 
+@pytest.mark.slow
 def test_a_page_draws_turns_sorts_and_keeps_names_as_text(sections, browser, tmp_path):
     def find(query):
         return browser.find_elements("css selector", query)
@@ -131,6 +132,7 @@ def test_an_inspection_s_range_can_be_set_and_a_rival_shown(browser, tmp_path):
     assert browser.get_log("browser") == []
 
 
+@pytest.mark.slow
 def test_a_picture_shows_every_panel(sections, tmp_path):
     with Image.open(write_report(tmp_path / "a.png", *sections[:2])) as picture:
         width, height = picture.width / 4, picture.height / 2
@@ -158,6 +160,7 @@ def test_a_large_mesh_is_drawn_whole_with_few_vertices():
     assert face_areas(points[kept], few).sum() == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_page_stays_under_15_mb(tmp_path):
     points, faces = sheet(200)
     rng = np.random.default_rng(0)

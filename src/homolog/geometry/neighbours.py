@@ -156,7 +156,7 @@ def _nearest_all(
 
 
 @helper
-def _leaf_near(tree: Tree, x: float, y: float, z: float) -> int:
+def _leaf_near(tree: Tree, x: float, y: float, z: float) -> np.int64:
     _, _, boxes, links = tree
     node = _ROOT
     while links[node, 2] != node + 1:

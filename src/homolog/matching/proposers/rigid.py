@@ -63,7 +63,7 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
 def _principal(graph: NodeGraph) -> tuple[np.ndarray, np.ndarray]:
     """The deviations along the principal axes, never under a spacing, and those as a rotation."""
     variances, axes = np.linalg.eigh((graph.points.T * graph.areas) @ graph.points)
-    return np.sqrt(variances + graph.spacing**2), axes * np.sign(np.linalg.det(axes))
+    return np.sqrt(variances.clip(0) + graph.spacing**2), axes * np.sign(np.linalg.det(axes))
 
 
 def _misses(poses: np.ndarray, points: Both, marks: Both | None) -> np.ndarray:
