@@ -23,7 +23,7 @@ def command(
     from homolog.report.alignment import alignment_section
 
     _copy_shapes(output)
-    note("the first run compiles some loops, which takes about a minute", "aligning two scans")
+    note("the first run compiles some loops, which takes under a minute", "aligning two scans")
     pose = homolog.register(*SCANS)
     say_verdict(pose.verdict, pose.reason)
     note("each in a pose of its own", "aligning eight views of a body")
