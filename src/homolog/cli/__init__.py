@@ -67,6 +67,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line, and exit with its status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(100_000)  # importing and compiling make many objects, and little garbage
     atexit.register(gc.freeze)  # collecting numba's objects at exit takes a third of a second
     # One command does not pay for the others' imports.
     app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run_collection, suffix_for
+from homolog.cli.running import run_collection, suffix_for
 
 _KNOWN = "What is known beforehand"
 
 
+@shared.with_common
 def command(
     scans: Annotated[
         list[Path],
@@ -50,18 +51,8 @@ def command(
             rich_help_panel=_KNOWN,
         ),
     ] = None,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Bring many scans of one object or place into one frame, from any order and pose.
 
@@ -76,15 +67,10 @@ def command(
         thin=thin,
         poses=poses,
         moved=moved,
-        suffix=suffix_for(extension),
+        suffix=suffix_for(common.extension),
         init=init if init in (None, "identity", "none") else Path(init),
         reference=reference,
         up=up,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    options = FolderOptions(jobs, scheduler, pattern, extension, redo)
-    run_collection(job, scans, report, as_json, options)
+    run_collection(job, scans, common)

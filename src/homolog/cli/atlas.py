@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run_collection, suffix_for
+from homolog.cli.running import run_collection, suffix_for
 
 _MODEL = "Model"
 
 
+@shared.with_common
 def command(
     specimens: Annotated[
         list[Path], Argument(metavar="SPECIMENS...", help="A folder of shapes, or their files.")
@@ -56,20 +57,10 @@ def command(
         int | None,
         Option(min=1, help="How often each is wrapped. Default: 2.", rich_help_panel=_MODEL),
     ] = None,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
     model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
     max_distance: shared.MaxDistance = None,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Build the mean of SPECIMENS and its modes of variation, and put landmarks on each.
 
@@ -88,14 +79,9 @@ def command(
         vertices=vertices,
         pseudo_landmarks=pseudo_landmarks,
         rounds=rounds,
-        suffix=suffix_for(extension) or ".ply",
+        suffix=suffix_for(common.extension) or ".ply",
         model_space=model_space.value,
         max_distance=max_distance,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    options = FolderOptions(jobs, scheduler, pattern, extension, redo)
-    run_collection(job, specimens, report, as_json, options)
+    run_collection(job, specimens, common)

@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run
+from homolog.cli.running import run
 from homolog.errors import InputError
 
 _ALIGNMENT, _CLOUDS = "Alignment", "Between clouds"
 
 
+@shared.with_common
 def command(
     scan: Annotated[Path, Argument(metavar="SCAN", help="A point cloud or mesh, or a folder.")],
     reference: Annotated[
@@ -41,12 +42,9 @@ def command(
             help="Write the aligned scan with its deviation. For a folder, a folder.",
         ),
     ] = None,
-    report: shared.Reports = None,
     color_range: Annotated[
         float | None, Option("--range", help="The report's colours run from minus to plus this.")
     ] = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
     aligned: Annotated[
         bool,
         Option("--aligned", help="The files share a frame already.", rich_help_panel=_ALIGNMENT),
@@ -85,19 +83,12 @@ def command(
     registration_error: Annotated[
         float | None, Option(help="Adds to the level of detection.", rich_help_panel=_CLOUDS)
     ] = None,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
     pages: Annotated[
         bool,
         Option("--pages", help="Write a report for each scan.", rich_help_panel=shared.FOLDERS),
     ] = False,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Measure how SCAN deviates from REFERENCE, and pass or fail it. A fail exits with 4.
 
@@ -126,20 +117,9 @@ def command(
         registration_error=registration_error,
         color_range=color_range,
         pages=pages,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    run(
-        job,
-        scan,
-        reference,
-        report,
-        as_json,
-        FolderOptions(jobs, scheduler, pattern, extension, redo),
-    )
+    run(job, scan, reference, common)
 
 
 def _numbers(text: str) -> tuple[float, ...]:

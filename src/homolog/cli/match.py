@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run
+from homolog.cli.running import run
 
 
+@shared.with_common
 def command(
     source: shared.Source,
     target: shared.Target,
@@ -20,21 +21,11 @@ def command(
             help="The map: .npz to reuse it, .txt for one index a line. For a folder, a folder.",
         ),
     ] = None,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
     anchors: shared.Anchors = None,
     model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
     max_distance: shared.MaxDistance = None,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Find, for every point of SOURCE, the same point on the deformed shape TARGET.
 
@@ -49,17 +40,6 @@ def command(
         anchors=anchors or (),
         model_space=model_space.value,
         max_distance=max_distance,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    run(
-        job,
-        source,
-        target,
-        report,
-        as_json,
-        FolderOptions(jobs, scheduler, pattern, extension, redo),
-    )
+    run(job, source, target, common)

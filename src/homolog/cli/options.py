@@ -1,8 +1,12 @@
 """The options that the commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -89,3 +93,41 @@ MaxDistance = Annotated[
         rich_help_panel=LANDMARKS,
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Common:
+    """The options of every job. In a command's signature it stands for its fields."""
+
+    report: Reports = None
+    as_json: AsJson = False
+    allow_outside: AllowOutside = False
+    method: Method = MethodChoice.auto
+    model: Model = None
+    seed: Seed = 0
+    threads: Threads = None
+    jobs: Jobs = 1
+    scheduler: Scheduler = None
+    pattern: Pattern = None
+    extension: Format = None
+    redo: Redo = False
+
+    def for_job(self) -> dict[str, Any]:
+        names = "model", "seed", "threads", "allow_outside"
+        return {"method": self.method.value, **{name: getattr(self, name) for name in names}}
+
+
+def with_common(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it: with `Common`'s fields in place of its `common`."""
+    own, shared = dict(signature(command).parameters), signature(Common).parameters
+    del own["common"]
+
+    @wraps(command)
+    def spread(**given: Any) -> None:
+        common = Common(**{name: given.pop(name) for name in shared})
+        command(common=common, **given)
+
+    options = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in shared.values()]
+    spread.__signature__ = Signature([*own.values(), *options])  # type: ignore[attr-defined]
+    spread.__annotations__ = {name: each.annotation for name, each in (own | shared).items()}
+    return spread

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run
+from homolog.cli.running import run
 
 
+@shared.with_common
 def command(
     source: shared.Source,
     target: shared.Target,
@@ -52,22 +53,12 @@ def command(
     ] = None,
     model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
     max_distance: shared.MaxDistance = None,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
     voxel: Annotated[
         float | None,
         Option(help="The working length. Default: from the data.", rich_help_panel=shared.SOLVER),
     ] = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Find the rigid pose that lays SOURCE onto TARGET, with no initial guess.
 
@@ -91,17 +82,6 @@ def command(
         target_up=target_up,
         rival=rival,
         voxel=voxel,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    run(
-        job,
-        source,
-        target,
-        report,
-        as_json,
-        FolderOptions(jobs, scheduler, pattern, extension, redo),
-    )
+    run(job, source, target, common)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,6 +13,7 @@ from homolog.cli.display import ProgressBar, explaining_a_wait, note, say, say_j
 from homolog.errors import InputError
 
 if TYPE_CHECKING:
+    from homolog.cli.options import Common
     from homolog.jobs.base import CollectionJob, Outcome, PairJob
     from homolog.report import Section
     from homolog.tasks import Runner
@@ -22,42 +22,20 @@ NOT_GOOD, NOT_PASSED, INTERRUPTED = 3, 4, 130
 _MOST_LISTED = 20
 
 
-@dataclass
-class FolderOptions:
-    jobs: int
-    scheduler: str | None
-    pattern: str | None
-    extension: str | None
-    redo: bool
-
-
-def run(
-    job: PairJob,
-    source: Path,
-    target: Path,
-    reports: list[Path] | None,
-    as_json: bool,
-    options: FolderOptions,
-) -> NoReturn:
-    reports = _checked_reports(reports)
+def run(job: PairJob, source: Path, target: Path, options: Common) -> NoReturn:
+    reports = _checked_reports(options.report)
     for path in (source, target):
         _check_exists(path)
     runner = _run_folder if source.is_dir() or target.is_dir() else _run_pair
-    _exit(runner(job, source, target, reports, as_json, options))
+    _exit(runner(job, source, target, reports, options))
 
 
-def run_collection(
-    job: CollectionJob,
-    paths: list[Path],
-    reports: list[Path] | None,
-    as_json: bool,
-    options: FolderOptions,
-) -> NoReturn:
+def run_collection(job: CollectionJob, paths: list[Path], options: Common) -> NoReturn:
     """`paths` are shape files, and folders of them."""
     from homolog.io.listing import collect_shapes
     from homolog.io.outputs import check_outputs
 
-    reports = _checked_reports(reports)
+    reports = _checked_reports(options.report)
     for path in paths:
         _check_exists(path)
     job.check_settings()
@@ -71,7 +49,7 @@ def run_collection(
         notes.append(f"{runner.reused:,} tasks were done already; --redo does them again")
     outcome.notes[:0] = notes
     outcome.result["reused"] = runner.reused
-    _exit(_show(outcome, reports, as_json))
+    _exit(_show(outcome, reports, options.as_json))
 
 
 def suffix_for(extension: str | None) -> str | None:
@@ -109,9 +87,7 @@ def _check_exists(path: Path) -> None:
 
 
 @contextmanager
-def _runner(
-    options: FolderOptions, threads: int | None, journal: Path | None = None
-) -> Iterator[Runner]:
+def _runner(options: Common, threads: int | None, journal: Path | None = None) -> Iterator[Runner]:
     from homolog.tasks import Runner
 
     try:
@@ -130,12 +106,7 @@ def _runner(
 
 
 def _run_pair(
-    job: PairJob,
-    source: Path,
-    target: Path,
-    reports: list[Path],
-    as_json: bool,
-    options: FolderOptions,
+    job: PairJob, source: Path, target: Path, reports: list[Path], options: Common
 ) -> dict[str, Any]:
     from homolog.io.outputs import check_outputs
 
@@ -151,7 +122,7 @@ def _run_pair(
     job.check_settings()
     with explaining_a_wait():
         outcome = job.run(job.load(source), job.load(target), reports)
-    return _show(outcome, reports, as_json)
+    return _show(outcome, reports, options.as_json)
 
 
 def _show(outcome: Outcome, reports: list[Path], as_json: bool) -> dict[str, Any]:
@@ -185,12 +156,7 @@ def _say_written(paths: list[str]) -> None:
 
 
 def _run_folder(
-    job: PairJob,
-    source: Path,
-    target: Path,
-    reports: list[Path],
-    as_json: bool,
-    options: FolderOptions,
+    job: PairJob, source: Path, target: Path, reports: list[Path], options: Common
 ) -> dict[str, Any]:
     from homolog.folders import plan_batch, run_batch
 
@@ -204,7 +170,7 @@ def _run_folder(
         summary = run_batch(batch, runner)
     _write_reports(reports, summary.section)
     result, written = summary.to_dict(), [str(path) for path in (summary.path, *reports)]
-    if as_json:
+    if options.as_json:
         say_json(result | {"outputs": written, "notes": batch.notes})
         return result
     for record in summary.records[:_MOST_LISTED]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 from typer import Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run
+from homolog.cli.running import run
 from homolog.errors import InputError
 
 _WHAT = "What to transfer (one of these)"
@@ -35,6 +35,7 @@ def _marked_templates(
     return list(zip(shapes, files, strict=True))
 
 
+@shared.with_common
 def command(
     source: shared.Source,
     target: shared.Target,
@@ -77,21 +78,11 @@ def command(
     keep_uv: Annotated[
         bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
     ] = False,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
     anchors: shared.Anchors = None,
     model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
     max_distance: shared.MaxDistance = None,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Carry a texture, colours, labels, values, landmarks or a rig from SOURCE to TARGET.
 
@@ -132,11 +123,7 @@ def command(
         "anchors": anchors or (),
         "model_space": model_space.value,
         "max_distance": max_distance,
-        "method": method.value,
-        "model": model,
-        "seed": seed,
-        "threads": threads,
-        "allow_outside": allow_outside,
+        **common.for_job(),
     }
     job: LandmarkTransfer | RigTransfer | ShapeTransfer | ValueTransfer
     if landmarks:
@@ -148,11 +135,4 @@ def command(
         job = ValueTransfer(file=table, labels=labels is not None, **settings)
     else:
         job = ShapeTransfer(part=cast(Part, chosen[0]), keep_uv=keep_uv, **settings)
-    run(
-        job,
-        source,
-        target,
-        report,
-        as_json,
-        FolderOptions(jobs, scheduler, pattern, extension, redo),
-    )
+    run(job, source, target, common)

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from homolog.cli import options as shared
-from homolog.cli.running import FolderOptions, run
+from homolog.cli.running import run
 
 _REGION = "A group or material of the template, or a file of its vertices. May be repeated."
 
 
+@shared.with_common
 def command(
     template: Annotated[Path, Argument(metavar="TEMPLATE", help="The mesh to deform.")],
     target: shared.Target,
@@ -41,21 +42,11 @@ def command(
         Path | None,
         Option(metavar="FILE", help="Write the map, for transfer --map; in a folder, NAME.npz."),
     ] = None,
-    report: shared.Reports = None,
-    as_json: shared.AsJson = False,
-    allow_outside: shared.AllowOutside = False,
     anchors: shared.Anchors = None,
     model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
     max_distance: shared.MaxDistance = None,
-    method: shared.Method = shared.MethodChoice.auto,
-    model: shared.Model = None,
-    seed: shared.Seed = 0,
-    threads: shared.Threads = None,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    pattern: shared.Pattern = None,
-    extension: shared.Format = None,
-    redo: shared.Redo = False,
+    *,
+    common: shared.Common,
 ) -> None:
     """Deform TEMPLATE so that it lies on the scan TARGET. Only positions and normals change.
 
@@ -76,11 +67,6 @@ def command(
         anchors=anchors or (),
         model_space=model_space.value,
         max_distance=max_distance,
-        method=method.value,
-        model=model,
-        seed=seed,
-        threads=threads,
-        allow_outside=allow_outside,
+        **common.for_job(),
     )
-    options = FolderOptions(jobs, scheduler, pattern, extension, redo)
-    run(job, template, target, report, as_json, options)
+    run(job, template, target, common)
