@@ -38,6 +38,29 @@ class Prepared:
             self._cache.setdefault(key, build())
         return self._cache[key]
 
+    def as_given(self) -> Shape:
+        """The shape with the caller's numbering, so with its rows that are not finite."""
+        shape, kept = self.shape, self.kept
+        if kept is None:
+            return shape
+
+        def padded(values: Any, blank: float = 0) -> Any:
+            if values is None:
+                return None
+            whole = np.full((self.count, *values.shape[1:]), blank, values.dtype)
+            whole[kept] = values
+            return whole
+
+        return Shape(
+            padded(shape.vertices, np.nan),
+            None if shape.faces is None else kept[shape.faces],
+            padded(shape.colors),
+            padded(shape.normals),
+            shape.uv,
+            shape.texture,
+            properties={name: padded(values) for name, values in shape.properties.items()},
+        )
+
 
 def prepare(shape: ShapeLike, name: str = "the shape") -> Prepared:
     """Check a shape, and keep what is computed from it for later calls.

@@ -11,6 +11,7 @@ from homolog.shape import Shape
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+Both: TypeAlias = tuple[np.ndarray, np.ndarray]  # for side 0, the source, and side 1, the target
 PathLike: TypeAlias = str | os.PathLike[str]
 
 

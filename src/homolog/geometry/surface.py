@@ -151,6 +151,16 @@ def on_triangle(
     return (square, 1 - v, v) if square < best[0] else best
 
 
+@helper
+def _triangle_box_gap(vertices: np.ndarray, a: int, b: int, c: int, point: np.ndarray) -> float:
+    square = 0.0
+    for axis in range(3):
+        p, q, r = vertices[a, axis], vertices[b, axis], vertices[c, axis]
+        gap = max(min(p, q, r) - point[axis], point[axis] - max(p, q, r), 0.0)
+        square += gap * gap
+    return square
+
+
 @kernel
 def _search(
     vertices: np.ndarray,
@@ -190,6 +200,8 @@ def _search(
                     mine = allowed[query_groups[query]]
                     if not (mine[groups[a]] or mine[groups[b]] or mine[groups[c]]):
                         continue
+                if _triangle_box_gap(vertices, a, b, c, point) >= best:
+                    continue
                 square, u, v = on_triangle(vertices, a, b, c, point)
                 if square < best:
                     best, rows[query] = square, row

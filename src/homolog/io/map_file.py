@@ -35,6 +35,21 @@ class VertexMap(NamedTuple):
         arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros
         return VertexMap(*(each.copy() for each in arrays))
 
+    def renumbered(
+        self, count: int, rows: np.ndarray | None, ends: np.ndarray | None
+    ) -> "VertexMap":
+        """As the `rows` of `count`, onto the vertices `ends`. None leaves a numbering as it is."""
+        found = self
+        if ends is not None:
+            ends = ends.astype(np.int32)
+            found = self._replace(corners=ends[self.corners], nearest=ends[self.nearest])
+        if rows is None:
+            return found
+        whole = VertexMap.nowhere(count)
+        for array, part in zip(whole, found, strict=True):
+            array[rows] = part
+        return whole
+
 
 def write_map(path: PathLike, summary: dict[str, Any], **parts: Shape | VertexMap) -> None:
     """`parts` are source, target, forward and backward."""

@@ -10,9 +10,10 @@ from homolog.geometry.compiled import kernel
 from homolog.geometry.relief import relief
 from homolog.geometry.sinkhorn import transport_plan
 from homolog.matching.coarse_map import CoarseMap
-from homolog.matching.problem import Both, Problem
+from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
 from homolog.matching.settings import Settings
+from homolog.typing import Both
 
 _BLOCK = 1 << 18  # scores that one thread takes at a time, which then stay in its cache
 
@@ -121,9 +122,8 @@ def _relief(graph: NodeGraph, other_spacing: float, settings: Settings) -> np.nd
     width = float(np.clip(other_spacing, 1, 6))
     heights = relief(graph.edges, graph.points, graph.normals, round(width**2))
     knee = settings.relief_knee * width * graph.spacing
-    return heights * np.sqrt(
-        settings.relief_weight / (knee**2 + (heights**2).sum(1, keepdims=True))
-    )
+    squares = (heights**2).sum(1, keepdims=True)
+    return heights * np.sqrt(settings.relief_weight / (knee**2 + squares))
 
 
 def _centre(affinity: np.ndarray, shared: Both, part: int | None) -> None:

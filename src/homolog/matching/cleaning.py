@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from homolog.geometry import mesh
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, sum_by
 from homolog.geometry.sampling import face_areas, sample_faces
+from homolog.geometry.strays import stray_scores
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.shape import Shape
 
@@ -38,9 +39,8 @@ def clean_surface(shape: Shape, seed: int = 0, settings: Settings = SETTINGS) ->
     size = area**0.5
     if len(points) > settings.cluster_above:
         # A surface passes through about 1.5 cubes for each of their faces' area.
-        cluster = mesh.vertex_clusters(
-            points, faces, (1.5 * area / settings.working_vertices) ** 0.5
-        )
+        cube = (1.5 * area / settings.working_vertices) ** 0.5
+        cluster = mesh.vertex_clusters(points, faces, cube)
         points = sum_by(cluster, points) / np.bincount(cluster)[:, None]
         faces, rows = cluster[faces], cluster[rows]
     faces = faces[mesh.distinct_faces(faces)]
@@ -54,9 +54,8 @@ def clean_surface(shape: Shape, seed: int = 0, settings: Settings = SETTINGS) ->
     debris = _debris(piece, np.bincount(piece, face_areas(points, faces)), settings)
     used, faces = mesh.used_part(faces[~debris], len(points))
     rows = _renumbered(rows, used, len(points))
-    points, faces, _ = mesh.split_long_edges(
-        points[used], faces, settings.longest_edge * size, settings.working_vertices
-    )
+    limits = settings.longest_edge * size, settings.working_vertices
+    points, faces, _ = mesh.split_long_edges(points[used], faces, *limits)
     faces, boundary = mesh.wound_outward(points, faces)
     graph = connected(points, mesh_graph(points, faces), 0.01 * size)
     return CleanSurface(points, graph, rows, len(np.unique(piece[debris])), faces, boundary)
@@ -68,6 +67,7 @@ def _clean_cloud(
     used = np.arange(len(points))
     if len(used) > settings.working_vertices:
         used = np.sort(rng.choice(used, settings.working_vertices, replace=False))
+    used = used[stray_scores(points[used]) < settings.stray]
     # A random sample clumps, and needs more neighbours to hold together.
     graph = nearest_graph(points[used], CLOUD_NEIGHBOURS + (len(used) >= 3000))
     piece = connected_components(graph, directed=False)[1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.matching.problem import Both
+from homolog.typing import Both
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The result of `match`: a dense map in both directions."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from homolog.errors import InputError
 from homolog.geometry.surface import Surface, blend
 from homolog.io.map_file import VertexMap, read_map, write_map
 from homolog.io.values import write_indices
+from homolog.prepared import Prepared
 from homolog.shape import Shape, Verdict
 from homolog.stages import Stage, stages_json
 from homolog.typing import Floats, Indices, PathLike
@@ -169,6 +171,18 @@ class Correspondence:
         del summary["stages"]  # so that the same input gives the same file
         parts = {name: getattr(self, name) for name in ("source", "target", "forward", "backward")}
         write_map(path, summary, **parts)
+
+    @classmethod
+    def between(
+        cls, inputs: tuple[Prepared, Prepared], maps: Sequence[VertexMap], **fields: Any
+    ) -> "Correspondence":
+        """From maps of the finite vertices, which are all that the stages see."""
+        source, target = inputs
+        forward = maps[0].renumbered(source.count, source.kept, target.kept)
+        backward = maps[1].renumbered(target.count, target.kept, source.kept)
+        return cls(
+            source.as_given(), target.as_given(), forward=forward, backward=backward, **fields
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> "Correspondence":

@@ -28,18 +28,10 @@ def refine(
         if problem.landmarks is not None:
             coarse_map = steered(problem, coarse_map, problem.landmarks)
         fit = fit_coarse(problem, coarse_map)
-        misfit, relief = (
-            _misfit(problem, coarse_map, fit),
-            relief_agreement(problem, fit, coarse_map.mirrored),
-        )
-        return Hypothesis(
-            proposer,
-            coarse_map,
-            fit,
-            misfit,
-            relief,
-            misfit + problem.settings.relief_cost * (1 - relief),
-        )
+        misfit = _misfit(problem, coarse_map, fit)
+        relief = relief_agreement(problem, fit, coarse_map.mirrored)
+        cost = misfit + problem.settings.relief_cost * (1 - relief)
+        return Hypothesis(proposer, coarse_map, fit, misfit, relief, cost)
 
     return sorted(found + problem.team.map(fitted, maps), key=lambda each: each.cost)
 
@@ -91,7 +83,6 @@ def _misfit(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> float:
     if coarse_map.limb_odds is not None:
         misfit += settings.wrong_limb_cost * max(3 - coarse_map.limb_odds, 0)
     if coarse_map.mirrored:
-        misfit = (
-            1 if problem.landmarks else settings.mirror_factor
-        ) * misfit + settings.mirror_cost
+        factor = 1 if problem.landmarks else settings.mirror_factor
+        misfit = factor * misfit + settings.mirror_cost
     return misfit

@@ -8,7 +8,6 @@ from homolog.io.map_file import VertexMap
 from homolog.matching.correspondence import Correspondence
 from homolog.matching.evidence import overlaps
 from homolog.matching.fitting import Fit, carry
-from homolog.matching.gaps import with_gaps
 from homolog.matching.problem import Problem
 from homolog.matching.verdict import Judgement
 
@@ -16,21 +15,20 @@ _BLOCK = 1 << 15  # vertices that one thread takes at a time
 
 
 def lift(problem: Problem, fit: Fit, judgement: Judgement) -> Correspondence:
-    (source, target), best = problem.inputs, judgement.hypothesis
-    found = Correspondence(
-        source.shape,
-        target.shape,
-        judgement.verdict,
-        judgement.reason,
-        *problem.team.both(lambda side: _vertex_map(problem, fit, judgement, side)),
-        best.map.method,
-        best.map.mirrored,
-        judgement.probability,
-        *overlaps(fit),
-        (problem.shapes[0].loose_pieces, problem.shapes[1].loose_pieces),
-        best.proposer,
+    best, covered = judgement.hypothesis, overlaps(fit)
+    return Correspondence.between(
+        problem.inputs,
+        problem.team.both(lambda side: _vertex_map(problem, fit, judgement, side)),
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        method=best.map.method,
+        mirrored=best.map.mirrored,
+        probability=judgement.probability,
+        overlap=covered[0],
+        target_overlap=covered[1],
+        loose_pieces=tuple(shape.loose_pieces for shape in problem.shapes),
+        proposer=best.proposer,
     )
-    return with_gaps(found, problem.inputs)
 
 
 def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> VertexMap:
@@ -42,10 +40,8 @@ def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> 
     found = VertexMap.nowhere(len(graph.owner))
 
     def fill(rows: np.ndarray) -> None:
-        owner, points = (
-            graph.owner[rows],
-            signs[side] * start.local(start.surface.vertices.take(rows, 0)),
-        )
+        owner = graph.owner[rows]
+        points = signs[side] * start.local(start.surface.vertices.take(rows, 0))
         moved = signs[1 - side] * carry(graph, deformation, points, owner)
         reach = np.linalg.norm(moved - end.fine.points[partners[owner]], axis=1) + graph.spacing
         regions = Regions(allowed, owner, end.fine.owner, reach * end.frame.unit)

@@ -51,12 +51,8 @@ def paper_maps(
 
 
 def paper_prediction(source: np.ndarray, target: np.ndarray, model: Model, seed: int) -> Prediction:
-    if model.architecture != "attpos":
-        raise InputError(
-            f"{model.path}: method 'paper' needs an attpos model, and this is a "
-            f"{model.architecture}; make one with `homolog train` or `homolog import-weights`"
-        )
-    network, settings, rng = model.run_pair, model.settings, np.random.default_rng(seed)
+    network, settings = model.checked("attpos").run_pair, model.settings
+    rng = np.random.default_rng(seed)
     if not settings.get("normalise"):
         return predict(network, settings, source, target, rng)
     first, second = (upright_turn(network, settings, points, rng) for points in (source, target))
@@ -99,9 +95,7 @@ def predict(
         x, y = frames[0].local(source), frames[1].local(target)
         output = network(x[rows], y[columns])
         if not np.isfinite(output).all():
-            raise InputError(
-                "the network's output is not finite: scale the shapes to an area near 1"
-            )
+            raise InputError("the network's output is not finite: scale the shapes to an area of 1")
         # The network answers in the other shape's frame.
         sums[0] += frames[1].world(_lifted(output[: len(rows)], x, rows))
         sums[1] += frames[0].world(_lifted(output[len(rows) + 1 :], y, columns))

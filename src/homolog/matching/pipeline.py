@@ -60,7 +60,4 @@ def match(
 
 def load_matcher(path: PathLike | None = None) -> Model:
     """The network for `reduce`, by default the shipped one."""
-    model = load_model(path, "match", 1)  # its passes run side by side
-    if model.architecture != "matcher":
-        raise InputError(f"{path}: this {model.architecture} model runs with method 'paper'")
-    return model
+    return load_model(path, "match", 1).checked("matcher")  # its passes run side by side

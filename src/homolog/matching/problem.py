@@ -1,7 +1,6 @@
 """Two reduced shapes, and everything else that the later stages work from."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,12 +10,8 @@ from homolog.matching.reduction import ReducedShape, reduce_shape
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.models import Model
 from homolog.prepared import Prepared, prepare
-from homolog.threads import Workers
-from homolog.typing import LandmarkPairs, ShapeLike
-
-Both: TypeAlias = tuple[np.ndarray, np.ndarray]  # for side 0, the source, and side 1, the target
-
-_SERIAL = Workers()
+from homolog.threads import SERIAL, Workers
+from homolog.typing import Both, LandmarkPairs, ShapeLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +42,14 @@ def reduce(
     landmarks: LandmarkPairs | None = None,
     model: Model | None = None,
     seed: int = 0,
-    team: Workers = _SERIAL,
+    team: Workers = SERIAL,
     settings: Settings = SETTINGS,
 ) -> Problem:
     """The first stage: both shapes as node graphs."""
     places, inputs = checked_landmarks(landmarks), checked_inputs(source, target, settings)
     large = max(len(each.shape.vertices) for each in inputs) > settings.parallel_up_to
-    shapes = (_SERIAL if large else team).both(lambda k: reduce_shape(inputs[k], seed, settings))
-    local = places and _SERIAL.both(lambda k: on_surface(places[k], shapes[k], inputs[k].name))
+    shapes = (SERIAL if large else team).both(lambda k: reduce_shape(inputs[k], seed, settings))
+    local = places and SERIAL.both(lambda k: on_surface(places[k], shapes[k], inputs[k].name))
     return Problem(inputs, shapes, local, model, seed, team, settings)
 
 
@@ -63,11 +58,8 @@ def checked_inputs(
 ) -> tuple[Prepared, Prepared]:
     inputs = prepare(source, "the source"), prepare(target, "the target")
     for given in inputs:
-        for what, most in (
-            ("vertices", settings.most_vertices),
-            ("faces", 2 * settings.most_vertices),
-        ):
-            rows = getattr(given.shape, what)
+        for what, factor in (("vertices", 1), ("faces", 2)):
+            rows, most = getattr(given.shape, what), factor * settings.most_vertices
             if rows is not None and len(rows) > most:
                 raise InputError(
                     f"{given.name}: too large to match: it has {len(rows):,} {what}, and the "

@@ -4,7 +4,6 @@ import numpy as np
 
 from homolog.io.map_file import VertexMap
 from homolog.matching.correspondence import Correspondence
-from homolog.matching.gaps import with_gaps
 from homolog.matching.paper import paper_maps
 from homolog.models.loader import load_model, paper_path
 from homolog.prepared import Prepared
@@ -21,16 +20,9 @@ def published_map(
     model = load_model(path or paper_path("match"), "match", checked_threads(threads))
     source, target = inputs[0].shape, inputs[1].shape
     there, back = paper_maps(source.vertices, target.vertices, model, seed)
-    found = Correspondence(
-        source,
-        target,
-        "ambiguous",
-        "the published procedure does not check its map",
-        _vertex_map(source, target, there, back),
-        _vertex_map(target, source, back, there),
-        "paper",
-    )
-    return with_gaps(found, inputs)
+    maps = _vertex_map(source, target, there, back), _vertex_map(target, source, back, there)
+    reason = "the published procedure does not check its map"
+    return Correspondence.between(inputs, maps, verdict="ambiguous", reason=reason, method="paper")
 
 
 def _vertex_map(start: Shape, end: Shape, there: np.ndarray, back: np.ndarray) -> VertexMap:

@@ -72,10 +72,8 @@ def dense_graph(given: Prepared, seed: int, settings: Settings) -> DenseGraph:
     """Nodes for a close look at one region. Few pairs need them, so the shape is cleaned again."""
 
     def build() -> DenseGraph:
-        shape, clean = (
-            reduce_shape(given, seed, settings),
-            clean_surface(given.shape, seed, settings),
-        )
+        shape = reduce_shape(given, seed, settings)
+        clean = clean_surface(given.shape, seed, settings)
         points = shape.local(clean.points)
         cells, nodes, edges = _sample(points, measured(points, clean.graph), settings.detail_nodes)
         paths = edges if shape.is_cloud else two_ring(nodes, edges)
@@ -111,14 +109,9 @@ def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
     nodes = (nodes - areas @ nodes) / np.float32(size)
     owner = cells.owner[_rows_of_all(given.shape.vertices, clean)]
     fine = NodeGraph(nodes, normals, areas, measured(nodes, edges), owner, oriented)
-    coarse = NodeGraph(
-        nodes[few.seeds],
-        normals[few.seeds],
-        sum_by(few.owner, areas),
-        measured(nodes[few.seeds], coarse_edges),
-        few.owner,
-        oriented,
-    )
+    seeds, shares = nodes[few.seeds], sum_by(few.owner, areas)
+    coarse_edges = measured(seeds, coarse_edges)
+    coarse = NodeGraph(seeds, normals[few.seeds], shares, coarse_edges, few.owner, oriented)
     return ReducedShape(
         frame,
         fine,

@@ -119,10 +119,8 @@ def _describe(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each token's neighbourhoods lie and how they spread, at six widths."""
     itself = np.arange(len(seeds), dtype=np.int32)
-    levels = [(width, _moments(near, points, seeds, width, reach)) for width in _FINE_WIDTHS] + [
-        (min(width, 1.0), _moments(geodesics, positions, itself, width, 1e8))
-        for width in _COARSE_WIDTHS
-    ]
+    levels = [(w, _moments(near, points, seeds, w, reach)) for w in _FINE_WIDTHS]
+    levels += [(min(w, 1), _moments(geodesics, positions, itself, w, 1e8)) for w in _COARSE_WIDTHS]
     scalars, means, spreads = [], [], []
     for width, (mean, covariance) in levels:
         trace = np.trace(covariance, axis1=1, axis2=2) + 0.02 * width**2

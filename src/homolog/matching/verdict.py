@@ -13,9 +13,10 @@ from homolog.geometry.graphs import smoothed
 from homolog.matching.evidence import overlaps, residuals_of
 from homolog.matching.fitting import Fit
 from homolog.matching.hypotheses import Hypothesis, rivals
-from homolog.matching.problem import Both, Problem
+from homolog.matching.problem import Problem
 from homolog.models import calibration_of
 from homolog.shape import Verdict
+from homolog.typing import Both
 
 
 class Judgement(NamedTuple):

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 # The ONNX metadata entry that holds, as JSON: format_version, job, architecture, settings,
 # training and calibration.
 METADATA_KEY = "homolog"
+_OF_THE_PAPERS = ("rgm", "attpos")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,17 @@ class Model:
     session: Any
     training: dict[str, Any]  # recipe, steps, CPU time and validation figures, where known
     calibration: dict[str, Any] = field(default_factory=dict)  # of the verdict; may be empty
+
+    def checked(self, architecture: str) -> "Model":
+        """Itself, if it has the architecture that the chosen method runs."""
+        if self.architecture == architecture:
+            return self
+        if self.architecture in _OF_THE_PAPERS:
+            raise InputError(f"{self.path}: an {self.architecture} model needs method 'paper'")
+        raise InputError(
+            f"{self.path}: method 'paper' needs an {architecture} model, and this is a "
+            f"{self.architecture}; make one with `homolog train` or `homolog import-weights`"
+        )
 
     def run(self, **inputs: np.ndarray) -> list[np.ndarray]:
         return self.session.run(None, inputs)

@@ -8,7 +8,6 @@ import numpy as np
 from homolog.errors import InputError
 from homolog.io.parsing import FormatError, blaming, check_file
 from homolog.matching import Correspondence
-from homolog.matching.gaps import callers_shape
 from homolog.prepared import Prepared, prepare
 from homolog.shape import Shape
 from homolog.typing import PathLike, ShapeLike
@@ -29,13 +28,13 @@ def load_map(path: PathLike, source: ShapeLike, target: ShapeLike) -> Correspond
         sides = (("source", fit.source, source), ("target", fit.target, target))
         found = [text for side in sides if (text := _difference(*side))]
         if not found:
-            return replace(fit, source=callers_shape(source), target=callers_shape(target))
+            return replace(fit, source=source.as_given(), target=target.as_given())
         problems.append(found)
     raise InputError(f"{path}: this map was made for other shapes: {min(problems, key=len)[0]}")
 
 
 def _difference(role: str, stored: Shape, given: Prepared) -> str | None:
-    shape = callers_shape(given)
+    shape = given.as_given()
     ours, theirs = stored.vertices, shape.vertices
     if ours.shape != theirs.shape:
         return f"its {role} has {len(ours):,} vertices, and {given.name} has {len(theirs):,}"

@@ -157,13 +157,18 @@ class Readout(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         shapes, count = numbers.shape[:2]
         rows = anchors + count * torch.arange(shapes, device=anchors.device)[:, None, None]
-        table = torch.cat([self.token(self.norm(numbers)), *self.frame(vectors).unbind(0)], -1)
-        picked = table.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
-        token, along_x, along_y, along_z = picked.split([numbers.shape[-1] + 1, 15, 15, 15], -1)
+
+        def picked(table: Tensor) -> Tensor:
+            return table.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
+
+        # Tables are split before they are picked from, when they are 25 times smaller.
+        features, vote = self.token(self.norm(numbers)).split([numbers.shape[-1], 1], -1)
+        place, place_vote = self.place.weight.split([numbers.shape[-1], 1])
+        along_x, along_y, along_z = map(picked, self.frame(vectors).unbind(0))
         x, y, z, path = (10 * offsets).split(1, -1)
         coordinates = torch.cat([along_x * x + along_y * y + along_z * z, path], -1)
-        features, vote = (token + self.place(coordinates)).split([numbers.shape[-1], 1], -1)
-        blend = (functional.gelu(features) * (vote - 1.5 * path**2).softmax(2)).sum(2)
+        votes = (picked(vote) + coordinates @ place_vote.T - 1.5 * path**2).mT.softmax(-1)
+        blend = (votes @ functional.gelu(picked(features) + coordinates @ place.T))[:, :, 0]
         described = self.describe(blend + functional.gelu(self.hidden(blend)))
         return functional.normalize(described[..., 1:], dim=-1), described[..., 0]
 
@@ -199,7 +204,9 @@ class Matcher(nn.Module):
         Returns unit descriptors (shapes, q, descriptor), and the log-odds (shapes, q) that each
         point is on the other shape too. The pass's `Trace` is appended to `traces`.
         """
-        chords = (positions[:, :, None] - positions[:, None]).square().sum(-1).sqrt()
+        positions = positions.permute(2, 0, 1)
+        gaps = positions[..., None] - positions[:, :, None]
+        chords = _dot(gaps, gaps).sqrt()
         slopes = geodesics.new_tensor(_SLOPES)
         paths = geodesics[:, None]
         # Scores much lower than this only make denormal numbers, which are slow.
@@ -208,7 +215,6 @@ class Matcher(nn.Module):
             (-slopes[1, :, None, None] * torch.cat([*[paths] * 3, chords[:, None]], 1)).clamp(-30),
         ]
         numbers, vectors = self.embed(scalars), self.embed_vectors(vectors.permute(2, 0, 1, 3))
-        positions = positions.permute(2, 0, 1)
         scores: list[Tensor] = []
         shown: list[Tensor] | None = [] if show_attention else None
         for depth, layer in enumerate(self.layers):

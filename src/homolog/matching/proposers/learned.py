@@ -10,9 +10,10 @@ from homolog.geometry.graphs import connected, edge_ends, keep_edges
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.description import describe_samplings, merged
 from homolog.matching.hypotheses import Hypothesis
-from homolog.matching.problem import Both, Description, Problem
+from homolog.matching.problem import Description, Problem
 from homolog.matching.steering import steered
 from homolog.matching.tokens import SHARPNESS
+from homolog.typing import Both
 
 _FEWEST_CONTACTS = 20  # edges; fewer change no token
 
@@ -81,18 +82,15 @@ def learned_map(
 ) -> CoarseMap:
     """The map that these passes make together, taking one side as a `part` if it is given."""
     description = merged(descriptions)
-    (first, second), shared = description.descriptors, _shared(description)
-    features = np.float32(SHARPNESS) * first, second
-    found = CoarseMap(
-        "learned", features, mirrored=description.mirrored, descriptors=(first, second)
-    )
+    descriptors, shared = description.descriptors, _shared(description)
+    features = np.float32(SHARPNESS) * descriptors[0], descriptors[1]
+    found = CoarseMap("learned", features, mirrored=description.mirrored, descriptors=descriptors)
     if part is not None:
         return replace(found, scale=_scale(problem, features, shared, part), part=part)
     covered = [problem.shapes[k].fine.areas @ shared[k] for k in (0, 1)]
     if min(covered) < 0.9:  # else both have an area of 1
-        found = replace(
-            found, scale=_scale(problem, features, shared, int(covered[1] > covered[0]))
-        )
+        side = int(covered[1] > covered[0])
+        found = replace(found, scale=_scale(problem, features, shared, side))
     return replace(found, shared=shared)
 
 

@@ -36,9 +36,8 @@ def from_limbs(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
     maps = []
     for side in likely_parts(problem):
         dense = dense_graph(problem.inputs[1 - side], problem.seed, problem.settings)
-        maps += problem.team.map(
-            partial(_on_limb, problem, side, dense), _likely_limbs(problem, side)
-        )
+        limbs = _likely_limbs(problem, side)
+        maps += problem.team.map(partial(_on_limb, problem, side, dense), limbs)
     return [each for each in maps if each is not None]
 
 

@@ -17,8 +17,9 @@ from homolog.geometry.relief import agreement, relief, smooth_normals
 from homolog.geometry.rigid import as_matrix, moved, scale_of
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
-from homolog.matching.problem import Both, Problem
+from homolog.matching.problem import Problem
 from homolog.matching.proposers.learned import likely_parts
+from homolog.typing import Both
 
 _PROBES, _ICP_PROBES = 48, 120
 _PATCHES, _POSES_A_PATCH, _VERIFIED = 2, 4, 12
@@ -29,19 +30,16 @@ def from_patches(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
     for side in (0, 1):
         whole = problem.shapes[1 - side].fine
         heights = relief(whole.edges, whole.points, whole.normals)
-        grid = ReliefGrid(
-            whole.points, smooth_normals(whole.edges, whole.normals, 5), heights, whole.spacing
-        )
+        normals = smooth_normals(whole.edges, whole.normals, 5)
+        grid = ReliefGrid(whole.points, normals, heights, whole.spacing)
         scales = np.geomspace(*settings.patch_scales)
         scales = scales if side in parts or not parts else scales[scales > 0.6]
         for poses in problem.team.map(partial(_at_scale, problem, side, grid, heights), scales):
             candidates += [(score, side, pose) for score, pose in poses]
     likely = sorted(candidates, key=lambda each: -each[0])[:_VERIFIED]
     scores = np.array(problem.team.map(lambda each: _on_full_surface(problem, *each[1:]), likely))
-    nodes, least = (
-        problem.shapes[0].coarse.points,
-        max(settings.least_agreement, 0.8 * scores.max()),
-    )
+    nodes = problem.shapes[0].coarse.points
+    least = max(settings.least_agreement, 0.8 * scores.max())
     motions, maps = list[np.ndarray](), []
     for index in np.argsort(-scores):
         side, pose = likely[index][1:]
@@ -90,30 +88,23 @@ def _at_scale(
         starts.append(grid.best_poses(*patch, sites, _POSES_A_PATCH) @ into)
 
     # Early nodes are evenly spread, and marked ones come forward.
-    rows = np.argsort((np.arange(len(own)) + 50) / (marked / marked.mean() + 0.2) ** 2)[
-        :_ICP_PROBES
-    ]
+    ranks = (np.arange(len(own)) + 50) / (marked / marked.mean() + 0.2) ** 2
+    rows = np.argsort(ranks)[:_ICP_PROBES]
     probes = part.points[rows].astype(float), unit(part.normals[rows]).astype(float)
     poses, tree = np.concatenate(starts), build_tree(whole.points)
     solver = icp.Icp(icp.Probes(*probes, np.ones(len(rows))), tree, len(poses))
     for height in (1.5, 1.2, 1.0, 0.8, 0.6, 0.5):
         weighting = icp.Weighting(height * whole.spacing, 3 * whole.spacing, 0.02)
-        poses = icp.step(
-            poses, solver.equations(poses, weighting), icp.allowed_motions(height <= 1)
-        )
+        motions = icp.allowed_motions(scale=height <= 1)
+        poses = icp.step(poses, solver.equations(poses, weighting), motions)
 
     places = part.points[:400] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
-    partners, gaps = (
-        each.reshape(len(poses), -1) for each in nearest(tree, places.reshape(-1, 3), np.inf)
-    )
-    partners = tree.order[partners]
+    partners, gaps = nearest(tree, places.reshape(-1, 3), np.inf)
+    partners, gaps = tree.order[partners].reshape(len(poses), -1), gaps.reshape(len(poses), -1)
     across = ((whole.points[partners] - places) * unit(whole.normals)[partners]).sum(2)
-    gaps = (np.abs(across) + (gaps - whole.spacing).clip(0)) / np.cbrt(np.linalg.det(poses))[
-        :, None
-    ]
-    scores = agreement(
-        own[:400] @ poses[:, :3, :3].mT, heights[partners], 1 / (1 + (gaps / 0.02) ** 2)
-    )
+    gaps = np.abs(across) + (gaps - whole.spacing).clip(0)
+    closeness = 1 / (1 + (gaps / np.cbrt(np.linalg.det(poses))[:, None] / 0.02) ** 2)
+    scores = agreement(own[:400] @ poses[:, :3, :3].mT, heights[partners], closeness)
     # A small part covers few nodes, which agree more easily by chance.
     return list(zip(scores * scale**0.5, poses, strict=True))
 

@@ -9,8 +9,9 @@ from homolog.geometry.neighbours import build_tree
 from homolog.geometry.rigid import as_matrix, degrees_between, fit_rigid, moved, scale_of
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
-from homolog.matching.problem import Both, Problem
+from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
+from homolog.typing import Both
 
 _CUBE_TURNS = Rotation.create_group("O").as_matrix()
 _PASSES = ((80, 6), (320, 3))  # of ICP: the nodes that each uses, and the poses that it keeps
@@ -47,9 +48,8 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
         points = source.points[:count].astype(float), target.points[:count].astype(float)
         ways = []
         for k, graph in enumerate((source, target)):
-            probes = icp.Probes(
-                points[k], unit(graph.normals[:count]).astype(float), np.ones(len(points[k]))
-            )
+            normals = unit(graph.normals[:count]).astype(float)
+            probes = icp.Probes(points[k], normals, np.ones(len(normals)))
             ways.append(icp.Icp(probes, build_tree(points[1 - k]), len(poses), backward=bool(k)))
         for _ in range(2):
             poses = icp.step(poses, np.add(*(way.equations(poses, weighting) for way in ways)))

@@ -27,9 +27,8 @@ def from_eigenfunctions(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap
     for start in _paired_functions(source, target, min(_SEARCHED, most - 1)):
         ends = _nearest(source[:, : start.shape[1]], start)[0]
         for size in (*range(start.shape[1] + 1, most, 3), most):
-            left, _values, right = np.linalg.svd(
-                (source[:, :size].T * shapes[0].coarse.areas) @ target[ends, :size]
-            )
+            overlap = (source[:, :size].T * shapes[0].coarse.areas) @ target[ends, :size]
+            left, _values, right = np.linalg.svd(overlap)
             moved = source[:, :size] @ left @ right
             ends, miss = _nearest(moved, target[:, :size])
         found.append((miss, ends, moved))
@@ -48,9 +47,8 @@ def from_eigenfunctions(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap
 def _eigenfunctions(shape: ReducedShape) -> np.ndarray:
     """(coarse nodes, k) eigenvectors of diffusion along the surface, without the constant one."""
     areas = shape.coarse.areas.astype(float)
-    flows = np.exp(-((shape.geodesics / (1.3 * shape.coarse.spacing)) ** 2)) * np.outer(
-        areas, areas
-    )
+    closeness = np.exp(-((shape.geodesics / (1.3 * shape.coarse.spacing)) ** 2))
+    flows = closeness * np.outer(areas, areas)
     laplacian = (np.diag(flows.sum(1)) - flows) / np.sqrt(np.outer(areas, areas))
     last = min(_FUNCTIONS, len(areas) - 1)
     return linalg.eigh(laplacian, subset_by_index=(1, last))[1] / np.sqrt(areas)[:, None]
