@@ -18,7 +18,8 @@ from homolog.learning.task import Sources
 from homolog.models import load_model
 from homolog.models.loader import shipped_path
 from homolog.registration import odds
-from homolog.registration.describe import encode, token_inputs
+from homolog.registration.describe import encode
+from homolog.registration.graph import token_inputs
 from homolog.registration.moments import moments
 
 SMALL = RegistrarSettings(local_width=32, tokens=24, width=16)

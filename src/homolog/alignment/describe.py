@@ -10,8 +10,8 @@ from homolog.alignment.settings import SETTINGS
 from homolog.alignment.sources import Source
 from homolog.geometry.hulls import hull_planes
 from homolog.geometry.neighbours import build_tree
+from homolog.geometry.pose_distance import spokes_of
 from homolog.registration.describe import Described, describe
-from homolog.registration.pair import spokes_of
 from homolog.registration.problem import network_for
 from homolog.registration.reduce import Cloud, downsample, normalise
 from homolog.registration.refine import RealPoints, real_points_of
@@ -93,7 +93,7 @@ def _describe(source: Source, voxel: float, describer: Describer) -> Scan:
         describe(cloud, network_for(describer.method, describer.model)),
         real_points_of(cloud, tree, SETTINGS.fine_probes),
         hull_planes(cloud.points),
-        *spokes_of(cloud),
+        *spokes_of(cloud.points),
         misfit,
         stored_pose,
         notes,

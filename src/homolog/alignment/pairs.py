@@ -17,12 +17,13 @@ from homolog.geometry.icp import Icp, Weighting
 from homolog.registration.describe import Described
 from homolog.registration.judge import rival_rows
 from homolog.registration.pair import pair_up
-from homolog.registration.problem import Both, Problem, network_for
+from homolog.registration.problem import Problem, network_for
 from homolog.registration.proposers import PROPOSERS, search
 from homolog.registration.refine import probes_of
 from homolog.registration.settings import SETTINGS as REGISTER
 from homolog.stages import Proposer
 from homolog.tasks import Arrays, Runner, Task, fingerprint
+from homolog.typing import Both
 
 # A search, or the refinement of a pose that the caller's starts or the other pairs give.
 Effort = Literal["quick", "wide", "start", "implied"]

@@ -148,8 +148,8 @@ def _grow(
                 shared += marks[other] == seed + 1
             most = max(most, shared)
             used[neighbour] += 0.5 + shared / len(group)
-            _add(table, neighbour, weights[neighbour] * shared**2, moments[found])
-        _add(table, np.int32(seed), weights[seed] * most**2, moments[found])
+            _add(table, np.int64(neighbour), weights[neighbour] * shared**2, moments[found])
+        _add(table, seed, weights[seed] * most**2, moments[found])
         found += 1
         if found == len(moments):
             break

@@ -1,13 +1,21 @@
 """Even out a cloud: by cells of a grid, or by a least distance between points."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from homolog.geometry.compiled import kernel
-from homolog.geometry.neighbours import Tree, square_to, within
+from homolog.geometry.neighbours import Tree, build_tree, square_to, within
 
 _PRIMES = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 # Keeps round coordinates off the cells' walls, where rounding would decide their cell.
 _OFFSET = 0.371
+
+
+class Clusters(NamedTuple):
+    tree: Tree  # of their means
+    picks: np.ndarray  # for each, in the tree's order, the row that it grew from
+    sizes: np.ndarray
 
 
 def scrambled(columns: np.ndarray) -> np.ndarray:
@@ -51,6 +59,13 @@ def thin(tree: Tree, radius: float) -> tuple[np.ndarray, np.ndarray]:
     found = np.empty(count + 1, np.int64)
     picked = _thin(tree, float(radius), turns, picks, owners, np.full(count, np.inf), found)
     return picks[:picked], owners
+
+
+def clustered(tree: Tree, radius: float) -> Clusters:
+    picks, owners = thin(tree, radius)
+    centres, sizes = group_means(tree.points, owners)
+    means = build_tree(centres)
+    return Clusters(means, picks[means.order], sizes[means.order])
 
 
 @kernel

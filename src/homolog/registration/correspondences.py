@@ -3,24 +3,28 @@
 import numpy as np
 
 from homolog.geometry.consensus import Correspondences
-from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.normals import frames_around
-from homolog.registration.describe import SHARPNESS, token_inputs
+from homolog.geometry.rigid import rotation_about
+from homolog.registration.describe import SHARPNESS
+from homolog.registration.graph import Prior
 from homolog.registration.pair import DescribedPair
-from homolog.registration.problem import Both
 from homolog.registration.settings import SETTINGS, Effort
+from homolog.typing import Both
 
 _BLOCK = 1 << 18  # similarities held at once
 
 
 def correspond(
-    pair: DescribedPair, effort: Effort, graph: bool = False, rotation: np.ndarray | None = None
+    pair: DescribedPair,
+    effort: Effort,
+    priors: tuple[Prior | None, Prior | None] = (None, None),
+    rotation: np.ndarray | None = None,
 ) -> Correspondences:
     """The most salient samples of each cloud look for partners in the other.
 
     With a `rotation`, only for those that it would turn them onto.
     """
-    priors, up = _graph_priors(pair) if graph else (None, None), pair.problem.up
+    up = pair.problem.up
     # Directions that the two clouds share, as columns.
     axes = up and (up[0][:, None], up[1][:, None]) if rotation is None else (np.eye(3), rotation)
     sizes = [len(side.saliency) for side in pair.sides]
@@ -46,34 +50,27 @@ def best_partners(
     side: int,
     rows: np.ndarray,
     count: int,
-    prior: tuple | None = None,
+    prior: Prior | None = None,
     axes: Both | None = None,
 ) -> np.ndarray:
-    """(count * rows, 3): a row of `side`, a partner, and 1 if their normals oppose. Best first.
-
-    `prior` holds log odds between tokens, and the token of each asking and each asked sample.
-    """
+    """(count * rows, 3): a row of `side`, a partner, and 1 if their normals oppose. Best first."""
     asking, asked = pair.sides[side], pair.sides[1 - side]
-    size = len(asked.saliency)
-    # The last column marks down the samples that resemble everything.
-    queries = [asking.descriptors[0, rows], np.ones(len(rows))]
-    keys = [np.concatenate(asked.descriptors), np.tile(pair.background[1 - side], 2) / -2]
-    keys[1] /= SHARPNESS
+    size, signs = len(asked.saliency), np.array([1, -1])[:, None, None]
+    # The next column marks down the samples that resemble everything.
+    queries = [asking.descriptors[:, rows], np.ones((len(rows), 1))]
+    keys = [asked.descriptors, pair.background[1 - side][:, None] / (-2 * SHARPNESS)]
     if axes is not None:  # subtracts the squared difference of the normals along those axes
-        along = np.r_[asked.cloud.normals, -asked.cloud.normals] @ axes[1 - side]
-        queries.append(asking.cloud.normals[rows] @ axes[side])
-        keys[1:] = keys[1] - np.vecdot(along, along) / 2, along
-    query, key = (
-        np.concatenate([np.c_[part] for part in each], 1, dtype=np.float32)
-        for each in (queries, keys)
-    )
+        along = asked.cloud.normals @ axes[1 - side]
+        queries.append(signs[: len(queries[0])] * (asking.cloud.normals[rows] @ axes[side]))
+        keys[1:] = keys[1] - np.vecdot(along, along)[:, None] / 2, signs[: len(keys[0])] * along
+    query = _side_by_side(queries).swapaxes(0, 1).copy()
+    key = _side_by_side(keys).reshape(-1, query.shape[2]).T
 
     def block(start: int) -> np.ndarray:
-        scores = query[start : start + step] @ key.T
+        scores = (query[start : start + step].reshape(-1, len(key)) @ key).reshape(-1, 2 * size)
         if prior is not None:
-            odds, own, theirs = prior
-            view = scores.reshape(len(scores), 2, size)
-            view += odds[own[rows[start : start + step]]].take(theirs, axis=1)[:, None]
+            odds = prior.odds[prior.asking[rows[start : start + step]]].take(prior.asked, axis=1)
+            scores += np.tile(odds * (SETTINGS.graph_weight / SHARPNESS), 2)
         best = np.empty((count, len(scores)), np.int64)
         for rank in range(count):
             best[rank] = scores.argmax(axis=1)
@@ -83,6 +80,11 @@ def best_partners(
     step = max(_BLOCK // size, 16)
     partners = np.hstack(pair.problem.workers.map(block, range(0, len(rows), step)))
     return np.column_stack([np.tile(rows, count), *np.divmod(partners.ravel(), size)[::-1]])
+
+
+def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
+    whole = [np.broadcast_to(each, (*parts[0].shape[:2], each.shape[-1])) for each in parts]
+    return np.concatenate(whole, axis=2, dtype=np.float32)
 
 
 def with_rotations(pair: DescribedPair, matches: np.ndarray) -> Correspondences:
@@ -100,24 +102,7 @@ def with_rotations(pair: DescribedPair, matches: np.ndarray) -> Correspondences:
     start = frames_around(source.cloud.normals[rows])
     end = frames_around(target.cloud.normals[columns])
     end[:, 1:] *= (1 - 2 * flips)[:, None, None]
-    end[:, 0], end[:, 1] = (
-        np.cos(angle) * end[:, 0] + np.sin(angle) * end[:, 1],
-        np.cos(angle) * end[:, 1] - np.sin(angle) * end[:, 0],
-    )
+    turns = rotation_about(angle * (0, 0, 1))
     weights = (evidence.clip(0.5, 6) * np.hypot(cosine, sine).clip(0.1)).astype(np.float64)
     places = source.cloud.points[rows], target.cloud.points[columns]
-    return Correspondences(*places, end.mT @ start, weights)
-
-
-def _graph_priors(pair: DescribedPair) -> tuple[tuple | None, tuple | None]:
-    """RGM's soft matching of the two clouds' tokens (Fu et al., 2021), from each side."""
-    if (model := pair.problem.model) is None:
-        return None, None
-    picks, inputs = token_inputs(pair.clouds, model.settings["tokens"])
-    trees = [
-        (build_tree(c.points[rows]), c.points) for c, rows in zip(pair.clouds, picks, strict=True)
-    ]
-    own, theirs = (tree.order[nearest(tree, points, np.inf)[0]] for tree, points in trees)
-    matching = model.run(moments=inputs["token_moments"][0, :2], **inputs)[3][0, :-1, :-1]
-    odds = np.log(matching + np.float32(1e-3)) * np.float32(SETTINGS.graph_weight / SHARPNESS)
-    return (odds, own, theirs), (odds.T.copy(), theirs, own)
+    return Correspondences(*places, end.mT @ turns @ start, weights)

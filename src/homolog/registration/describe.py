@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.spread import farthest_points
 from homolog.models import Model
 from homolog.registration.moments import FLIP, PARITIES, SHELLS, WIDTH, moments
 from homolog.registration.reduce import Cloud
 from homolog.threads import SERIAL, Workers
 
 SHARPNESS = 20.0  # turns the cosine of two descriptors into a log-likelihood, as in training
-_BLOCK = 256  # samples in one pass of the network, so that its tensors stay in the cache
+_BLOCK = 750  # the most rows in one pass of the network, so that its tensors stay in the cache
 _NO_TOKENS = {
     "token_moments": np.zeros((2, 2, WIDTH), np.float32),
     "tokens": np.zeros((2, 2, 6), np.float32),
@@ -20,24 +19,30 @@ _NO_TOKENS = {
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """A normal's sign is unknown, so each sample is described twice: as it is, then flipped."""
+    """A normal's sign is unknown, so a target's samples are described as they are, then flipped.
+
+    A source needs only the first of the two.
+    """
 
     cloud: Cloud
-    descriptors: np.ndarray  # (2, n, d) unit vectors
-    arrows: np.ndarray  # (2, n, 2a) tangent vectors in the sample's frame: all x, then all y
+    descriptors: np.ndarray  # (flips, n, d) unit vectors
+    arrows: np.ndarray  # (flips, n, 2a) tangent vectors in the sample's frame: all x, then all y
     saliency: np.ndarray  # (n,) how well the sample can be told from others, as log odds
 
 
-def describe(cloud: Cloud, model: Model | None, workers: Workers = SERIAL) -> Described:
+def describe(
+    cloud: Cloud, model: Model | None, workers: Workers = SERIAL, flips: int = 2
+) -> Described:
     """With no model, the classical description."""
-    values = moments(cloud, workers=workers)
 
-    def block(start: int) -> list[np.ndarray]:
-        rows = values[start : start + _BLOCK]
-        outputs = encode(np.concatenate([rows, rows * FLIP]), model)
-        return [output.reshape(2, len(rows), -1) for output in outputs]
+    def block(rows: np.ndarray) -> list[np.ndarray]:
+        values = moments(cloud, rows)
+        outputs = encode(np.concatenate([values, values * FLIP]) if flips == 2 else values, model)
+        return [output.reshape(flips, len(rows), -1) for output in outputs]
 
-    blocks = zip(*workers.map(block, range(0, len(values), _BLOCK)), strict=True)
+    count = len(cloud.points)
+    shares = np.array_split(np.arange(count), min(2 * (count * flips // _BLOCK // 2 + 1), count))
+    blocks = zip(*workers.map(block, shares), strict=True)
     descriptors, arrows, saliency = (np.concatenate(parts, axis=1) for parts in blocks)
     return Described(cloud, descriptors, arrows, saliency.mean(axis=(0, 2)))
 
@@ -45,18 +50,6 @@ def describe(cloud: Cloud, model: Model | None, workers: Workers = SERIAL) -> De
 def encode(values: np.ndarray, model: Model | None) -> list[np.ndarray]:
     """Rows of moments to their descriptors, arrows and saliency."""
     return _classical(values) if model is None else model.run(moments=values, **_NO_TOKENS)[:3]
-
-
-def token_inputs(
-    clouds: tuple[Cloud, Cloud], count: int
-) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-    """For each cloud the rows of its tokens; then RGM's inputs."""
-    count = min(count, *(len(cloud.points) for cloud in clouds))
-    picks = [farthest_points(cloud.points, count) for cloud in clouds]
-    chosen = list(zip(clouds, picks, strict=True))
-    tokens = [np.hstack([c.points[k] - c.points[k].mean(0), c.normals[k]]) for c, k in chosen]
-    values = np.stack([moments(cloud, rows) for cloud, rows in chosen])
-    return picks, {"token_moments": values, "tokens": np.stack(tokens).astype(np.float32)}
 
 
 _ENDS = np.cumsum([len(PARITIES[0]), *(2 * len(parities) for parities in PARITIES[1:])])

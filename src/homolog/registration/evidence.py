@@ -10,6 +10,7 @@ from homolog.geometry.icp import carried
 from homolog.geometry.neighbours import Tree, closest, neighbour_distances
 from homolog.geometry.normals import frames_around
 from homolog.registration.describe import SHARPNESS, Described
+from homolog.registration.reduce import Cloud
 from homolog.registration.settings import SETTINGS
 
 # Each is a soft count of one cloud's samples that, under the pose:
@@ -30,17 +31,17 @@ TALLIES = (
     "flush",  # (in proportion) the directions in which the outlines of sparse clouds agree
     "outlined",  # and those in which they agree very closely
     "closer",  # lie closer to one of its samples than either does to its own neighbours
+    "blocking",  # stand between its surface and the viewpoint that it was likely scanned from
+    "hidden",  # lie behind that surface
 )
-_COUNT = len(TALLIES)
 _REACH = 3.0
+_NOBODY = np.int64(-1)  # for a plain -1, numba would compile the search a second time
 
 
 class Tallied(NamedTuple):
     """What the tallies need of one cloud."""
 
     tree: Tree
-    shuffled: np.ndarray
-    sparse: bool
     traits: np.ndarray  # frame (9), flatness, rim, background, saliency as a probability, and gap
     descriptors: np.ndarray
     arrows: np.ndarray
@@ -52,6 +53,7 @@ class Evidence(NamedTuple):
     facing: np.ndarray  # (poses, 3) how far the shared surface faces three ways, rising
     sizes: tuple[int, int]  # the two clouds' samples
     sparse: bool
+    shown: tuple[float, ...]  # the share of each cloud that one viewpoint shows
 
     def share(self, tally: str) -> np.ndarray:
         """(poses, 2) the tally as a share of each cloud."""
@@ -72,23 +74,29 @@ class Evidence(NamedTuple):
         return self.sparse and self.closeness()[0] > 0.45
 
 
-def weigh(source: Tallied, target: Tallied, poses: np.ndarray) -> Evidence:
-    sides, probes = (source, target), SETTINGS.evidence_probes
-    sizes = len(source.traits), len(target.traits)
-    tallies, facing = np.zeros((2, len(poses), _COUNT)), np.zeros((2, len(poses), 3, 3))
+def weigh(
+    clouds: tuple[Cloud, Cloud], sides: tuple[Tallied, Tallied], poses: np.ndarray
+) -> Evidence:
+    (source, target), probes = clouds, SETTINGS.evidence_probes
+    sizes, sparse = (len(source.points), len(target.points)), source.sparse and target.sparse
+    tallies, facing = np.zeros((2, len(poses), len(TALLIES))), np.zeros((2, len(poses), 3, 3))
     for side, into in enumerate((poses, np.linalg.inv(poses))):
         # A large cloud needs more probes, or few would fall on a small one.
         count = max(probes, probes * sizes[side] // (2 * sizes[1 - side]))
-        rows = np.sort(sides[side].shuffled[:count])
+        rows = np.sort(clouds[side].shuffled[:count])
         _tally(sides[side], sides[1 - side], rows, into, tallies[side], facing[side])
+        if (sight := clouds[1 - side].sight) is not None:
+            ahead = sight.clearances(clouds[side].points[rows], into)
+            tallies[side, :, 16:] = np.c_[(ahead > 2).sum(axis=1), (ahead < -5).sum(axis=1)]
         tallies[side] *= sizes[side] / len(rows)
         facing[side] *= sizes[side] / len(rows)
-    if source.sparse and target.sparse:
-        gaps = Outlines(source.tree.points, target.tree.points).gaps(poses)[0]
+    if sparse:
+        gaps = Outlines(source.points, target.points).gaps(poses)[0]
         for tally, width in ((13, 0.4), (14, 0.12)):
             tallies[..., tally] = np.outer(sizes, np.exp(-0.5 * (gaps / width) ** 2).mean(axis=1))
     spread = np.linalg.eigvalsh(facing).mean(axis=0).clip(0)
-    return Evidence(tallies.swapaxes(0, 1), spread, sizes, source.sparse and target.sparse)
+    shown = tuple(each.sight.shown if each.sight else 0.0 for each in clouds)
+    return Evidence(tallies.swapaxes(0, 1), spread, sizes, sparse, shown)
 
 
 def tallied(described: Described, background: np.ndarray) -> Tallied:
@@ -100,7 +108,7 @@ def tallied(described: Described, background: np.ndarray) -> Tallied:
     traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient, gaps])
     hull = hull_planes(cloud.points)
     looks = described.descriptors, described.arrows
-    return Tallied(cloud.tree, cloud.shuffled, cloud.sparse, traits, *looks, hull)
+    return Tallied(cloud.tree, traits, *looks, hull)
 
 
 @helper
@@ -133,7 +141,7 @@ def _tally(
 ) -> None:
     half = own.arrows.shape[2] // 2
     for number in range(len(poses)):
-        pose, tally, partner = poses[number], tallies[number], -1
+        pose, tally, partner = poses[number], tallies[number], _NOBODY
         for row in rows:
             x, y, z = carried(pose, own.tree.points[row], 1.0)
             partner, square = closest(other.tree, x, y, z, _REACH, partner)
@@ -145,9 +153,8 @@ def _tally(
             mine, theirs, place = own.traits[row], other.traits[partner], other.tree.points[partner]
             nx, ny, nz = carried(pose, mine[6:], 0.0)
             cosine = nx * theirs[6] + ny * theirs[7] + nz * theirs[8]
-            height = (
-                (x - place[0]) * theirs[6] + (y - place[1]) * theirs[7] + (z - place[2]) * theirs[8]
-            )
+            dx, dy, dz = x - place[0], y - place[1], z - place[2]
+            height = dx * theirs[6] + dy * theirs[7] + dz * theirs[8]
             distance, sure = np.sqrt(square), min(mine[9], theirs[9], 1.0)
             near, inside = _ramp(distance, 1.8, 1.0), _ramp(theirs[10], 0.55, 0.3)
             tally[7] += _ramp(abs(height), 0.6, 1.2) * _ramp(square - height**2, 1.5, 0.5) * inside
@@ -156,21 +163,22 @@ def _tally(
             crossing = sure * _ramp(abs(cosine), 0.92, 0.7)
             on = near * (1 - crossing) * _bell((height / 0.45) ** 2)
 
-            flip = int(cosine < 0)
+            flip = int(cosine < 0 and len(other.descriptors) == 2)
+            own_flip = int(cosine < 0) - flip
+            a, b = own.descriptors[own_flip, row], other.descriptors[flip, partner]
             likeness = np.float32(0)
-            for entry in range(own.descriptors.shape[2]):
-                likeness += own.descriptors[0, row, entry] * other.descriptors[flip, partner, entry]
+            for entry in range(len(a)):
+                likeness += a[entry] * b[entry]
             likelihood = SHARPNESS * likeness - (mine[11] + theirs[11]) / 2
-            a, b = own.arrows[0, row], other.arrows[flip, partner]
+            a, b = own.arrows[own_flip, row], other.arrows[flip, partner]
             real = imaginary = np.float32(0)
             for entry in range(half):
                 real += b[entry] * a[entry] + b[half + entry] * a[half + entry]
                 imaginary += b[half + entry] * a[entry] - b[entry] * a[half + entry]
             ax, ay, az = carried(pose, mine, 0.0)
-            aligned = real * (ax * theirs[0] + ay * theirs[1] + az * theirs[2])
-            aligned += (
-                imaginary * (ax * theirs[3] + ay * theirs[4] + az * theirs[5]) * (1 - 2 * flip)
-            )
+            cosine = ax * theirs[0] + ay * theirs[1] + az * theirs[2]
+            sine = (ax * theirs[3] + ay * theirs[4] + az * theirs[5]) * (1 - 2 * flip)
+            aligned = real * cosine + imaginary * sine
 
             alike = on * min(max(likelihood, 0.0), 6.0)
             tally[0] += near

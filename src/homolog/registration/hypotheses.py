@@ -40,6 +40,10 @@ class Hypotheses:
         order = np.argsort(-self.odds, kind="stable")
         return self[order[self.pair.distance.distinct(self.poses[order], SETTINGS.duplicate)]]
 
+    def answers(self, count: int) -> np.ndarray:
+        """The best poses that clearly differ."""
+        return self.poses[self.pair.distance.distinct(self.poses[:16], 2 * SETTINGS.same)[:count]]
+
     @property
     def transforms(self) -> np.ndarray:
         """The poses between the files' coordinates."""
@@ -66,7 +70,7 @@ class Hypotheses:
 
 def assess(pair: DescribedPair, poses: np.ndarray, proposer: str = "") -> Hypotheses:
     """Weigh poses as they are, and keep their order."""
-    evidence = weigh(*pair.tallied, poses)
+    evidence = weigh(pair.clouds, pair.tallied, poses)
     odds = log_odds(evidence, pair.problem.model)
     if pair.problem.landmarks is not None:
         odds += _landmark_odds(pair, poses, *pair.problem.landmarks)

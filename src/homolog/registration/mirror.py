@@ -7,8 +7,8 @@ import numpy as np
 from homolog.registration.describe import describe, encode
 from homolog.registration.hypotheses import Hypotheses
 from homolog.registration.judge import Judgement
-from homolog.registration.moments import MIRROR, moments
-from homolog.registration.pair import DescribedPair, pair_up
+from homolog.registration.moments import FLIP, MIRROR, moments
+from homolog.registration.pair import pair_up
 from homolog.registration.proposers import quick_search
 from homolog.registration.reduce import downsample
 from homolog.registration.settings import SETTINGS
@@ -22,7 +22,7 @@ def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
     source, flip = problem.normalised()[0], (-1, 1, 1)
     cloud = downsample(replace(source, points=source.points * flip), pair.clouds[0].frame.unit)
     free = replace(problem, landmarks=None, up=problem.up and (problem.up[0] * flip, problem.up[1]))
-    other = quick_search(pair_up(describe(cloud, free.model, free.workers), pair.sides[1], free))
+    other = quick_search(pair_up(describe(cloud, free.model, free.workers, 1), pair.sides[1], free))
     gain = other.evidence.share("on")[0].max() / (found.evidence.share("on")[0].max() + 1e-9)
     if other.odds[0] <= found.odds[0] + SETTINGS.mirror_odds or gain < 1.02:
         return judgement
@@ -35,12 +35,16 @@ def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
     return judgement._replace(verdict="ambiguous", reason=reason)
 
 
-def looks_mirrored(pair: DescribedPair) -> bool:
+def looks_mirrored(found: Hypotheses) -> bool:
     """Whether samples find better partners once reflected, by two standard errors. It is cheap."""
+    if found.evidence.same_points():  # no mirror image has them
+        return False
+    pair = found.pair
     own, theirs = pair.sides[pair.distance.smaller], pair.sides[1 - pair.distance.smaller]
     salient = np.argsort(-own.saliency, kind="stable")[: len(own.saliency) // 2 + 1]
     rows = salient[:: max(len(salient) // SETTINGS.mirror_samples, 1)]
-    reflected = encode(moments(own.cloud, rows) * MIRROR, pair.problem.model)[0]
-    keys = np.concatenate(theirs.descriptors).T
-    gains = (reflected @ keys).max(axis=1) - (own.descriptors[0, rows] @ keys).max(axis=1)
+    values, plain = moments(own.cloud, rows) * MIRROR, own.descriptors[:, rows]
+    reflected = encode(np.concatenate([values, values * FLIP][: len(plain)]), pair.problem.model)[0]
+    both = np.stack([reflected.reshape(plain.shape), plain])
+    gains = np.subtract(*(both @ np.concatenate(theirs.descriptors).T).max(axis=(1, 3)))
     return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(rows)))

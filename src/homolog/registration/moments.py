@@ -11,16 +11,13 @@ from typing import Any
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
-from homolog.geometry.neighbours import Tree, build_tree, within
+from homolog.geometry.neighbours import Tree, within
 from homolog.geometry.normals import frames_around
-from homolog.geometry.voxels import group_means, thin
 from homolog.registration.reduce import Samples
-from homolog.threads import SERIAL, Workers
 
 # Shell s peaks at KNOTS[s + 1] voxels. The outer shells are filled from clusters of samples.
 KNOTS = np.array([-1e9, 0.7, 1.6, 2.8, 4.2, 6.0, 8.5, 11.5])
 SHELLS, INNER_SHELLS = 6, 3
-CLUSTER_GAP = 1.8
 
 # For each order, each channel's parity in z. Orders above 0 hold real parts, then imaginary ones.
 PARITIES = (
@@ -43,43 +40,30 @@ CHANNELS = WIDTH // SHELLS
 # Neighbours are worked on in blocks. With every quantity at a constant offset in one flat array,
 # the compiler can prove that none overlap, and gives each neighbour a lane of a vector register.
 _LANES = 64
-_PART = 512  # samples that a thread takes at a time
 _WEIGHTS, _VALUES = 9, 12  # the block's rows: 9 of input, 3 of shell weights, then the channels
 _PLANE_MASS = 2 * np.pi * KNOTS[1:-1] * np.diff(KNOTS[1:], prepend=0)[1:]  # roughly
 
 
 def moments(
-    samples: Samples,
-    rows: np.ndarray | slice = slice(None),
-    frames: np.ndarray | None = None,
-    workers: Workers = SERIAL,
+    samples: Samples, rows: np.ndarray | slice = slice(None), frames: np.ndarray | None = None
 ) -> np.ndarray:
     """(rows, WIDTH) float32, channel by channel and within a channel shell by shell.
 
     `frames` are the rows' own, by default `frames_around` their normals.
     """
-    points = samples.points
+    points, clusters = samples.points, samples.clusters
     frames = frames_around(samples.normals[rows]) if frames is None else frames
-    traits = np.column_stack(
-        [samples.normals, samples.flatness, samples.roughness, np.ones(len(points))]
-    ).astype(np.float32)
-    picks, owners = thin(samples.tree, CLUSTER_GAP)
-    centres, sizes = group_means(points, owners)
-    clusters = build_tree(centres)
-    cluster_traits = traits[picks[clusters.order]]
-    cluster_traits[:, 5] = sizes[clusters.order]
+    traits = np.ones((len(points), 6), np.float32)  # the last is the mass
+    traits[:, :3], traits[:, 3], traits[:, 4] = samples.normals, samples.flatness, samples.roughness
+    cluster_traits = traits[clusters.picks]
+    cluster_traits[:, 5] = clusters.sizes
 
     sums = np.zeros((len(frames), CHANNELS, SHELLS), np.float32)
-    places, axes = points[rows], frames.astype(np.float32)
-
-    def gather(start: int) -> None:
-        part, found = slice(start, start + _PART), np.empty(len(points) + 1, np.int64)
-        asked = places[part], axes[part], KNOTS.astype(np.float32)
-        block = np.zeros((_VALUES + CHANNELS) * _LANES, np.float32)
-        _gather(samples.tree, traits, *asked, 0, sums[part], found, block)
-        _gather(clusters, cluster_traits, *asked, INNER_SHELLS, sums[part], found, block)
-
-    workers.map(gather, range(0, len(places), _PART))
+    asked = points[rows], frames.astype(np.float32), KNOTS.astype(np.float32)
+    found = np.empty(len(points) + 1, np.int64)
+    block = np.zeros((_VALUES + CHANNELS) * _LANES, np.float32)
+    _gather(samples.tree, traits, *asked, 0, sums, found, block)
+    _gather(clusters.tree, cluster_traits, *asked, INNER_SHELLS, sums, found, block)
     masses = sums[:, 0].copy()
     sums *= (1 / (masses + 0.1 * _PLANE_MASS)).astype(np.float32)[:, None]
     sums[:, 0] = 0.3 * np.log(masses / _PLANE_MASS + 0.2)
@@ -144,9 +128,8 @@ def _channels(block: np.ndarray, frame: np.ndarray, knots: np.ndarray) -> None:
         block[(_VALUES + channel + stride) * _LANES + lane] = value.imag * factor
 
     def hat(distance: Any, low: Any, peak: Any, high: Any) -> Any:
-        return max(
-            single(0), min((distance - low) / (peak - low), (high - distance) / (high - peak))
-        )
+        rise, fall = (distance - low) / (peak - low), (high - distance) / (high - peak)
+        return max(single(0), min(rise, fall))
 
     for lane in range(_LANES):
         dx, dy, dz = block[lane], block[_LANES + lane], block[2 * _LANES + lane]
@@ -159,9 +142,8 @@ def _channels(block: np.ndarray, frame: np.ndarray, knots: np.ndarray) -> None:
         block[(_WEIGHTS + 2) * _LANES + lane] = mass * hat(distance, k2, k3, k4)
 
         height, inverse = dx * nx + dy * ny + dz * nz, one / (distance + single(0.2))
-        w = complex(
-            (dx * ax + dy * ay + dz * az) * inverse, (dx * bx + dy * by + dz * bz) * inverse
-        )
+        x, y = dx * ax + dy * ay + dz * az, dx * bx + dy * by + dz * bz
+        w = complex(x * inverse, y * inverse)
         v = complex(mx * ax + my * ay + mz * az, mx * bx + my * by + mz * bz)
         z, m = height * inverse, mx * nx + my * ny + mz * nz
         step = height / (abs(height) + single(0.6))  # saturates, so that small relief shows

@@ -26,7 +26,7 @@ def features(evidence: Evidence) -> np.ndarray:
         counts, shares = evidence.tallies[:, np.argmin(evidence.sizes)] * worth, shares[:, :0]
     # Averaged samples coincide only by chance, and a scan has no outline.
     unused = () if evidence.sparse else ("touching", "coinciding", "closer", "flush", "outlined")
-    counts = counts[:, [name not in unused for name in TALLIES]]
+    counts = counts[:, [name not in (*unused, "blocking", "hidden") for name in TALLIES]]
     ratios, facing = counts[:, 1:] / (counts[:, :1] + 10), np.log(evidence.facing * worth + 1)
     return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing])
 

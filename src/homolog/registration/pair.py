@@ -1,52 +1,19 @@
 """Two clouds at one voxel, described, and what the later stages need to know of them together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from homolog.errors import InputError
 from homolog.geometry.frame import local_pose, world_pose
-from homolog.geometry.rigid import as_matrix, principal_axes
+from homolog.geometry.pose_distance import PoseDistance
 from homolog.registration.describe import SHARPNESS, Described, describe
 from homolog.registration.evidence import Tallied, tallied
-from homolog.registration.problem import Both, Problem
+from homolog.registration.problem import Problem
 from homolog.registration.reduce import Cloud, Normalised, choose_voxel, downsample
+from homolog.typing import Both
 
 _REFERENCES = 192  # samples that stand for a cloud in the background likelihood
-
-
-def spokes_of(cloud: Cloud) -> tuple[np.ndarray, float]:
-    """(4, 4) the cloud's scaled axes and centre, which move as its points do; and its radius."""
-    centre, spreads, axes = principal_axes(cloud.points)
-    # The floor keeps a turn about a thin shape's long axis from passing for no change.
-    spokes = as_matrix(axes * np.sqrt(spreads + 0.1 * spreads.sum()), centre)
-    return spokes, float(np.sqrt(spreads.sum() + 1e-9))
-
-
-class PoseDistance:
-    """How far two poses move the smaller cloud apart, in its radii: for a turn, about its angle."""
-
-    def __init__(self, source: Cloud, target: Cloud) -> None:
-        self.smaller = int(len(source.points) > len(target.points))
-        self._spokes, self.radius = spokes_of((source, target)[self.smaller])
-
-    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        a, b = (self._embedded(poses) for poses in (first, second))
-        squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-        return np.sqrt(squares.clip(0)) / self.radius
-
-    def distinct(self, poses: np.ndarray, gap: float) -> np.ndarray:
-        """The indices of the poses that have no earlier one within `gap`."""
-        close, free, kept = self.between(poses, poses) < gap, np.ones(len(poses), bool), []
-        for index in range(len(poses)):
-            if free[index]:
-                kept.append(index)
-                free &= ~close[index]
-        return np.array(kept, int)
-
-    def _embedded(self, poses: np.ndarray) -> np.ndarray:
-        poses = np.linalg.inv(poses) if self.smaller else poses
-        return (poses[:, :3] @ self._spokes).reshape(-1, 12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,22 +53,24 @@ def reduce_pair(problem: Problem, size: float = 1.0, finer: float = 1.0) -> tupl
 
 def describe_pair(problem: Problem, clouds: tuple[Cloud, Cloud]) -> DescribedPair:
     def described(side: int) -> Described:
-        key = clouds[side], problem.model
-        return problem.shapes[side].cached(key, lambda: describe(*key, problem.workers))
+        key = clouds[side], problem.model, problem.workers, 1 + side
+        return problem.shapes[side].cached((*key[:2], side), lambda: describe(*key))
 
-    return pair_up(*problem.workers.both(described), problem)
+    return pair_up(described(0), described(1), problem)
 
 
 def pair_up(source: Described, target: Described, problem: Problem) -> DescribedPair:
+    source = replace(source, descriptors=source.descriptors[:1], arrows=source.arrows[:1])
+
     def facing(side: int) -> tuple[np.ndarray, Tallied]:
         own, other = (target, source) if side else (source, target)
         references = other.descriptors[:, other.cloud.shuffled[:_REFERENCES]]
-        scores = own.descriptors[0] @ (SHARPNESS * np.concatenate(references).T)
-        background = np.log(np.exp(scores, out=scores).mean(axis=1))
+        scores = (SHARPNESS * np.concatenate(references)) @ own.descriptors.mT
+        background = np.log(np.exp(scores, out=scores).mean(axis=(0, 1)))
         return background, tallied(own, background)
 
     (a, first), (b, second) = problem.workers.both(facing)
-    distance = PoseDistance(source.cloud, target.cloud)
+    distance = PoseDistance(source.cloud.points, target.cloud.points)
     return DescribedPair(problem, (source, target), (a, b), (first, second), distance)
 
 
@@ -110,6 +79,5 @@ def _check_voxel(shape: Normalised, name: str, voxel: float) -> None:
     least = max(0.5 * shape.spacing, shape.suited_voxel / 8)
     if not least <= voxel <= max(20 * shape.suited_voxel, 2 * suited):  # 20 leaves 7 samples
         fault = "small" if voxel < least else "large"
-        raise InputError(
-            f"{name}: voxel {voxel:g} is too {fault} for it; about {suited:.2g} would suit"
-        )
+        advice = f"about {suited:.2g} would suit"
+        raise InputError(f"{name}: voxel {voxel:g} is too {fault} for it; {advice}")

@@ -27,13 +27,8 @@ def paper_pose(
 
     With no match at all the pose is the identity, as published.
     """
-    if model.architecture != "rgm":
-        raise InputError(
-            f"{model.path}: method 'paper' needs an rgm model, and this is a "
-            f"{model.architecture}; make one with `homolog train` or `homolog import-weights`"
-        )
-    rng = np.random.default_rng(seed)
-    return estimate(model.run_pair, model.settings, source_points, target_points, rng, both_ways)
+    network, rng = model.checked("rgm").run_pair, np.random.default_rng(seed)
+    return estimate(network, model.settings, source_points, target_points, rng, both_ways)
 
 
 def estimate(

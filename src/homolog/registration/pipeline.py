@@ -102,7 +102,7 @@ def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Regist
         pair = describe_pair(problem, clouds)
     found = search(pair, proposers)
     with stage("refine"):
-        mirrored = problem.workers.later(lambda: looks_mirrored(found.pair))
+        mirrored = problem.workers.later(lambda: looks_mirrored(found))
         residuals = _finished(found)
     with stage("judge"):
         judgement = judge(found, residuals)
@@ -169,5 +169,5 @@ def _as_published(problem: Problem, path: PathLike | None) -> Registration:
     found = assess(pair, pair.in_voxels(transform[None]), "paper")
     residuals = measure(pair, *real_points(pair), found.poses[0])
     judgement = judge(found, residuals)
-    judgement = with_mirror_check(judgement, found) if looks_mirrored(pair) else judgement
+    judgement = with_mirror_check(judgement, found) if looks_mirrored(found) else judgement
     return replace(lift(found, residuals, judgement), transform=transform)

@@ -13,9 +13,7 @@ from homolog.registration.reduce import Normalised, normalise
 from homolog.shape import Method
 from homolog.stages import StageLog
 from homolog.threads import SERIAL, Workers
-from homolog.typing import Direction, LandmarkPairs, PathLike
-
-Both = tuple[np.ndarray, np.ndarray]  # of the source, and of the target
+from homolog.typing import Both, Direction, LandmarkPairs, PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +46,7 @@ def network_for(method: Method, path: PathLike | None) -> Model | None:
     """The model that describes the samples."""
     if method in ("classical", "paper"):
         return None
-    model = load_model(path, "register", 1)  # our own threads share out its passes
-    if model.architecture != "registrar":
-        raise InputError(f"{model.path}: an {model.architecture} model needs method 'paper'")
-    return model
+    return load_model(path, "register", 1).checked("registrar")  # our threads share out its passes
 
 
 def checked_up(up: Direction | tuple[Direction, Direction] | None) -> Both | None:

@@ -17,6 +17,7 @@ from homolog.geometry.rigid import (
 )
 from homolog.registration.correspondences import correspond
 from homolog.registration.describe import describe
+from homolog.registration.graph import graph_priors
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.pair import DescribedPair, describe_pair, pair_up, reduce_pair
 from homolog.registration.problem import Problem
@@ -40,14 +41,14 @@ def matched_poses(pair: DescribedPair, effort: Effort, **guides: Any) -> np.ndar
 def paired_poses(pair: DescribedPair, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Poses from any paired (m, 3) positions in the files' coordinates, most of them false."""
     start, end = pair.clouds[0].frame.local(source), pair.clouds[1].frame.local(target)
-    return _supported_poses(
-        pair, Correspondences(start, end, None, np.ones(len(end))), SETTINGS.wide
-    )
+    matches = Correspondences(start, end, None, np.ones(len(end)))
+    return _supported_poses(pair, matches, SETTINGS.wide)
 
 
 def _supported_poses(pair: DescribedPair, matches: Correspondences, effort: Effort) -> np.ndarray:
     poses, support = consensus_poses(matches, effort.seeds, SETTINGS.consensus)
-    poses = poses[np.argsort(-support, kind="stable")]
+    order = np.argsort(-support, kind="stable")
+    poses = poses[order[support[order] >= effort.least_support * support.max()]]
     return poses[pair.distance.distinct(poses, SETTINGS.same / 2)[: effort.poses]]
 
 
@@ -87,7 +88,11 @@ def _descriptors(problem: Problem, found: Hypotheses) -> Proposals:
 
 
 def _graph(problem: Problem, found: Hypotheses) -> Proposals:
-    return Proposals(matched_poses(found.pair, SETTINGS.quick, graph=True))
+    """RGM's two passes: with no pose, and from each of the leaders."""
+    assert problem.model is not None
+    pair, leaders = found.pair, found.answers(SETTINGS.graph_starts)
+    passes = (graph_priors(pair.clouds, problem.model, pose) for pose in (None, *leaders))
+    return Proposals(np.vstack([matched_poses(pair, SETTINGS.quick, priors=p) for p in passes]))
 
 
 def _half_turns(problem: Problem, found: Hypotheses) -> Proposals:
@@ -99,19 +104,17 @@ def _more_descriptors(problem: Problem, found: Hypotheses) -> Proposals:
 
 
 def _classical(problem: Problem, found: Hypotheses) -> Proposals:
-    sides = problem.workers.both(lambda k: describe(found.pair.clouds[k], None, problem.workers))
-    pair = pair_up(*sides, replace(problem, model=None))
+    sides = [describe(found.pair.clouds[k], None, problem.workers, 1 + k) for k in (0, 1)]
+    pair = pair_up(sides[0], sides[1], replace(problem, model=None))
     return Proposals(matched_poses(pair, SETTINGS.classical))
 
 
 def _second_pass(problem: Problem, found: Hypotheses) -> Proposals:
     """Walls and symmetries often give a wrong pose the right rotation; match again under it."""
-    turns = as_matrix(closest_rotation(found.poses[:16, :3, :3]))
-    turns = turns[found.pair.distance.distinct(turns, 3 * SETTINGS.same)[: SETTINGS.rotations]]
-    poses = (
-        matched_poses(found.pair, SETTINGS.second_pass, rotation=each[:3, :3]) for each in turns
-    )
-    return Proposals(np.concatenate(list(poses)))
+    pair, turns = found.pair, as_matrix(closest_rotation(found.poses[:16, :3, :3]))
+    turns = turns[pair.distance.distinct(turns, 3 * SETTINGS.same)[: SETTINGS.rotations], :3, :3]
+    poses = [matched_poses(pair, SETTINGS.second_pass, rotation=each) for each in turns]
+    return Proposals(np.vstack(poses))
 
 
 def _variants(problem: Problem, found: Hypotheses) -> Proposals:
@@ -131,8 +134,7 @@ def _local_search(count: int, turn: float, slides: list[float], icp: bool = True
 
     def propose(problem: Problem, found: Hypotheses) -> Proposals:
         pair, moves = found.pair, ([turn, -turn], [*slides, *np.negative(slides)])
-        starts = found.poses[pair.distance.distinct(found.poses[:16], 2 * SETTINGS.same)[:count]]
-        poses = np.concatenate([variants(pair, start, *moves) for start in starts])
+        poses = np.concatenate([variants(pair, start, *moves) for start in found.answers(count)])
         return Proposals(poses, [SETTINGS.local if icp else Schedule((), 0.0)])
 
     return Proposer("local search", propose, lambda p, f: _unsure(p, f) and f.evidence.sparse)

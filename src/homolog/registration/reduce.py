@@ -10,11 +10,22 @@ from homolog.geometry.frame import Frame
 from homolog.geometry.neighbours import Tree, build_tree, neighbour_distances
 from homolog.geometry.normals import Patches, fit_patches
 from homolog.geometry.sampling import face_areas, sample_faces
-from homolog.geometry.voxels import cell_keys, group, group_means, scrambled, thin, voxel_means
+from homolog.geometry.sight import Sight, likely_sight
+from homolog.geometry.voxels import (
+    Clusters,
+    cell_keys,
+    clustered,
+    group,
+    group_means,
+    scrambled,
+    thin,
+    voxel_means,
+)
 from homolog.registration.settings import SETTINGS
 from homolog.shape import Shape
 
 FEWEST_POINTS = 10
+CLUSTER_GAP = 1.8  # voxels; a part of the network's input
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +52,7 @@ class Samples:
     normals: np.ndarray  # (n, 3), of arbitrary sign
     flatness: np.ndarray  # (n,) 1 where the normal is sure; 0 on a line, or in a thicket
     roughness: np.ndarray  # (n,) the points' deviation from the patch's plane
+    clusters: Clusters  # which stand for the samples where those are far away
 
     @property
     def points(self) -> np.ndarray:
@@ -53,6 +65,7 @@ class Cloud(Samples):
     rim: np.ndarray  # (n,) how far the patch's mean lies to one side: high at the scan's edge
     shuffled: np.ndarray  # all rows, in an order whose every prefix is spread over the cloud
     sparse: bool  # the samples are the shape's own points
+    sight: Sight | None  # a sparse cloud is too thin to hide anything
 
 
 def normalise(shape: Shape, name: str = "the shape", seed: int = 0) -> Normalised:
@@ -61,12 +74,12 @@ def normalise(shape: Shape, name: str = "the shape", seed: int = 0) -> Normalise
     if len(points) < FEWEST_POINTS:
         cause = "all its points are identical" if len(points) == 1 else "too few distinct points"
         raise InputError(f"{name}: {cause}; a pose needs at least {FEWEST_POINTS} distinct points")
-    centre = np.median(points.T.copy(), axis=1, overwrite_input=True)
+    centre = _middle(points.T.copy())
     points = points - centre
     reach = np.maximum.reduce(np.abs(points.T, order="C"))  # squares nothing, so cannot overflow
-    radius = float(np.median(reach))
+    radius = float(_middle(reach))
     points = points.compress(reach < 1e9 * radius, axis=0) / radius
-    stretch = float(np.sqrt(np.median(np.einsum("ij,ij->i", points, points))))
+    stretch = float(np.sqrt(_middle(np.einsum("ij,ij->i", points, points))))
     points /= stretch
     # Ties are broken by the row, in the low bits: a sort that need not be stable is far faster.
     keys = cell_keys(points, 1 / 1024) << 24 | np.arange(len(points), dtype=np.uint64)
@@ -103,7 +116,9 @@ def downsample(shape: Normalised, voxel: float) -> Cloud:
     sideways = offsets - normals * np.einsum("ij,ij->i", offsets, normals)[:, None]
     frame, rim = Frame(shape.frame.centre, voxel), np.linalg.norm(sideways, axis=1)
     shuffled = np.argsort(tree.order)
-    return Cloud(tree, normals, flatness, np.sqrt(least), frame, rim, shuffled, bool(sparse))
+    sight = None if sparse else likely_sight(tree.points[shuffled], normals[shuffled])
+    fields = tree, normals, flatness, np.sqrt(least), clustered(tree, CLUSTER_GAP)
+    return Cloud(*fields, frame, rim, shuffled, bool(sparse), sight)
 
 
 def _surface_points(shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -118,6 +133,11 @@ def _surface_points(shape: Shape, rng: np.random.Generator) -> np.ndarray:
     if len(vertices) > most:
         return vertices[np.sort(rng.integers(len(vertices), size=most))]
     return vertices
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The upper median of the last axis, which numpy finds ten times faster than the median."""
+    return np.partition(values, values.shape[-1] // 2)[..., values.shape[-1] // 2]
 
 
 def _refuse_line(points: np.ndarray, name: str) -> None:

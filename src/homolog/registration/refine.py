@@ -1,6 +1,5 @@
 """ICP: many rough poses on the samples, and the chosen one on the real points."""
 
-from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +76,7 @@ def examine(
     workers = pair.problem.workers
 
     def shares(poses: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(poses, max(min(workers.count, len(poses) // 2), 1))
+        return np.array_split(poses, max(min(workers.count, len(poses) // 3), 1))
 
     poses = np.concatenate(workers.map(lambda some: polish(pair, some, schedule), shares(poses)))
     poses = poses[pair.distance.distinct(poses, SETTINGS.duplicate)]
@@ -103,7 +102,7 @@ def real_points(pair: DescribedPair) -> tuple[RealPoints, RealPoints]:
         factor = max(len(cloud.points) // (2 * len(other.points)), 1)
         return real_points_of(cloud, tree, SETTINGS.fine_probes * factor)
 
-    return pair.problem.workers.both(of)
+    return of(0), of(1)
 
 
 def spacing_of(pair: DescribedPair) -> float:
@@ -117,11 +116,10 @@ def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndar
     same_points, motions = found.evidence.same_points(), motions_of(found.pair)
     point_weight = 0.25 if same_points else 0.04 * found.evidence.sparse
     directions = Icp(source.probes, target.tree, 1), Icp(target.probes, source.tree, 1, True)
-    poses, height, reach, workers = found.poses[:1], 0.6, 1.5, found.pair.problem.workers
-    spacing = spacing_of(found.pair)
+    poses, height, reach, spacing = found.poses[:1], 0.6, 1.5, spacing_of(found.pair)
     for _ in range(SETTINGS.fine_steps):
         weighting = Weighting(height, reach, point_weight)
-        equations = np.add(*workers.map(methodcaller("equations", poses, weighting), directions))
+        equations = np.add(*(each.equations(poses, weighting) for each in directions))
         noise = np.sqrt(equations[0, 7, 7] / (np.trace(equations[0, 3:6, 3:6]) + 1e-12))
         before, poses = poses, step(poses, equations, motions)
         height = float(np.clip(4 * noise, max(0.3 * height, 1e-6), 0.6))

@@ -91,6 +91,5 @@ class Registration:
 
 def check_rival(number: int, count: int) -> None:
     if number > count:
-        raise InputError(
-            f"rival {number}: the best pose has {count or 'no'} rival{'s' * (count != 1)}"
-        )
+        known = f"{count or 'no'} rival{'s' * (count != 1)}"
+        raise InputError(f"rival {number}: the best pose has {known}")

@@ -16,6 +16,7 @@ class Effort(NamedTuple):
     partners: int  # for each
     seeds: int  # groups of compatible correspondences
     poses: int  # the best supported of their poses, which are refined and weighed
+    least_support: float = 0.0  # as a share of the best pose's
 
 
 class Schedule(NamedTuple):
@@ -33,18 +34,19 @@ class Settings(NamedTuple):
     working_points: int = 300_000  # a larger cloud is sampled at random, which bounds the time
     mesh_points: int = 60_000  # on a mesh's faces: about 20 a sample
     few_points: int = 2500  # a cloud this small cannot spare any, so each becomes a sample
-    cells: int = 3600  # voxels that a typical shape fills, for about 2,700 samples
+    cells: int = 2800  # voxels that a typical shape fills, for about 2,100 samples
     largest_ratio: float = 4.0  # of voxels, so the larger shape has at most 16 times those samples
     sample_gap: float = 0.8  # leaves about one sample to a square voxel
     patch_radius: float = 2.0  # for normals: about 12 samples
     # Propose
-    quick: Effort = Effort(350, 1, 30, 8)  # enough for most pairs that share a third
+    quick: Effort = Effort(300, 1, 24, 8, 0.1)  # enough for most pairs that share a third
     wide: Effort = Effort(1000, 2, 200, 48)
     classical: Effort = Effort(700, 1, 60, 16)
     second_pass: Effort = Effort(600, 1, 40, 8)  # for each rotation
     rotations: int = 3  # of the best hypotheses, that get a second pass
     map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
     map_partners: int = 4  # times as many, since a map has that many more lookalikes
+    graph_starts: int = 3  # hypotheses that RGM makes a second pass from
     graph_weight: float = 0.5  # of RGM's log matching, beside the descriptors' log-likelihood
     # Sampling moves a match by about a voxel, and turns it by about 20 degrees.
     consensus: Tolerances = Tolerances(length=1.5, degrees=50.0, inlier=2.0)
@@ -56,9 +58,7 @@ class Settings(NamedTuple):
     # Refine
     rough: Schedule = Schedule((2.5, 2.0, 1.5, 1.5), 0.15)  # a proposal is about 2 voxels off
     thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01)
-    local: Schedule = Schedule(
-        (2.0, 1.5, 1.5), 0.01, True
-    )  # must not undo the slide that it follows
+    local: Schedule = Schedule((2.0, 1.5, 1.5), 0.01, True)  # must not undo the slide before it
     # A long reach mends a rough start, but can drag a good one away.
     from_start: tuple[Schedule, ...] = _narrowing(2, 5), _narrowing(4, 10), _narrowing(9, 20)
     outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they

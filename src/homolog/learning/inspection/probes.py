@@ -17,7 +17,7 @@ from homolog.matching.paper import sampled_and_centred
 from homolog.matching.reduction import reduce_shape
 from homolog.matching.tokens import tokenise
 from homolog.prepared import Prepared
-from homolog.registration.describe import token_inputs
+from homolog.registration.graph import token_inputs
 from homolog.registration.pair import reduce_pair
 from homolog.registration.paper import network_inputs, network_sample
 from homolog.registration.problem import Problem

@@ -129,8 +129,10 @@ def poses_found(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool
     poses = matched_poses(pair, EFFORT)
     if truth is not None and offer_truth:
         poses = np.concatenate([poses, truth[None]])
-    again = next(each.propose for each in PROPOSERS if each.name == "variants")
-    found = search(pair, [Proposer("first", lambda *_: Proposals(poses)), Proposer("again", again)])
+    named = {each.name: each for each in PROPOSERS}  # of the local searches, the last
+    first = Proposer("first", lambda *_: Proposals(poses))
+    again = Proposer("again", named["variants"].propose)
+    found = search(pair, [first, named["second pass"], again, named["local search"]])
     if truth is not None and found.evidence.sparse:  # near misses that the local search must refuse
         near = variants(pair, truth, [0.3, -0.3], [0.15, -0.15, 0.35, -0.35])
         found = (found + examine(pair, near, SETTINGS.local)).ranked()
@@ -155,7 +157,7 @@ def gather(
             if truth is not None:
                 errors = pairs[0].distance.between(truth[None], poses)[0]
             for pair, own in zip(pairs, trials, strict=True):
-                evidence = weigh(*pair.tallied, poses)
+                evidence = weigh(pair.clouds, pair.tallied, poses)
                 own[evidence.kind].append(Trial(evidence, errors))
     return trials
 

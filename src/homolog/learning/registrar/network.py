@@ -7,9 +7,11 @@ from torch import Tensor, nn
 
 from homolog.learning.registrar.descriptor import Descriptor
 from homolog.learning.settings import require, require_positive
+from homolog.registration.graph import REACH
 from homolog.registration.moments import FLIP
 
 _RELATIONS = 4
+_NEARNESS = 6.0  # the log odds that a first pose adds to a pair of tokens which it lays together
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ def relations(tokens: Tensor) -> Tensor:
     return torch.stack([distances, (normals @ normals.mT).abs(), heights, heights.mT], 1)
 
 
+def nearness(tokens: Tensor) -> Tensor:
+    """(batch, n, n) log odds from the gaps between the two clouds; 0 where they lie apart."""
+    source, target = (tokens[..., :3] / REACH).chunk(2)
+    squares = (source * source).sum(-1, keepdim=True) + (target * target).sum(-1)[:, None]
+    gaps = (squares - 2 * source @ target.mT).clamp(1e-3, 1.0).sqrt()
+    return _NEARNESS * (1 - gaps) ** 2
+
+
 class Layer(nn.Module):
     """Attention within a cloud, steered by its geometry, or else across to the other cloud."""
 
@@ -49,18 +59,22 @@ class Layer(nn.Module):
             slopes[:, 0] = -torch.logspace(0.5, -0.2, heads)
             self.slopes = nn.Parameter(slopes)
 
-    def weights(self, nodes: Tensor, other: Tensor, related: Tensor | None) -> Tensor:
+    def weights(
+        self, nodes: Tensor, other: Tensor, related: Tensor | None, near: Tensor | None = None
+    ) -> Tensor:
         query, key = self._by_head(self.query(nodes)), self._by_head(self.key(other))
         scores = query * query.shape[-1] ** -0.5 @ key.mT
         if related is not None:
             scores = scores + (self.slopes @ related.flatten(2)).reshape(scores.shape)
+        elif near is not None:
+            scores = scores + torch.cat([near, near.mT])[:, None]
         return scores.softmax(-1)
 
-    def forward(self, nodes: Tensor, related: Tensor | None = None) -> Tensor:
+    def forward(self, nodes: Tensor, related: Tensor | None, near: Tensor | None = None) -> Tensor:
         """`nodes` (2 * batch, n, width) holds the sources, then the targets."""
         normed = self.norm(nodes)
         other = torch.cat(normed.chunk(2)[::-1]) if related is None else normed
-        mixed = self.weights(normed, other, related) @ self._by_head(self.value(other))
+        mixed = self.weights(normed, other, related, near) @ self._by_head(self.value(other))
         nodes = nodes + self.output(mixed.transpose(1, 2).flatten(2))
         return nodes + self.contract(self.expand(self.second_norm(nodes)).relu())
 
@@ -109,21 +123,23 @@ class Registrar(nn.Module):
 
         `moments` (n, channels) give descriptors (n, d), arrows (n, 2a) and log odds (n,).
         `token_moments` (2 * batch, t, channels) and `tokens` (2 * batch, t, 6), sources first,
-        give the soft matching (batch, t + 1, t + 1).
+        give the soft matching (batch, t + 1, t + 1). In a first pass the two clouds lie apart;
+        in a second, a pose has laid them together.
         """
         descriptors, arrows, odds = self.local(moments)
-        return descriptors, arrows, odds, self.match(self.nodes(token_moments, tokens))
+        near = nearness(tokens)
+        return descriptors, arrows, odds, self.match(self.nodes(token_moments, tokens, near), near)
 
     def node_inputs(self, moments: Tensor) -> Tensor:
         with torch.no_grad():  # the local network learns from its own, denser loss
             up, down = self.local.features(torch.stack([moments, moments * self.flip])).unbind()
         return self.embed(torch.cat([up + down, (up - down).abs()], -1))
 
-    def nodes(self, moments: Tensor, tokens: Tensor) -> Tensor:
+    def nodes(self, moments: Tensor, tokens: Tensor, near: Tensor | None = None) -> Tensor:
         """Learn each cloud's graph in the light of the other, and convolve over it."""
         nodes, related = self.node_inputs(moments), relations(tokens)
         for number, layer in enumerate(self.edge_generator):
-            nodes = layer(nodes, None if number % 2 else related)
+            nodes = layer(nodes, None if number % 2 else related, near=near)
         nodes = self.norm(nodes)
         return self.edges(nodes, related) @ self.message(nodes).relu() + self.own(nodes)
 
@@ -131,10 +147,10 @@ class Registrar(nn.Module):
         ends = self.edge(nodes)
         return (ends * ends.shape[-1] ** -0.5 @ ends.mT - 2 * related[:, 0]).softmax(-1)
 
-    def match(self, nodes: Tensor) -> Tensor:
+    def match(self, nodes: Tensor, near: Tensor) -> Tensor:
         source, target = nodes.chunk(2)
         affinity = source @ (self.affinity + self.affinity.T) @ target.mT
         centred = affinity - affinity.mean((1, 2), keepdim=True)
         spread = ((centred * centred).mean((1, 2), keepdim=True) + 1e-5).sqrt()
-        scores = centred * (4 * self.gain / spread)
+        scores = centred * (4 * self.gain / spread) + near
         return sinkhorn(scores, self.slack(nodes) + 4, self.settings.sinkhorn_rounds)

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from homolog.geometry.neighbours import build_tree, nearest
+from homolog.geometry.neighbours import Tree, build_tree, nearest
 from homolog.geometry.normals import frames_around
+from homolog.geometry.rigid import as_matrix, rotation_about
 from homolog.geometry.spread import farthest_points
 from homolog.learning.registrar.views import EXACT, NORMAL, POINT, Sampled, as_samples
+from homolog.registration.graph import placed
 from homolog.registration.moments import moments
 from homolog.registration.reduce import Samples
 
@@ -45,24 +47,33 @@ def example(
     between = frames[1][:, :2] @ frames[0][:, :2].mT
     turn = np.stack([between[:, 0, 0] + between[:, 1, 1], between[:, 1, 0] - between[:, 0, 1]], 1)
 
-    sides = []
-    for side, samples in enumerate((source, target)):
-        picks = _tokens(samples, tokens, rng)
-        all_frames = np.vstack([frames[side], frames_around(samples.normals[picks])])
-        values = moments(samples, np.concatenate([rows[side], picks]), all_frames)
-        points = samples.points[picks]
-        sides.append(
-            {
-                "moments": values[:anchors],
-                "places": exact[side][rows[side]],
-                "token_moments": values[anchors:],
-                "tokens": np.hstack([points - points.mean(0), samples.normals[picks]]),
-                "token_places": points,
-                "token_seen": nearest(trees[1 - side], points, 1.5)[0] >= 0,
-            }
-        )
-    stacked = {key: np.stack([side[key] for side in sides]) for key in sides[0]}
-    return stacked | {"turn": turn[None] / 2, "too_close": np.array([0.4 if scene.shared else 1.6])}
+    both = source, target
+    described = {
+        "moments": np.stack([moments(both[k], rows[k], frames[k]) for k in (0, 1)]),
+        "places": np.stack([exact[k][rows[k]] for k in (0, 1)]),
+        "turn": turn[None] / 2,
+        "too_close": np.array([0.4 if scene.shared else 1.6]),
+    }
+    return described | _graph_example(both, trees, tokens, rng) if tokens else described
+
+
+def _graph_example(
+    views: tuple[Samples, Samples], trees: list[Tree], count: int, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Half the examples are second passes, from a pose that is anything from close to wrong."""
+    picks = [(view, _tokens(view, count, rng)) for view in views]
+    tokens = np.stack([np.c_[view.points, view.normals][rows] for view, rows in picks])
+    places, pose = tokens[..., :3], None
+    if rng.random() < 0.5:
+        miss, centre = np.exp(rng.normal(0, 0.7)), places[0].mean(0)
+        turn = rotation_about(rng.normal(0, 0.13 * miss, 3))
+        pose = as_matrix(turn, centre - turn @ centre + rng.normal(0, 2 * miss, 3))
+    return {
+        "token_moments": np.stack([moments(view, rows) for view, rows in picks]),
+        "tokens": placed(tokens, pose),
+        "token_places": places,
+        "token_seen": np.stack([nearest(trees[1 - k], places[k], 1.5)[0] >= 0 for k in (0, 1)]),
+    }
 
 
 def _two_views(scene: Sampled, rng: np.random.Generator) -> list[np.ndarray] | None:

@@ -64,6 +64,8 @@ def object_scans(mesh: Mesh, rng: np.random.Generator, count: int) -> list[np.nd
 
 
 def sparse_clouds(mesh: Mesh, rng: np.random.Generator, count: int) -> Scene:
+    if rng.random() < 0.25:  # plates and rods, whose points crowd so that noise hides the spacing
+        mesh = mesh.placed(rng.permutation(np.r_[1, np.exp(rng.uniform(-2.3, 0, 2))]))
     size, shared = int(rng.uniform(700, 1500)), rng.random() < 0.5
     total = size if shared else 2 * size
     if rng.random() < 0.4:

@@ -38,11 +38,14 @@ class DataSettings:
     own: int = 300  # the most scenes made from a user's folder, which replace all of those
     views: int = 4  # of a scene
     pairs: int = 4  # in a step
+    graph_pairs: int = 4  # the most of those that also train the graph matching, which costs more
     anchors: int = 256  # true matches in a pair
     validation_scenes: int = 10  # of each kind
 
     def __post_init__(self) -> None:
-        require_positive(self, "data", "own", "pairs", "anchors", "validation_scenes")
+        require_positive(
+            self, "data", "own", "pairs", "graph_pairs", "anchors", "validation_scenes"
+        )
         require(self.views >= 2, "data.views must be 2 or more")
         used = [
             min(getattr(self, kind), share) for kind, share in zip(KINDS, self.shares, strict=True)
@@ -112,21 +115,24 @@ class RegistrarTask(Task):
         edges = np.cumsum(list(self.shares.values()))
         draws = (np.arange(self.data.pairs) + rng.random()) / self.data.pairs * edges[-1]
         kinds = [list(self.shares)[place] for place in np.searchsorted(edges, draws)]
-        return self._stack([self.pools[kind] for kind in kinds], rng)
+        pools = [self.pools[kind] for kind in rng.permutation(kinds)]
+        return self._stack(pools, self.data.graph_pairs, rng)
 
-    def _stack(self, pools: list[list[Sampled]], rng: np.random.Generator) -> Batch:
-        examples = [self._example(pool, rng) for pool in pools]
+    def _stack(self, pools: list[list[Sampled]], graphs: int, rng: np.random.Generator) -> Batch:
+        examples = [self._example(pool, k < graphs, rng) for k, pool in enumerate(pools)]
         return {
-            key: torch.from_numpy(np.stack([each[key] for each in examples], 1))
+            key: torch.from_numpy(np.stack([each[key] for each in examples if key in each], 1))
             .flatten(0, 1)
             .float()
             for key in examples[0]
         }
 
-    def _example(self, pool: list[Sampled], rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def _example(
+        self, pool: list[Sampled], graph: bool, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
         for _ in range(200):
             scene = pool[rng.integers(len(pool))]
-            if found := example(scene, rng, self.data.anchors, self.network.tokens):
+            if found := example(scene, rng, self.data.anchors, graph * self.network.tokens):
                 return found
         raise InputError("the views of the training scenes do not overlap; are their poses right?")
 
@@ -137,7 +143,7 @@ class RegistrarTask(Task):
     def validate(self, network: nn.Module) -> dict[str, float]:
         rng, rows = np.random.default_rng(0), {}
         for kind, pool in self.held.items():
-            rows[kind] = figures(network, self._stack([pool] * 2 * len(pool), rng))
+            rows[kind] = figures(network, self._stack([pool] * 2 * len(pool), len(pool), rng))
         means = {
             key: float(np.mean([row[key] for row in rows.values()]))
             for key in ("local", "turn", "graph")

@@ -9,9 +9,10 @@ import numpy as np
 
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import random_rotation
+from homolog.geometry.voxels import clustered
 from homolog.io.atomic import atomic_write
 from homolog.learning.registrar.scenes import Scene
-from homolog.registration.reduce import Samples, choose_voxel, downsample, normalise
+from homolog.registration.reduce import CLUSTER_GAP, Samples, choose_voxel, downsample, normalise
 from homolog.shape import Shape
 
 FORMAT_VERSION = 1
@@ -50,7 +51,8 @@ def as_samples(view: np.ndarray) -> tuple[Samples, np.ndarray]:
     """The view as the library's samples, and their exact positions."""
     tree = build_tree(view[:, POINT])
     view = view[tree.order]
-    return Samples(tree, view[:, NORMAL], view[:, FLATNESS], view[:, ROUGHNESS]), view[:, EXACT]
+    traits = view[:, NORMAL], view[:, FLATNESS], view[:, ROUGHNESS]
+    return Samples(tree, *traits, clustered(tree, CLUSTER_GAP)), view[:, EXACT]
 
 
 def cached_scenes(
