@@ -110,9 +110,7 @@ def test_a_users_folder_replaces_the_synthetic_scenes(tmp_path, kind):
 
 def test_a_calibration_travels_in_the_model_file(tmp_path):
     shipped, points = load_model(None, "register").calibration, sampled(statue(), 300)
-    doubting = {
-        kind: table | {"bias": [b - 1000 for b in table["bias"]]} for kind, table in shipped.items()
-    }
+    doubting = {kind: table | {"bias": table["bias"] - 1000} for kind, table in shipped.items()}
     for name, tables, verdict in (("own", doubting, "failed"), ("none", {}, "good")):
         write_calibration(shipped_path("register"), tables, tmp_path / f"{name}.onnx")
         assert homolog.register(points, points, model=tmp_path / f"{name}.onnx").verdict == verdict
@@ -122,11 +120,6 @@ def test_a_calibration_travels_in_the_model_file(tmp_path):
 def test_fitted_odds_put_right_poses_first():
     trials = calibration.gather({"clouds": 3}, Stock(None), [None], 0)[0]["sparse"]
     table = calibration.fit_table(trials)
-    errors = [
-        each.errors[
-            (odds.features(each.evidence) @ table["weights"] + table["bias"]).max(1).argmax()
-        ]
-        for each in trials
-        if np.isfinite(each.errors).all()
-    ]
+    related = [each for each in trials if np.isfinite(each.errors).all()]
+    errors = [each.errors[odds.scored(each.evidence, table).argmax()] for each in related]
     assert np.median(errors) < 0.12

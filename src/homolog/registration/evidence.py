@@ -9,6 +9,7 @@ from homolog.geometry.hulls import Outlines, hull_planes
 from homolog.geometry.icp import carried
 from homolog.geometry.neighbours import Tree, closest, neighbour_distances
 from homolog.geometry.normals import frames_around
+from homolog.geometry.shared_points import chance_closeness
 from homolog.registration.describe import SHARPNESS, Described
 from homolog.registration.reduce import Cloud
 from homolog.registration.settings import SETTINGS
@@ -46,6 +47,7 @@ class Tallied(NamedTuple):
     descriptors: np.ndarray
     arrows: np.ndarray
     hull: np.ndarray  # (4, planes) outward normals, and how far along each the samples reach
+    closeness: float  # of another sampling of its surface
 
 
 class Evidence(NamedTuple):
@@ -54,6 +56,7 @@ class Evidence(NamedTuple):
     sizes: tuple[int, int]  # the two clouds' samples
     sparse: bool
     shown: tuple[float, ...]  # the share of each cloud that one viewpoint shows
+    chance: float  # the share of "near" that is "closer" if the clouds have no point in common
 
     def share(self, tally: str) -> np.ndarray:
         """(poses, 2) the tally as a share of each cloud."""
@@ -65,13 +68,14 @@ class Evidence(NamedTuple):
         lopsided = max(self.sizes) > SETTINGS.map_ratio * min(self.sizes)
         return "sparse" if self.sparse else "map" if lopsided else "dense"
 
-    def closeness(self) -> np.ndarray:
-        """(poses,) about 1/3 for two samplings of a surface, and up to 1 for the same points."""
-        return self.share("closer").sum(axis=1) / (self.share("near").sum(axis=1) + 0.02)
+    def coincidence(self) -> np.ndarray:
+        """(poses,) about 0 for two samplings of a surface, and up to 0.7 for the same points."""
+        near, closer = self.share("near").sum(axis=1), self.share("closer").sum(axis=1)
+        return (closer - self.chance * near) / (near + 0.05)
 
     def same_points(self) -> bool:
         """Whether the first pose pairs copies of the same points, not just of the same surface."""
-        return self.sparse and self.closeness()[0] > 0.45
+        return self.sparse and self.coincidence()[0] > SETTINGS.same_points
 
 
 def weigh(
@@ -96,19 +100,19 @@ def weigh(
             tallies[..., tally] = np.outer(sizes, np.exp(-0.5 * (gaps / width) ** 2).mean(axis=1))
     spread = np.linalg.eigvalsh(facing).mean(axis=0).clip(0)
     shown = tuple(each.sight.shown if each.sight else 0.0 for each in clouds)
-    return Evidence(tallies.swapaxes(0, 1), spread, sizes, sparse, shown)
+    chance = (sides[0].closeness + sides[1].closeness) / 2
+    return Evidence(tallies.swapaxes(0, 1), spread, sizes, sparse, shown, chance)
 
 
 def tallied(described: Described, background: np.ndarray) -> Tallied:
     cloud, salient = described.cloud, 1 / (1 + np.exp(-described.saliency))
-    frames = frames_around(cloud.normals).reshape(-1, 9)
-    gaps = np.zeros(len(frames))
+    frames, gaps, closeness = frames_around(cloud.normals), np.zeros(len(salient)), 0.0
     if cloud.sparse:
         gaps = neighbour_distances(cloud.tree, cloud.points, 2)[:, 1]
-    traits = np.column_stack([frames, cloud.flatness, cloud.rim, background, salient, gaps])
-    hull = hull_planes(cloud.points)
+        closeness = chance_closeness(cloud.tree, frames, gaps)
+    traits = np.c_[frames.reshape(-1, 9), cloud.flatness, cloud.rim, background, salient, gaps]
     looks = described.descriptors, described.arrows
-    return Tallied(cloud.tree, traits, *looks, hull)
+    return Tallied(cloud.tree, traits, *looks, hull_planes(cloud.points), closeness)
 
 
 @helper

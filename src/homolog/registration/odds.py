@@ -1,6 +1,6 @@
 """Turn a pose's evidence into its log odds of being right, against "none of these".
 
-The few hundred numbers of a calibration are fitted on synthetic pairs by
+A calibration is a logistic model with one small hidden layer, fitted on synthetic pairs by
 `homolog.learning.registrar.calibration`. A model carries its own; `classical.json` has the other.
 """
 
@@ -25,18 +25,27 @@ def features(evidence: Evidence) -> np.ndarray:
     if evidence.kind == "map":  # how much else the map holds says nothing
         counts, shares = evidence.tallies[:, np.argmin(evidence.sizes)] * worth, shares[:, :0]
     # Averaged samples coincide only by chance, and a scan has no outline.
-    unused = () if evidence.sparse else ("touching", "coinciding", "closer", "flush", "outlined")
-    counts = counts[:, [name not in (*unused, "blocking", "hidden") for name in TALLIES]]
+    unused = "touching", "coinciding", "closer", "flush", "outlined"
+    kept = [name not in (("blocking", "hidden") if evidence.sparse else unused) for name in TALLIES]
+    counts, extra = counts[:, kept], np.tile(np.sort(evidence.shown), (len(counts), 1))
+    if evidence.sparse:
+        surplus = evidence.coincidence()
+        extra = np.c_[
+            surplus, np.arcsinh(surplus * np.sqrt(counts[:, 0])), 0 * surplus + evidence.chance
+        ]
     ratios, facing = counts[:, 1:] / (counts[:, :1] + 10), np.log(evidence.facing * worth + 1)
-    return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing])
+    return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing, extra])
 
 
 def log_odds(evidence: Evidence, model: Model | None) -> np.ndarray:
-    table = _tables(model)[evidence.kind]
+    return scored(evidence, _tables(model)[evidence.kind])
+
+
+def scored(evidence: Evidence, table: dict[str, np.ndarray]) -> np.ndarray:
     # Beyond what the fit has seen, more of a thing says nothing more.
     values = features(evidence).clip(table["low"], table["high"])
-    # Two accounts of a right pose compete, such as "the same points" and "the same surface".
-    return np.logaddexp.reduce(values @ table["weights"] + table["bias"], axis=1)
+    hidden = np.maximum(values @ table["hidden"] + table["offsets"], 0)
+    return values @ table["weights"] + hidden @ table["mix"] + table["bias"]
 
 
 @lru_cache(maxsize=4)

@@ -152,11 +152,14 @@ def _size(found: Hypotheses) -> float:
 
 
 def _unsure(problem: Problem, found: Hypotheses) -> bool:
-    return problem.init is None and found.confidence < SETTINGS.sure
+    vague = found.evidence.sparse and not found.evidence.same_points()
+    return problem.init is None and found.confidence < (
+        SETTINGS.sure_if_sparse if vague else SETTINGS.sure
+    )
 
 
 def _may_be_symmetric(problem: Problem, found: Hypotheses) -> bool:
-    sure = problem.init is None and found.confidence >= SETTINGS.sure
+    sure = problem.init is None and not _unsure(problem, found)
     return sure and found.evidence.share("on")[0].max() > 0.5 and not found.evidence.same_points()
 
 

@@ -8,6 +8,7 @@ from homolog.geometry.hulls import Outlines
 from homolog.geometry.icp import Icp, Probes, Weighting, allowed_motions, step
 from homolog.geometry.neighbours import Tree, nearest
 from homolog.geometry.rigid import as_matrix, rotation_between
+from homolog.geometry.shared_points import softassign
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.pair import DescribedPair
 from homolog.registration.reduce import Cloud
@@ -129,7 +130,11 @@ def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndar
         change = (poses - before)[0, :3] * (15, 15, 15, 1)
         if np.abs(change).max() < 0.03 * noise + 1e-9:
             break
-    if found.evidence.sparse and not same_points:  # ICP is blind to what chose between slides
-        kept = assess(found.pair, poses).odds[0] > found.odds[0] - SETTINGS.finish_odds
-        return poses[0] if kept else found.poses[0]
-    return poses[0]
+    if same_points or not found.evidence.sparse:
+        return poses[0]
+    if noise > SETTINGS.crowding and found.evidence.coincidence()[0] > 0:
+        points, scale = (source.tree.points, target.tree.points), found.pair.problem.scale
+        return levelled(found.pair, softassign(*points, found.poses[0], 0.5, scale)[None])[0]
+    # ICP is blind to what chose between slides.
+    kept = assess(found.pair, poses).odds[0] > found.odds[0] - SETTINGS.finish_odds
+    return poses[0] if kept else found.poses[0]

@@ -63,6 +63,8 @@ class Settings(NamedTuple):
     from_start: tuple[Schedule, ...] = _narrowing(2, 5), _narrowing(4, 10), _narrowing(9, 20)
     outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they
     outline_width: float = 0.25  # of the reach; outlines that differ by more were cut differently
+    same_points: float = 0.12  # the coincidence at which the closest point is mostly the copy
+    crowding: float = 0.15  # with more noise, copies are matched one to one, not by ICP
     finish_odds: float = 1.0  # logarithm; what a sparse pose may lose in the last refinement
     coarse_probes: int = 500  # samples that ICP moves
     fine_probes: int = 2000  # real points, likewise
@@ -77,6 +79,7 @@ class Settings(NamedTuple):
     duplicate: float = 0.04  # one hypothesis, found twice
     same: float = 0.12  # one answer: about 7 degrees
     sure: float = 0.95  # a chance of being right that ends the search
+    sure_if_sparse: float = 0.998  # a half turn often fits too, unless the points coincide
     good: float = 0.65  # the least for "good"; about 2% of the synthetic pairs above it are wrong
     plausible: float = 0.5  # the least chance that any pose found is right, for "ambiguous"
     rival: float = 0.15  # the least share of the best pose's chance that makes a rival
