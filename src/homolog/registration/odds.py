@@ -29,9 +29,10 @@ def features(evidence: Evidence) -> np.ndarray:
     kept = [name not in (("blocking", "hidden") if evidence.sparse else unused) for name in TALLIES]
     counts, extra = counts[:, kept], np.tile(np.sort(evidence.shown), (len(counts), 1))
     if evidence.sparse:
-        surplus = evidence.coincidence()
+        # Coincidence says little until it passes its noise, and then settles the matter.
+        surplus = evidence.coincidence() * np.sqrt(counts[:, 0])
         extra = np.c_[
-            surplus, np.arcsinh(surplus * np.sqrt(counts[:, 0])), 0 * surplus + evidence.chance
+            surplus.clip(1, 3), surplus.clip(-1, 1), np.full(len(counts), evidence.chance)
         ]
     ratios, facing = counts[:, 1:] / (counts[:, :1] + 10), np.log(evidence.facing * worth + 1)
     return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing, extra])
