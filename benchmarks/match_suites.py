@@ -7,6 +7,7 @@ A suite is a folder of DATA in a layout that `homolog evaluate` reads, with a li
 """
 
 import argparse
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from homolog.evaluation.map_metrics import Ruler
 from homolog.evaluation.shape_sets import ShapeSet
 from homolog.geometry.rigid import random_rotation
 from homolog.matching import PROPOSERS
+from homolog.models.loader import shipped_path
 
 POINTS, BROKEN = 200, 15
 
@@ -58,6 +60,17 @@ def scores(data: Path, suite: str, count: int, seed: int, model: Path | None) ->
         yield Score(fit, scaled, fit.confidence[rows], errors.mean() / paths.diameter)
 
 
+def without_exchange(model: Path, output: Path) -> Path:
+    """A copy in which no token hears of the other shape. Needs the `train` extra."""
+    from homolog.learning.export import export, load_network
+
+    loaded = load_network(model)
+    for exchange in loaded.network.exchanges:
+        exchange.contract.weight.data.zero_()
+    export(loaded.network, "matcher", loaded.settings, output)
+    return output
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -67,9 +80,18 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--no-exchange", action="store_true", help="no attention across shapes")
     parser.add_argument("--proposers", action="store_true", help="count their runs and wins")
     parser.add_argument("--plot", type=Path, help="draw error against confidence into this file")
     options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.no_exchange:
+            model = options.model or shipped_path("match")
+            options.model = without_exchange(model, Path(folder, "alone.onnx"))
+        report(options)
+
+
+def report(options: argparse.Namespace) -> None:
     ran, won, curves = Counter[str](), Counter[str | None](), {}
     print("| Suite | Pairs | Error | AGE | Broken | `good` | `good` but broken |")
     for suite in options.suites:

@@ -13,7 +13,7 @@ def scans(tmp_path):
     """part.stl, and in scans/ a sound and a dented scan of it, in its frame. Gives the dent."""
     rng = np.random.default_rng(0)
     part = made.hub(rng, 24)
-    sound = made.scanned(part, rng, [made.table(part, 8)], count=5000)
+    sound = made.scanned(part, rng, [made.table(part, 8)], count=12_000)
     dented, middle = made.dented(sound, rng, 0.5, 8)
     homolog.write(tmp_path / "part.stl", made.mesh_of(part))
     homolog.write(tmp_path / "scans/sound.ply", sound.points)

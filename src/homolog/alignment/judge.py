@@ -74,7 +74,7 @@ def _doubt(voting: Voting, groups: np.ndarray, group: int) -> str:
     if not best or best[0].support < 0:
         return _UNRELATED
     doubt = elect(best, needed_score(len(groups))).doubt or "weak"
-    return _DOUBTS["slides" if doubt == "rival" and best[0].slides else doubt]
+    return _DOUBTS["slides" if doubt == "rival" and best[0].slides() else doubt]
 
 
 def _names(scans: list[Scan]) -> str:

@@ -44,6 +44,7 @@ class Settings:
     usual_clash: float = 0.15  # clashing over shared surface that noise and occlusion explain
     clash_weight: float = 4.0  # score lost for each factor of e beyond that
     most_penalty: float = 5.0  # on a trusted pair's join: a hull also holds what was not seen
+    slight_detail: float = 0.1  # of what counts as holding a motion: enough after a wide search
     # Refine
     graph_widths: tuple[float, ...] = (4, 4, 2, 1, 1)  # in `agreement`s, step by step
     neighbours: int = 8  # that each scan is refined against, besides those it was matched with

@@ -115,8 +115,7 @@ class Candidate:
             [shared_and_clashing(scene.scans[a], scene.scans[b], p) for (a, b), p in placed], 0
         )
 
-    @cached_property
-    def slides(self) -> bool:
+    def slides(self, leeway: float = 1.0) -> bool:
         """Whether all that the voters share could slide along itself, as a plane or tube can."""
         scene, ends = self.voting.scene, self.voters.ends[: SETTINGS.voters]
         points, normals, flatness = [], [], []
@@ -135,7 +134,7 @@ class Candidate:
             axis=None if scene.ups is None else frame[:3, :3] @ scene.ups[target]
         )
         own, theirs = np.concatenate(normals, axis=1)
-        return bool(len(free_motions(np.concatenate(points), own, theirs, weights, motions)))
+        return bool(len(free_motions(np.concatenate(points), own, theirs, weights, motions, leeway)))
 
     def miss(self, motion: np.ndarray) -> float:
         """How far another motion of the moving set is from this one's best vote, in radii."""
@@ -182,8 +181,9 @@ def elect(candidates: list[Candidate], needed: float) -> Result:
         return Result(None, "rival")
     if not _leads(best, others, SETTINGS.margin):
         return Result(None, "rival")
-    # Only a wide search tries the slides, and so shows that some detail speaks against them.
-    if not best.from_start and "wide" not in best.voters.efforts and best.slides:
+    # Only a wide search tries the slides, and so shows that a little detail speaks against them.
+    leeway = SETTINGS.slight_detail if "wide" in best.voters.efforts else 1.0
+    if not best.from_start and best.slides(leeway):
         return Result(None, "slides")
     return Result(best)
 

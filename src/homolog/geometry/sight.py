@@ -38,7 +38,7 @@ class Sight(NamedTuple):
 def likely_sight(points: np.ndarray, normals: np.ndarray) -> Sight:
     """`points` are about 1 apart, in an order whose every prefix is spread over the scan."""
     centre, spreads, axes = principal_axes(points)
-    radius, probes, normals = np.sqrt(spreads.sum()), points[:_PROBES], normals[:_PROBES]
+    radius, probes, normals = np.sqrt(max(spreads.sum(), 1)), points[:_PROBES], normals[:_PROBES]
     coarse = _PIXEL * np.sqrt(len(points) / len(probes))
     inward = np.vecdot(centre - probes, normals) / radius
 

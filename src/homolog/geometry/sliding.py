@@ -6,11 +6,17 @@ _FREE = 0.004  # a motion is free if less of its square carries the surface off 
 
 
 def free_motions(
-    points: np.ndarray, own: np.ndarray, theirs: np.ndarray, weights: np.ndarray, among: np.ndarray
+    points: np.ndarray,
+    own: np.ndarray,
+    theirs: np.ndarray,
+    weights: np.ndarray,
+    among: np.ndarray,
+    leeway: float = 1.0,
 ) -> np.ndarray:
     """(k, 6) turns and shifts, `among` those of `icp.allowed_motions`.
 
     Noise tilts each cloud's normals on its own, so it cancels in products of `own` and `theirs`.
+    A `leeway` under 1 leaves out the motions that a little detail holds.
     """
     cosines = np.vecdot(own, theirs)
     weights = weights * (np.abs(cosines) > 0.7) + 1e-9
@@ -26,6 +32,6 @@ def free_motions(
     whiten = np.linalg.solve(np.linalg.cholesky(among @ travelled @ among.T), among)
     shares, motions = np.linalg.eigh(whiten @ (held + held.T) @ whiten.T / 2)
     noise = weights @ (1 - np.minimum(cosines**2, 1))
-    free = motions[:, shares < _FREE + 0.05 * noise].T @ whiten
+    free = motions[:, shares < leeway * (_FREE + 0.05 * noise)].T @ whiten
     free[:, 3:] -= np.cross(free[:, :3], centre)
     return free

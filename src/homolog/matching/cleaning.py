@@ -67,7 +67,8 @@ def _clean_cloud(
     used = np.arange(len(points))
     if len(used) > settings.working_vertices:
         used = np.sort(rng.choice(used, settings.working_vertices, replace=False))
-    used = used[stray_scores(points[used]) < settings.stray]
+    if len(used) > settings.coarse_nodes:  # fewer show no surface to stray from
+        used = used[stray_scores(points[used]) < settings.stray]
     # A random sample clumps, and needs more neighbours to hold together.
     graph = nearest_graph(points[used], CLOUD_NEIGHBOURS + (len(used) >= 3000))
     piece = connected_components(graph, directed=False)[1]

@@ -113,7 +113,7 @@ def poses_found(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool
     if truth is not None and offer_truth:
         poses = np.concatenate([poses, truth[None]])
     named = {each.name: each for each in PROPOSERS}  # of the local searches, the last
-    first = Proposer("first", lambda *_: Proposals(poses))
+    first: Proposer = Proposer("first", lambda *_: Proposals(poses))
     again = Proposer("again", named["variants"].propose)
     found = search(pair, [first, named["second pass"], again, named["local search"]])
     if truth is not None and found.evidence.sparse:  # near misses that the local search must refuse
