@@ -4,6 +4,14 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 _NEIGHBOURS = 12
+_LIKELY, _CERTAIN = 2.2, 3.0  # scores
+_DIRTY = 0.03  # the share of certain strays that no clean cloud has
+
+
+def strays(points: np.ndarray) -> np.ndarray:
+    """None in a clean cloud, whose lonely points are real: fingertips, or the rim of an ear."""
+    scores = stray_scores(points)
+    return (scores > _LIKELY) & (np.mean(scores > _CERTAIN) > _DIRTY)
 
 
 def stray_scores(points: np.ndarray) -> np.ndarray:

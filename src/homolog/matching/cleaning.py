@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from homolog.geometry import mesh
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, sum_by
 from homolog.geometry.sampling import face_areas, sample_faces
-from homolog.geometry.strays import stray_scores
+from homolog.geometry.strays import strays
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.shape import Shape
 
@@ -68,7 +68,7 @@ def _clean_cloud(
     if len(used) > settings.working_vertices:
         used = np.sort(rng.choice(used, settings.working_vertices, replace=False))
     if len(used) > settings.coarse_nodes:  # fewer show no surface to stray from
-        used = used[stray_scores(points[used]) < settings.stray]
+        used = used[~strays(points[used])]
     # A random sample clumps, and needs more neighbours to hold together.
     graph = nearest_graph(points[used], CLOUD_NEIGHBOURS + (len(used) >= 3000))
     piece = connected_components(graph, directed=False)[1]

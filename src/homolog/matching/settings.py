@@ -24,7 +24,6 @@ class Settings:
     parallel_up_to: int = 2_000_000  # vertices; two larger shapes at once double the peak of memory
     longest_edge: float = 0.025  # about the fine nodes' spacing
     debris: float = 0.03  # the share of a shape that loose pieces may have and be left out
-    stray: float = 2.2  # the score above which a cloud's point is left out; 1 in 40 on a clean one
     fine_nodes: int = 1600
     coarse_nodes: int = 320
     detail_nodes: int = 12_000  # dense enough to describe a single limb
