@@ -10,7 +10,7 @@ from homolog.geometry.sinkhorn import transport_plan
 
 _PARTNERS = 12
 _SLACK = 0.3  # the weight of "no partner", against 1 for one at no distance
-_STEPS = 16
+_STEPS = 12
 
 
 def chance_closeness(tree: Tree, frames: np.ndarray, gaps: np.ndarray) -> float:
@@ -20,9 +20,9 @@ def chance_closeness(tree: Tree, frames: np.ndarray, gaps: np.ndarray) -> float:
     to their own neighbours. It is about 0.3 for points drawn at random, and more for even ones.
     Points count as near up to about 1.4, so lengths should be in voxels.
     """
-    slides = 2 * gaps.mean() * np.concatenate([frames[:, :2], -frames[:, :2]], axis=1)
+    slides = 2 * gaps.mean() * frames[:, :2]
     rows, distances = nearest(tree, (tree.points[:, None] + slides).reshape(-1, 3), np.inf)
-    products, near = gaps.repeat(4) * gaps[rows], np.interp(distances, (1.0, 1.8), (1.0, 1e-9))
+    products, near = gaps.repeat(2) * gaps[rows], np.interp(distances, (1.0, 1.8), (1.0, 1e-9))
     return float(np.average((products / (products + distances**2 + 1e-12)) ** 2, weights=near))
 
 

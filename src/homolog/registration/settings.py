@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     sample_gap: float = 0.8  # leaves about one sample to a square voxel
     patch_radius: float = 2.0  # for normals: about 12 samples
     # Propose
-    quick: Effort = Effort(300, 1, 24, 8, 0.1)  # enough for most pairs that share a third
+    quick: Effort = Effort(240, 1, 20, 6, 0.2)  # enough for most pairs that share a third
     wide: Effort = Effort(1000, 2, 200, 48)
     classical: Effort = Effort(700, 1, 60, 16)
     second_pass: Effort = Effort(600, 1, 40, 8)  # for each rotation
