@@ -1,6 +1,7 @@
 """Properties of the mesh, path and surface routines under matching."""
 
 import numpy as np
+import pytest
 import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, within
 from homolog.geometry.relief import agreement, relief
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import face_areas
+from homolog.geometry.strays import strays
 from homolog.geometry.surface import Regions, Surface
 
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
@@ -97,3 +99,14 @@ def test_relief_shows_a_bump_whatever_the_pose_and_the_normals_signs(rng):
     assert agreement(heights @ turn, turned) > 0.999
     near = normals @ normals[top] > 0.9
     assert agreement(heights[near], relief(graph, normals, normals)[near]) < 0.5
+
+
+@pytest.mark.parametrize("displaced", [0, 150])
+def test_strays_are_sought_only_in_a_cloud_that_has_many(displaced):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1000, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points[:displaced] += rng.normal(0, 0.3, (displaced, 3))
+    found = strays(points)
+    assert found[:displaced].sum() >= 0.25 * displaced
+    assert found[displaced:].sum() <= 0.1 * displaced

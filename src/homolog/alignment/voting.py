@@ -134,7 +134,9 @@ class Candidate:
             axis=None if scene.ups is None else frame[:3, :3] @ scene.ups[target]
         )
         own, theirs = np.concatenate(normals, axis=1)
-        return bool(len(free_motions(np.concatenate(points), own, theirs, weights, motions, leeway)))
+        return bool(
+            len(free_motions(np.concatenate(points), own, theirs, weights, motions, leeway))
+        )
 
     def miss(self, motion: np.ndarray) -> float:
         """How far another motion of the moving set is from this one's best vote, in radii."""

@@ -1,0 +1,71 @@
+"""Lines of sight, shared points, and the graph stage's first pose."""
+
+import numpy as np
+import pytest
+from rigid_samples import cloud_of, motion, sampled, scanned, statue
+
+from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
+from homolog.geometry.shared_points import softassign
+from homolog.models import load_model
+from homolog.registration.describe import describe
+from homolog.registration.graph import graph_priors
+from homolog.registration.hypotheses import assess
+from homolog.registration.pair import pair_up
+from homolog.registration.problem import Problem
+
+MODEL = load_model(None, "register", 1)
+EYE, AIM = np.array([0.0, 1.0, 3.0]), np.array([0.0, 0.5, 0.0])
+
+
+def evidence_at_truth(source, target, voxel):
+    sides = (describe(cloud_of(points, voxel), MODEL) for points in (source, target))
+    pair = pair_up(*sides, Problem(MODEL))
+    return assess(pair, pair.in_voxels(np.eye(4)[None])).evidence
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_corner_of_a_room_is_seen_from_inside(seed):
+    rng = np.random.default_rng(seed)
+    walls = np.vstack([rng.random((6000, 3)) * (1 - axis) for axis in np.eye(3)])
+    cloud = cloud_of(moved(walls, motion(seed)), 0.04)
+    inside, outside = (
+        cloud.frame.local(moved(np.full((1, 3), k), motion(seed))) for k in (0.3, -0.2)
+    )
+    assert cloud.sight.clearances(inside, np.eye(4)[None]) > 2
+    assert cloud.sight.clearances(outside, np.eye(4)[None]) < -2
+
+
+def test_one_view_shows_a_scan_but_not_a_whole_object():
+    scan, whole = scanned(statue(), EYE, AIM), sampled(statue(), 30_000)
+    assert cloud_of(scan, 0.02).sight.shown > cloud_of(whole, 0.02).sight.shown + 0.2
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_copies_of_points_are_told_from_another_sampling(shared):
+    noise = np.random.default_rng(0).normal(0, 0.002, (2, 800, 3))
+    source, target = sampled(statue(), 800, 0), sampled(statue(), 800, 0 if shared else 1)
+    evidence = evidence_at_truth(source + noise[0], target + noise[1], 0.03)
+    assert evidence.same_points() == shared
+    assert shared or abs(evidence.coincidence()[0]) < 0.06
+
+
+def test_softassign_finds_the_turn_of_a_plate_from_its_points_alone():
+    rng = np.random.default_rng(0)
+    plate = rng.uniform(-12, 12, (600, 3)) * (1, 1, 0)
+    source, target = plate + rng.normal(0, 0.15, (2, 600, 3))
+    start = as_matrix(rotation_about(np.radians([0, 0, 2.5])), np.array([0.3, 0, 0]))
+    found = softassign(source[plate[:, 0] < 6], target[plate[:, 1] < 6], start, 0.5, False)
+    assert degrees_between(found, np.eye(4)) < 0.4
+
+
+def test_the_graph_matches_more_tokens_after_a_first_pose():
+    clouds = tuple(cloud_of(sampled(statue(), 900, seed), 0.03) for seed in (0, 1))
+    source, target = (cloud.frame.world(cloud.points) for cloud in clouds)
+    truth = as_matrix(np.eye(3), (clouds[0].frame.centre - clouds[1].frame.centre) / 0.03)
+    near = np.linalg.norm(source[:, None] - target, axis=2) < 0.1
+    likelihoods = []
+    for pose in (None, truth):
+        prior = graph_priors(clouds, MODEL, pose)[0]
+        chances = np.exp(prior.odds[np.ix_(prior.asking, prior.asked)])
+        likelihoods.append(chances[near].sum() / chances.sum())
+    assert likelihoods[1] > likelihoods[0] > 2 * near.mean()
