@@ -2,11 +2,12 @@
 
     python benchmarks/register.py recall DATA [SUITE ...] [--with METHOD_OR_PEER]
     python benchmarks/register.py proposers DATA [SUITE ...] [--with learned]
+    python benchmarks/register.py without DATA [SUITE ...] --proposer NAME [--with learned]
     python benchmarks/register.py speed DATA [SUITE ...]
     python benchmarks/register.py command DATA
     python benchmarks/register.py size
 
-Run all but the first two on an idle machine. `register_suites.py` gives the layout of DATA.
+Run all but the first three on an idle machine. `register_suites.py` gives the layout of DATA.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.rooms import room
 from homolog.registration.pair import describe_pair, reduce_pair
+from homolog.registration.pipeline import solve
 from homolog.registration.problem import Problem, network_for
 from homolog.registration.proposers import PROPOSERS, refined, search
 from homolog.stages import escalate
@@ -77,6 +79,21 @@ def proposers(suite: str, data: Path, pairs: int, seed: int, method: str) -> dic
                     row[proposer.name] = 100 * is_right(found.transforms[0])
         rows.append(row)
     return {name: np.mean([row[name] for row in rows]) for name in rows[0]}
+
+
+def without(name: str, suite: str, data: Path, pairs: int, seed: int, method: str) -> dict:
+    """The final recall with all proposers and with all but one, and the pairs that differ."""
+    rows, model = [], network_for(method, None)
+    others = [each for each in PROPOSERS if each.name != name]
+    for source, target, _, is_right in cases(suite, data, pairs, seed):
+        problem = Problem(model, (homolog.prepare(source), homolog.prepare(target)), method)
+        with single_blas:
+            on = solve(problem)
+            off = solve(problem, others) if f"propose {name}" in dict(on.stages) else on
+        rows.append((is_right(on.transform), is_right(off.transform)))
+    on, off = np.array(rows).T
+    changes = {"won": (on & ~off).sum(), "lost": (off & ~on).sum()}
+    return {"on": 100 * on.mean(), "off": 100 * off.mean(), **changes, "pairs": len(rows)}
 
 
 def compared(rows: list[list[float]], peer: str) -> dict[str, float]:
@@ -150,11 +167,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["recall", "proposers", "speed", "command", "size"])
+    modes = ["recall", "proposers", "without", "speed", "command", "size"]
+    parser.add_argument("what", choices=modes)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("suites", nargs="*")
     solvers = ["auto", "learned", "classical", *PEERS]
     parser.add_argument("--with", dest="solver", choices=solvers, default="auto")
+    parser.add_argument("--proposer", choices={each.name for each in PROPOSERS}, default="graph")
     parser.add_argument("--pairs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -168,6 +187,11 @@ def main() -> None:
     elif args.what == "proposers":
         for suite in args.suites or SUITES:
             show(suite, proposers(suite, args.data, args.pairs, args.seed, args.solver))
+    elif args.what == "without":
+        for suite in args.suites or SUITES:
+            show(
+                suite, without(args.proposer, suite, args.data, args.pairs, args.seed, args.solver)
+            )
     elif args.what == "speed":
         for suite in args.suites or RIVAL_OF:
             show(suite, speed(suite, args.data, args.pairs, args.seed))

@@ -10,7 +10,7 @@ from homolog.geometry.sinkhorn import transport_plan
 
 _PARTNERS = 12
 _SLACK = 0.3  # the weight of "no partner", against 1 for one at no distance
-_STEPS = 12
+_STEPS = 24
 
 
 def chance_closeness(tree: Tree, frames: np.ndarray, gaps: np.ndarray) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from homolog.geometry.consensus import Correspondences, consensus_poses
+from homolog.geometry.hulls import Outlines
 from homolog.geometry.rigid import (
     as_matrix,
     closest_rotation,
@@ -129,6 +130,15 @@ def _variants(problem: Problem, found: Hypotheses) -> Proposals:
     return Proposals(poses, [schedule, schedule._replace(outlines=True)])
 
 
+def _corners(problem: Problem, found: Hypotheses) -> Proposals:
+    """The leaders and their half turns, slid until the outlines meet."""
+    pair, leaders = found.pair, found.answers(SETTINGS.corner_starts)
+    poses = np.concatenate([leaders, *(variants(pair, each, [np.pi], []) for each in leaders)])
+    return Proposals(
+        Outlines(*(each.points for each in pair.clouds)).flush(poses), [SETTINGS.local]
+    )
+
+
 def _local_search(count: int, turn: float, slides: list[float], icp: bool = True) -> Proposer:
     """Step the leaders towards better odds. ICP cannot: on flat parts only the outlines tell."""
 
@@ -181,6 +191,7 @@ PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("classical", _classical, lambda p, f: p.method == "auto" and _unsure(p, f)),
     Proposer("second pass", _second_pass, lambda p, f: _unsure(p, f) and not f.evidence.sparse),
     Proposer("variants", _variants, _unsure),
+    Proposer("corners", _corners, lambda p, f: _unsure(p, f) and f.evidence.sparse),
     _local_search(3, 0.3, [0.15, 0.35]),
     _local_search(1, 0.3, [0.15, 0.35]),
     _local_search(1, 0.08, [0.07]),

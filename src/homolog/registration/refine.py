@@ -132,9 +132,10 @@ def finish(found: Hypotheses, source: RealPoints, target: RealPoints) -> np.ndar
             break
     if same_points or not found.evidence.sparse:
         return poses[0]
-    if noise > SETTINGS.crowding and found.evidence.coincidence()[0] > 0:
+    if noise > SETTINGS.crowding and found.evidence.coincidence()[0] > SETTINGS.least_coincidence:
         points, scale = (source.tree.points, target.tree.points), found.pair.problem.scale
-        return levelled(found.pair, softassign(*points, found.poses[0], 0.5, scale)[None])[0]
-    # ICP is blind to what chose between slides.
-    kept = assess(found.pair, poses).odds[0] > found.odds[0] - SETTINGS.finish_odds
-    return poses[0] if kept else found.poses[0]
+        soft = softassign(*points, found.poses[0], 0.5, scale)
+        poses = np.r_[levelled(found.pair, soft[None]), poses]
+    # Both are blind to what chose between slides.
+    kept = assess(found.pair, poses).odds > found.odds[0] - SETTINGS.finish_odds
+    return np.r_[poses[kept], found.poses][0]

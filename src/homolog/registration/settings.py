@@ -51,6 +51,7 @@ class Settings(NamedTuple):
     # Sampling moves a match by about a voxel, and turns it by about 20 degrees.
     consensus: Tolerances = Tolerances(length=1.5, degrees=50.0, inlier=2.0)
     leaders: int = 8  # hypotheses that get a second, longer refinement
+    corner_starts: int = 3  # hypotheses that are turned over and slid to each corner
     finer: float = 2.0  # divides the voxel, if nothing is plausible at the first
     landmark_error: float = 1.0  # what is assumed of a pick along each axis, before their misfit
     landmark_reach: float = 8.0  # a pose that misses good picks by more contradicts them
@@ -65,7 +66,8 @@ class Settings(NamedTuple):
     outline_width: float = 0.25  # of the reach; outlines that differ by more were cut differently
     same_points: float = 0.12  # the coincidence at which the closest point is mostly the copy
     crowding: float = 0.15  # with more noise, copies are matched one to one, not by ICP
-    finish_odds: float = 1.0  # logarithm; what a sparse pose may lose in the last refinement
+    least_coincidence: float = -0.03  # with less, the points cannot be noisy copies
+    finish_odds: float = 2.0  # logarithm; what a sparse pose may lose in the last refinement
     coarse_probes: int = 500  # samples that ICP moves
     fine_probes: int = 2000  # real points, likewise
     fine_steps: int = 16

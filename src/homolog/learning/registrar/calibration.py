@@ -22,7 +22,7 @@ from homolog.models import load_model
 from homolog.registration import odds
 from homolog.registration.settings import SETTINGS
 
-SCENES = {"rooms": 200, "streets": 6, "scans": 80, "clouds": 500, "maps": 40}
+SCENES = {"rooms": 180, "streets": 5, "scans": 70, "clouds": 400, "maps": 30}
 HIDDEN = 24
 # The weights of the squared coefficients against the summed loss.
 LINEAR_DECAY, HIDDEN_DECAY = 0.3, 3.0
