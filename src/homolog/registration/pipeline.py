@@ -21,8 +21,10 @@ from homolog.registration.problem import Problem, checked_picks, checked_up, net
 from homolog.registration.proposers import PROPOSERS, search
 from homolog.registration.refine import finish, real_points
 from homolog.registration.residuals import Residuals, measure
+from homolog.registration.restarts import restarted
 from homolog.registration.result import Registration, check_rival
 from homolog.registration.scale import find_size, with_unit_check
+from homolog.registration.settings import SETTINGS
 from homolog.shape import Method
 from homolog.stages import Proposer
 from homolog.threads import workers
@@ -141,8 +143,10 @@ def lift(found: Hypotheses, residuals: Residuals, judgement: Judgement) -> Regis
 
 
 def _finished(found: Hypotheses) -> Residuals:
-    real = real_points(found.pair)
-    return measure(found.pair, *real, finish(found, *real))
+    pair, real = found.pair, real_points(found.pair)
+    residuals = measure(pair, *real, finish(found, *real))
+    plausible = found.plausibility >= SETTINGS.plausible
+    return restarted(pair, *real, residuals) if plausible else residuals
 
 
 def _chosen_rival(pair: DescribedPair, best: Registration) -> Registration:

@@ -180,7 +180,6 @@ def _can_look_closer(problem: Problem, found: Hypotheses) -> bool:
     return found.plausibility < SETTINGS.plausible and finer < 0.6 * found.pair.clouds[1].frame.unit
 
 
-QUICK = (Proposer("descriptors", _descriptors),)
 PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("init", _given, lambda problem, _: problem.init is not None),
     Proposer("landmarks", _given, lambda problem, _: problem.landmarks is not None),

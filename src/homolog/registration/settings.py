@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.consensus import Tolerances
+from homolog.geometry.icp import Weighting
 
 
 class Effort(NamedTuple):
@@ -71,6 +72,10 @@ class Settings(NamedTuple):
     coarse_probes: int = 500  # samples that ICP moves
     fine_probes: int = 2000  # real points, likewise
     fine_steps: int = 16
+    restart_excess: float = 2.0  # times the noise; a slight overlap further off may be a near miss
+    restart_move: float = 0.1  # radians, and radii: about 2 voxels
+    restart_gain: float = 0.9  # the share of the excess that a restart may leave, at most
+    narrow: Weighting = Weighting(0.15, 0.6, 0.0)  # cannot reach through a wall of one voxel
     evidence_probes: int = 800  # samples that are tallied: a share is then within 2%
     colour_widths: tuple[float, ...] = (8, 4, 2, 1, 0.5, 0.25)  # the blurs of coloured ICP
     colour_steps: int = 8  # at each
