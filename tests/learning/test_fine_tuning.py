@@ -36,7 +36,7 @@ def test_fine_tuning_writes_a_model_that_does_its_job(
         torch.nn.utils.parameters_to_vector(each.network.parameters()) for each in (shipped, tuned)
     )
     assert 0 < (after - before).abs().max() < 0.01
-    assert tuned.training["own_shapes"]
+    assert tuned.training["own_shapes"] and tuned.settings == shipped.settings
     assert getattr(homolog, job)(*pair, method="learned", model="model.onnx").verdict == "good"
 
 

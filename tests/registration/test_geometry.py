@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,7 +20,6 @@ from homolog.io.brightness import brightness_samples
 from homolog.learning.synthesis.objects import box
 from homolog.learning.synthesis.scanner import Camera
 from homolog.registration.moments import FLIP, MIRROR, moments
-from homolog.registration.reduce import Samples
 from homolog.shape import Shape
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
@@ -107,7 +108,7 @@ def test_moments_under_a_flip_and_a_reflection():
     np.testing.assert_allclose(flipped, values * FLIP, atol=1e-5)
     reflected = moments(cloud, frames=frames * np.array([1, -1, 1])[:, None])
     np.testing.assert_allclose(reflected, values * MIRROR, atol=1e-5)
-    reversed_ = Samples(cloud.tree, -cloud.normals, cloud.flatness, cloud.roughness)
+    reversed_ = replace(cloud, normals=-cloud.normals)
     np.testing.assert_allclose(moments(reversed_, frames=frames), values, atol=1e-5)
 
 
@@ -130,6 +131,14 @@ def test_outlines_alone_lay_two_samplings_of_a_plate_together():
     for _ in range(6):
         poses = step(poses, outlines.equations(poses, 1.0))
     assert np.abs(moved(source, poses[0]) - source).max() < 0.5  # half the spacing
+
+
+def test_two_crops_of_a_plate_meet_again_at_the_corner_that_both_keep():
+    source, target = np.random.default_rng(0).random((2, 1500, 3)) * (40, 20, 0)
+    source = source[(source[:, 0] < 30) & (source[:, 1] < 15)]
+    slid = as_matrix(np.eye(3), np.array([6.0, 3.0, 0.0]))
+    misses = np.linalg.norm(Outlines(source, target).flush(slid[None])[:, :3, 3], axis=1)
+    assert (misses < 1).sum() == 1
 
 
 def test_blurred_brightness_has_the_gradient_of_a_ramp_up_to_its_edge():
