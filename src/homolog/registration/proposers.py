@@ -134,9 +134,8 @@ def _corners(problem: Problem, found: Hypotheses) -> Proposals:
     """The leaders and their half turns, slid until the outlines meet."""
     pair, leaders = found.pair, found.answers(SETTINGS.corner_starts)
     poses = np.concatenate([leaders, *(variants(pair, each, [np.pi], []) for each in leaders)])
-    return Proposals(
-        Outlines(*(each.points for each in pair.clouds)).flush(poses), [SETTINGS.local]
-    )
+    source, target = pair.clouds
+    return Proposals(Outlines(source.points, target.points).flush(poses), [SETTINGS.local])
 
 
 def _local_search(count: int, turn: float, slides: list[float], icp: bool = True) -> Proposer:
