@@ -19,7 +19,7 @@ from homolog.models import load_model
 from homolog.models.loader import shipped_path
 from homolog.registration import odds
 from homolog.registration.describe import encode
-from homolog.registration.graph import token_inputs
+from homolog.registration.graph import placed, token_inputs
 from homolog.registration.moments import moments
 
 SMALL = RegistrarSettings(local_width=32, tokens=24, width=16)
@@ -53,7 +53,8 @@ def test_the_matching_has_slack_and_ignores_rotation(inputs):
     tokens[0] = (tokens[0].reshape(-1, 3) @ random_rotation(np.random.default_rng(0))).reshape(
         -1, 6
     )
-    np.testing.assert_allclose(model.run(**inputs | {"tokens": tokens})[3][0], matching, atol=1e-3)
+    turned = inputs | {"tokens": placed(tokens, None)}
+    np.testing.assert_allclose(model.run(**turned)[3][0], matching, atol=1e-4)
 
 
 @pytest.mark.parametrize("learned", [True, False])

@@ -73,6 +73,7 @@ def _against_search(start: Hypotheses, shared: str) -> Judgement:
     """A start may choose between equal poses, but is not `good` beside a clearly better one."""
     both = start + quick_search(start.pair)[:1]
     apart = start.pair.distance.between(both.poses, both.poses)[0, 1] >= SETTINGS.same
+    apart &= start.proposers[0] != "colour"  # the search is blind to the pattern that chose it
     on, rival = both.evidence.share("on").sum(axis=1), both.poses[1:]
     if apart and both.odds[1] > both.odds[0] + SETTINGS.better_odds and on[1] > on[0]:
         reason = f"{shared} near the given start, but a pose {_change(both, rival[0])} fits better."
