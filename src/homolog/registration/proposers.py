@@ -118,6 +118,10 @@ def _second_pass(problem: Problem, found: Hypotheses) -> Proposals:
     return Proposals(np.vstack(poses))
 
 
+def _more_places(problem: Problem, found: Hypotheses) -> Proposals:
+    return Proposals(matched_poses(found.pair, SETTINGS.in_map))
+
+
 def _variants(problem: Problem, found: Hypotheses) -> Proposals:
     """The leaders again, to converge, and the variants of the best, which matches tend to miss."""
     leaders, schedule = found.poses[: SETTINGS.leaders], SETTINGS.thorough
@@ -152,7 +156,8 @@ def _local_search(count: int, turn: float, slides: list[float], icp: bool = True
 def _finer_voxel(problem: Problem, found: Hypotheses) -> Proposals:
     """What the two share may be small: a part in a scene, or a corner of a site."""
     pair = describe_pair(problem, reduce_pair(problem, _size(found), SETTINGS.finer))
-    return Proposals(matched_poses(pair, SETTINGS.wide), pair=pair)
+    leaders = pair.in_voxels(found.pair.in_files(found.answers(SETTINGS.carried)))
+    return Proposals(np.r_[matched_poses(pair, SETTINGS.wide), leaders], pair=pair)
 
 
 def _size(found: Hypotheses) -> float:
@@ -167,6 +172,12 @@ def _unsure(problem: Problem, found: Hypotheses) -> bool:
     )
 
 
+def _lost_in_map(problem: Problem, found: Hypotheses) -> bool:
+    return (
+        problem.init is None and found.evidence.kind == "map" and found.confidence < SETTINGS.good
+    )
+
+
 def _may_be_symmetric(problem: Problem, found: Hypotheses) -> bool:
     sure = problem.init is None and not _unsure(problem, found)
     return sure and found.evidence.share("on")[0].max() > 0.5 and not found.evidence.same_points()
@@ -176,7 +187,8 @@ def _can_look_closer(problem: Problem, found: Hypotheses) -> bool:
     if not problem.shapes or problem.voxel or problem.init is not None:
         return False
     finer = choose_voxel(problem.normalised(), _size(found), SETTINGS.finer)
-    return found.plausibility < SETTINGS.plausible and finer < 0.6 * found.pair.clouds[1].frame.unit
+    lost = found.plausibility < SETTINGS.plausible or _lost_in_map(problem, found)
+    return lost and finer < 0.6 * found.pair.clouds[1].frame.unit
 
 
 PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
@@ -188,6 +200,7 @@ PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("graph", _graph, lambda p, f: p.method == "learned" and _unsure(p, f)),
     Proposer("classical", _classical, lambda p, f: p.method == "auto" and _unsure(p, f)),
     Proposer("second pass", _second_pass, lambda p, f: _unsure(p, f) and not f.evidence.sparse),
+    Proposer("more places", _more_places, _lost_in_map),
     Proposer("variants", _variants, _unsure),
     Proposer("corners", _corners, lambda p, f: _unsure(p, f) and f.evidence.sparse),
     _local_search(3, 0.3, [0.15, 0.35]),

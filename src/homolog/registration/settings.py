@@ -47,13 +47,15 @@ class Settings(NamedTuple):
     rotations: int = 3  # of the best hypotheses, that get a second pass
     map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
     map_partners: int = 4  # times as many, since a map has that many more lookalikes
+    in_map: Effort = Effort(400, 5, 1000, 400)  # the true place may rank far down among them
+    carried: int = 24  # hypotheses that are weighed again at a finer voxel
     graph_starts: int = 3  # hypotheses that RGM makes a second pass from
     graph_weight: float = 0.5  # of RGM's log matching, beside the descriptors' log-likelihood
     # Sampling moves a match by about a voxel, and turns it by about 20 degrees.
     consensus: Tolerances = Tolerances(length=1.5, degrees=50.0, inlier=2.0)
     leaders: int = 8  # hypotheses that get a second, longer refinement
     corner_starts: int = 3  # hypotheses that are turned over and slid to each corner
-    finer: float = 2.0  # divides the voxel, if nothing is plausible at the first
+    finer: float = 2.0  # divides the voxel, if the first gives no answer
     landmark_error: float = 1.0  # what is assumed of a pick along each axis, before their misfit
     landmark_reach: float = 8.0  # a pose that misses good picks by more contradicts them
     landmark_odds: float = 4.0  # logarithm; few wrong poses agree with the picks by chance
