@@ -18,6 +18,7 @@ from rigid_samples import (
 
 import homolog
 from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
+from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock, joined
 from homolog.learning.synthesis.rooms import room
 from homolog.learning.synthesis.streets import street, street_scans
@@ -149,6 +150,19 @@ def test_a_small_part_is_found_in_a_large_scan():
     scan = scanned(joined([walls, part]), (1.1, 1.9, 1.1), np.array([0, 1.3, 0]), 1.0, 400)
     pose = homolog.register(tuple(part), moved(scan, motion(5)))
     assert_close(pose.transform, motion(5), part.vertices, 1, 0.02)
+
+
+@pytest.mark.slow
+def test_a_map_is_searched_widely_only_for_a_patch_that_leaves_doubt():
+    rng = np.random.default_rng(2)
+    walls, size = room(Stock(None), rng), 150_000
+    whole, again = (sample_faces(*walls, size, rng) + rng.normal(0, 0.004, (size, 3)) for _ in "ab")
+    whole = homolog.prepare(whole)
+    for middle, doubtful in ((0, False), (8, True)):
+        patch = again[np.linalg.norm(again - again[middle], axis=1).argsort()[:1500]]
+        pose = homolog.register(moved(patch, motion(1)), whole)
+        assert np.abs(pose.apply(moved(patch, motion(1))) - patch).max() < 0.02
+        assert ("propose more places" in dict(pose.stages)) == doubtful
 
 
 @pytest.mark.parametrize("factor", [0.001, 1.3])

@@ -40,7 +40,8 @@ def refine_jointly(scene: Scene, layout: Layout, ends: np.ndarray, workers: Work
         change = np.abs(levers * step(layout, ends, sums[:, :6, :6], sums[:, :6, 7], scene.ups))
         noise = np.sqrt(sums[:, 7, 7] / (np.einsum("pii->p", sums[:, 3:6, 3:6]) + 1e-12))
         before, heights = heights, (4 * noise).clip((0.3 * heights).clip(1e-6), 0.6)
-        if change.max() < 0.5 * np.median(noise) + 1e-9 and np.median(heights / before) > 0.8:
+        still = change.max() < SETTINGS.least_step * np.median(noise) + 1e-9
+        if still and np.median(heights / before) > 0.8:
             break
 
 

@@ -52,6 +52,7 @@ class Settings:
     coarse_reaches: tuple[float, ...] = (3.0, 2.5, 2.0, 1.5)  # what the pose graph leaves
     fine_probes: int = 1200  # real points of each scan, in each of its pairs
     fine_steps: int = 10
+    least_step: float = 0.1  # of the residual, which at first is misalignment more than noise
 
 
 SETTINGS = Settings()
