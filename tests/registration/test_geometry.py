@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from homolog.io.brightness import brightness_samples
 from homolog.learning.synthesis.objects import box
 from homolog.learning.synthesis.scanner import Camera
 from homolog.registration.moments import FLIP, MIRROR, moments
+from homolog.registration.reduce import downsample, normalise
 from homolog.shape import Shape
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
@@ -98,6 +100,16 @@ def test_a_camera_inside_a_box_sees_its_walls():
     points = camera.points(camera.depths(box((-1, -1, -1), (2, 2, 2))))
     assert len(points) == 96 * 128
     np.testing.assert_allclose(np.abs(points).max(axis=1), 1)
+
+
+def test_a_reduced_cloud_holds_on_to_none_of_the_full_scan():
+    shape = Shape(sampled(statue(), 200_000))
+    downsample(normalise(shape), 0.1)  # loads the compiled loops
+    tracemalloc.start()
+    cloud = downsample(normalise(shape), 0.1)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert cloud.points.nbytes < held < shape.vertices.nbytes / 4
 
 
 def test_moments_under_a_flip_and_a_reflection():

@@ -137,7 +137,8 @@ def _surface_points(shape: Shape, rng: np.random.Generator) -> np.ndarray:
 
 def _middle(values: np.ndarray) -> np.ndarray:
     """The upper median of the last axis, which numpy finds ten times faster than the median."""
-    return np.partition(values, values.shape[-1] // 2)[..., values.shape[-1] // 2]
+    half = values.shape[-1] // 2
+    return np.partition(values, half).take(half, axis=-1)  # a view would keep all values alive
 
 
 def _refuse_line(points: np.ndarray, name: str) -> None:
