@@ -71,15 +71,17 @@ def rival_rows(found: Hypotheses) -> np.ndarray:
 
 def _against_search(start: Hypotheses, shared: str) -> Judgement:
     """A start may choose between equal poses, but is not `good` beside a clearly better one."""
+    reason = f"{shared} near the given start; poses elsewhere were not ruled out."
+    accepted = Judgement("good", reason, start.confidence)
+    if start.proposers[0] == "colour":  # the search is blind to the pattern that chose it
+        return accepted
     both = start + quick_search(start.pair)[:1]
     apart = start.pair.distance.between(both.poses, both.poses)[0, 1] >= SETTINGS.same
-    apart &= start.proposers[0] != "colour"  # the search is blind to the pattern that chose it
     on, rival = both.evidence.share("on").sum(axis=1), both.poses[1:]
     if apart and both.odds[1] > both.odds[0] + SETTINGS.better_odds and on[1] > on[0]:
         reason = f"{shared} near the given start, but a pose {_change(both, rival[0])} fits better."
         return Judgement("ambiguous", reason, both.confidence, rival, both.support(rival))
-    reason = f"{shared} near the given start; poses elsewhere were not ruled out."
-    return Judgement("good", reason, start.confidence)
+    return accepted
 
 
 def _change(found: Hypotheses, rival: np.ndarray) -> str:
