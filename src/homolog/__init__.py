@@ -1,5 +1,6 @@
 """Which point is which: rigid registration and dense matching of 3D shapes."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
     )
     from homolog.typing import ShapeLike
     from homolog.wrapping import Wrapping, wrap
+
+# onnxruntime's builds report their use to a third party, unless this is set when they load.
+# Child processes inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 __all__ = [

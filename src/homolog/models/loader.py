@@ -86,6 +86,7 @@ def calibration_of(model: Model | None, job: Job) -> dict[str, Any]:
 def start_session(graph: bytes, threads: int) -> Any:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # for a program that loaded it before homolog
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
