@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024): momentum whose matrices are made orthogonal before each step.
 
-torch's own version works in bfloat16, which most CPUs only emulate.
+torch's own version always works in bfloat16, which many CPUs only emulate.
 """
 
 from collections import defaultdict
@@ -17,8 +17,15 @@ _MOMENTUM = 0.9
 class Muon(torch.optim.AdamW):
     """Steps are scaled to the size of AdamW's, so one rate serves every parameter."""
 
-    def __init__(self, groups: Iterable[dict[str, Any]], rate: float, betas: tuple[float, float]):
+    def __init__(
+        self,
+        groups: Iterable[dict[str, Any]],
+        rate: float,
+        betas: tuple[float, float],
+        bfloat16: bool = False,
+    ):
         super().__init__(groups, rate, betas, foreach=True)
+        self.precision = torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -29,7 +36,8 @@ class Muon(torch.optim.AdamW):
                 if wide and weight.grad is not None:
                     alike[weight.shape].append(weight)
             for shape, weights in alike.items():
-                steps = _orthogonal(torch.stack([self._momentum(weight) for weight in weights]))
+                momenta = torch.stack([self._momentum(weight) for weight in weights])
+                steps = _orthogonal(momenta.to(self.precision))
                 for weight, step in zip(weights, steps, strict=True):
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.add_(step, alpha=-0.2 * group["lr"] * max(shape) ** 0.5)

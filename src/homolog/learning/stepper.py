@@ -21,18 +21,18 @@ class Stepper:
             _compile_blocks(self.network)
         self.wrapped = processes.wrap(self.network)
         self.average = copy.deepcopy(self.network) if self.settings.average else None
-        self.optimizer = _optimizer(self.network, self.settings)
-        self.mixed = recipe.run.mixed_precision and self.device.type == "cuda"
-        narrow_range = self.mixed and not torch.cuda.is_bf16_supported()
-        self.precision = torch.float16 if narrow_range else torch.bfloat16
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=narrow_range)
+        self.precision = half_precision(self.device) if recipe.run.mixed_precision else None
+        self.optimizer = _optimizer(self.network, self.settings, self.precision)
+        self.scaler = torch.amp.GradScaler(
+            self.device.type, enabled=self.precision == torch.float16
+        )
 
     def step(self, task: Task, batch: dict[str, Tensor], number: int, spent: float) -> float:
         """The loss, or NaN if the gradient was not finite and the weights were left alone."""
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.rate_at(spent)
         batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
-        with torch.autocast(self.device.type, self.precision, enabled=self.mixed):
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
             loss = task.loss(self.wrapped, batch)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
@@ -75,6 +75,15 @@ class Stepper:
             kept.copy_(buffer)
 
 
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that the device multiplies in hardware; an emulated one is slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    features = torch.cpu.get_capabilities()
+    return torch.bfloat16 if features.get("avx512_bf16") or features.get("bf16") else None
+
+
 def _compile_blocks(network: nn.Module) -> None:
     # Blocks of one class share their compiled code, so this takes a fraction of the whole's time.
     for child in network.children():
@@ -83,7 +92,9 @@ def _compile_blocks(network: nn.Module) -> None:
                 block.compile()
 
 
-def _optimizer(network: nn.Module, settings: OptimizerSettings) -> torch.optim.Optimizer:
+def _optimizer(
+    network: nn.Module, settings: OptimizerSettings, precision: torch.dtype | None
+) -> torch.optim.Optimizer:
     parameters = list(network.parameters())
     # Gains, biases and other vectors are not decayed.
     groups = [
@@ -94,6 +105,6 @@ def _optimizer(network: nn.Module, settings: OptimizerSettings) -> torch.optim.O
         momentum = settings.momentum
         return torch.optim.SGD(groups, settings.rate, momentum, nesterov=momentum > 0)
     if settings.kind == "muon":
-        return Muon(groups, settings.rate, settings.betas)
+        return Muon(groups, settings.rate, settings.betas, precision == torch.bfloat16)
     kind = torch.optim.AdamW if settings.kind == "adamw" else torch.optim.Adam
     return kind(groups, settings.rate, settings.betas, fused=True)

@@ -34,6 +34,8 @@ Clouds = list[np.ndarray]
 class DataSettings:
     protocol: Disturbance = "partial"
     objects: int = 400  # the most that are taken from the material, or made procedurally
+    procedural: int = 0  # objects made procedurally beside those of the material
+    whole: float = 0.0  # the share of steps on clean or noisy pairs, so that one model serves all
     shared_points: int = POINTS  # drawn from an object for both clouds, before any crop
     stretch: float = 0.0  # the deviation of the logarithm of an object's extent along each axis
     nearly_aligned: float = 0.0  # the share of pairs that look as the second pass's do
@@ -47,7 +49,8 @@ class DataSettings:
         require_positive(self, "data", "objects", "pairs", "truth_radius", "validation_pairs")
         require(self.shared_points >= 32, "data.shared_points must be at least 32")
         require(self.stretch >= 0, "data.stretch must be 0 or more")
-        for key in ("nearly_aligned", "swapped", "resampled"):
+        require(self.procedural >= 0, "data.procedural must be 0 or more")
+        for key in ("whole", "nearly_aligned", "swapped", "resampled"):
             require(0 <= getattr(self, key) <= 1, f"data.{key} must be in [0, 1]")
 
 
@@ -79,6 +82,8 @@ def draw_pairs(
     clouds: Clouds, network: RgmSettings, data: DataSettings, rng: np.random.Generator
 ) -> list[RigidPair]:
     """Pairs of the protocol, of one size, sampled down to `points` as they are at test time."""
+    if data.whole and rng.random() < data.whole:
+        data = replace(data, protocol="clean" if rng.random() < 0.4 else "noise")
     chosen = [clouds[index] for index in rng.integers(len(clouds), size=data.pairs)]
     if data.stretch:
         chosen = [_stretched(cloud, data.stretch, rng) for cloud in chosen]
@@ -148,10 +153,14 @@ def _synthetic(data: DataSettings, sources: Sources) -> ObjectSet:
             named = _procedural(data.objects, rng)
         else:
             named = _stored(sources.material / "objects" / "objects.npz", data.objects, rng)
+            if data.procedural:
+                named += _procedural(data.procedural, rng)
+                named = [named[index] for index in rng.permutation(len(named))]
         points = np.array([object_cloud(shape, rng) for _, shape in named], np.float32)
         return {"points": points, "category": np.array([category for category, _ in named])}
 
-    key = ("rgm", sources.seed, data.objects, sources.material and sources.material.resolve())
+    material = sources.material and sources.material.resolve()
+    key = ("rgm", sources.seed, data.objects, data.procedural, material)
     return ObjectSet.from_arrays(**cached_arrays(sources.cache, key, build))
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from homolog.learning.layers import attend
+
 
 class Norm(nn.Module):
     """Not layer normalisation: the deviation is the sample's, and epsilon is outside the root."""
@@ -36,7 +38,7 @@ class Attention(nn.Module):
     def forward(self, asking: Tensor, asked: Tensor) -> Tensor:
         parts = self.query(asking), self.key(asked), self.value(asked)
         query, key, value = map(self._by_head, parts)
-        mixed = functional.scaled_dot_product_attention(query, key, value)
+        mixed = attend(query, key, value)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, asking: Tensor, asked: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from homolog.learning.layers import sinkhorn
 from homolog.learning.rgm.edges import EdgeGenerator
 from homolog.learning.settings import require, require_positive
 
@@ -47,25 +48,6 @@ class RgmSettings:
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
     lengths = first.square().sum(-1)[:, :, None] + second.square().sum(-1)[:, None]
     return lengths - 2 * first @ second.transpose(-2, -1)
-
-
-def sinkhorn(scores: Tensor, rounds: int, slack: bool) -> Tensor:
-    """Alternately scale the rows and columns of exp(scores), each with a slack entry, to sum 1.
-
-    Only the two vectors of factors are updated, which costs far less than rewriting a matrix
-    of logarithms; double precision gives them the range.
-    """
-    scores = scores.double()
-    shift = scores.detach().amax(-1, keepdim=True)
-    shift = shift.clamp(min=0) if slack else shift
-    kernel = (scores - shift).clamp(min=-500).exp()
-    row_slack, column_slack = ((-shift).exp(), 1.0) if slack else (0.0, 0.0)
-    columns = torch.ones_like(kernel[:, :1])
-    for _ in range(rounds):
-        rows = 1 / ((columns @ kernel.transpose(-2, -1)).transpose(-2, -1) + row_slack)
-        columns = 1 / (rows.transpose(-2, -1) @ kernel + column_slack)
-    # The floor keeps denormal numbers, which are very slow, out of what follows.
-    return (kernel * rows * columns).clamp(min=1e-20).float()
 
 
 class Unit(nn.Module):

@@ -5,7 +5,6 @@ from dataclasses import asdict
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from homolog.evaluation.rigid_metrics import pose_figures
 from homolog.evaluation.rigid_pairs import random_pair
@@ -15,15 +14,16 @@ from homolog.learning.rgm.network import Rgm, RgmSettings
 from homolog.learning.task import Signature, Sources, Task
 from homolog.registration.paper import estimate
 
+_NEARLY_ONE = 1 - 1e-7  # keeps the logarithm of a sure match's complement finite
+
 
 def matching_loss(matching: Tensor, matches: Tensor) -> Tensor:
     """Cross-entropy against the 0/1 truth, per source point. `matches` holds partners, or -1."""
-    truth = matches[..., None] == torch.arange(matching.shape[2], device=matches.device)
-    with torch.autocast(matching.device.type, enabled=False):
-        # A NaN would abort the cross-entropy; its gradient still makes the trainer skip the step.
-        matching = matching.nan_to_num().clamp(0, 1)
-        total = functional.binary_cross_entropy(matching, truth.float(), reduction="sum")
-    return total / matches.numel()
+    # Every entry counts as false, and the few true ones are then put right.
+    matching = matching.clamp(max=_NEARLY_ONE)
+    true = matching.gather(2, matches.clamp(min=0)[..., None])[..., 0][matches >= 0]
+    total = (1 - matching).log().sum() + (true.log() - (1 - true).log()).sum()
+    return -total / matches.numel()
 
 
 class RgmTask(Task):
