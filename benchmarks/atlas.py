@@ -19,8 +19,8 @@ from scipy.spatial.distance import pdist
 
 import homolog
 from homolog.geometry.rigid import random_rotation
-from homolog.morphometry.marks import carried, pooled
-from homolog.morphometry.procrustes import procrustes
+from homolog.matching.atlas.marks import carried, pooled
+from homolog.matching.atlas.procrustes import procrustes
 
 
 def disguise(file: Path, path: Path, rng: np.random.Generator) -> np.ndarray:

@@ -32,12 +32,12 @@ from homolog.geometry.rigid import as_matrix, degrees_between, moved, random_rot
 from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.rooms import room
+from homolog.parallel.threads import single_blas
 from homolog.registration.pair import describe_pair, reduce_pair
 from homolog.registration.pipeline import solve
 from homolog.registration.problem import Problem, network_for
 from homolog.registration.proposers import PROPOSERS, refined, search
 from homolog.stages import escalate
-from homolog.threads import single_blas
 
 PEERS = {"open3d": register_peers.open3d, "kiss": register_peers.kiss}
 RIVAL_OF = {"3dmatch": "kiss", "lidar": "kiss", "rgm-partial": "open3d"}

@@ -20,10 +20,10 @@ from homolog.geometry.rigid import as_matrix, moved, random_rotation, rotation_a
 from homolog.geometry.sampling import face_areas
 from homolog.io.gltf.character import Character
 from homolog.io.gltf.skeletons import read_skeleton
+from homolog.matching.transfer import transfer_rig
 from homolog.report.content import Layer, View
 from homolog.report.render import render
 from homolog.report.rig import joints_of
-from homolog.transfer import transfer_rig
 
 FINGERS = re.compile("thumb|index|middle|ring|pinky", re.IGNORECASE)
 # A pose in which to look for tears: rotation vectors in the character's axes, by joint.

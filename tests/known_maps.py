@@ -6,7 +6,7 @@ from format_samples import FOLDER
 import homolog
 from homolog.geometry.rigid import rotation_about
 from homolog.geometry.surface import Surface
-from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.matching.result import Correspondence, VertexMap
 
 TURN = rotation_about(np.array([0.4, -1.1, 0.7]))
 SHIFT = np.array([40.0, -25.0, 10.0])

@@ -9,7 +9,7 @@ import homolog
 from homolog.geometry.mesh import unit, used_part, wound_outward
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.surface import Surface
-from homolog.matching.correspondence import Correspondence, VertexMap
+from homolog.matching.result import Correspondence, VertexMap
 
 BUMPS = unit(np.random.default_rng(5).normal(size=(22, 3)))
 _HEIGHTS = np.resize([0.3, -0.15, 0.2, 0.12, -0.1], len(BUMPS))

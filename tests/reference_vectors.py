@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-FOLDER = Path(__file__).parent / "papers" / "reference"
+FOLDER = Path(__file__).parent / "learning" / "papers" / "reference"
 
 
 @cache

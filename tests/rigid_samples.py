@@ -11,7 +11,7 @@ from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock, box, cylinder, joined, sculpture
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.learning.synthesis.scanner import Camera
-from homolog.registration.reduce import downsample, normalise
+from homolog.registration.reduction import downsample, normalise
 from homolog.shape import Shape
 
 

@@ -8,11 +8,10 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from homolog import InputError
-from homolog.checks import checked_direction
-from homolog.geometry.frame import Frame, local_pose, world_pose
-from homolog.geometry.rigid import as_matrix, moved, random_rotation
+from homolog.geometry.rigid import Frame, as_matrix, local_pose, moved, random_rotation, world_pose
+from homolog.inputs.checks import checked_direction
+from homolog.parallel.threads import workers
 from homolog.stages import Proposer, StageLog, escalate
-from homolog.threads import workers
 
 
 def blas_threads():

@@ -1,10 +1,12 @@
-"""The mesh or point cloud that every part of the library shares."""
+"""What every part of the library shares: shapes, landmarks, their error, types and units."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 Verdict = Literal["good", "ambiguous", "failed"]
 Space = Literal["LPS", "RAS"]  # the axes of medical images; they differ in the signs of x and y
@@ -48,3 +50,103 @@ class Shape:
         extras = ("colors", "normals", "uv", "texture")
         parts += [name for name in extras if getattr(self, name) is not None]
         return f"<Shape: {', '.join([*parts, *self.properties])}>"
+
+
+class InputError(ValueError):
+    """A file, array or setting that cannot be used. The message names it and the cause."""
+
+
+@dataclass(eq=False)
+class Landmarks:
+    """Points in their file's order. A landmark that was not placed is a row of NaN."""
+
+    names: list[str]
+    points: np.ndarray  # (k, 3)
+    space: Space | None = None  # None: the same axes as the shape's
+    descriptions: list[str] | None = None
+    confidence: np.ndarray | None = None  # (k,) in [0, 1], set by `transfer_landmarks`
+    unit: str = "mm"  # as 3D Slicer declares it; coordinates are never scaled
+    markup: str = "Fiducial"  # 3D Slicer's type, such as "Curve"
+    # (k,) the rms distance of several templates' estimates from each point; NaN with only one
+    spread: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        self.names = [str(name) for name in self.names]
+        try:
+            self.points = np.asarray(self.points, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"landmarks: the points must be numbers: {error}") from error
+        if self.points.shape != (len(self.names), 3):
+            raise InputError(
+                f"landmarks: {len(self.names)} names need points of shape "
+                f"{(len(self.names), 3)}, not {self.points.shape}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def placed(self) -> np.ndarray:
+        return np.isfinite(self.points).all(axis=1)
+
+    def in_space(self, space: Space) -> "Landmarks":
+        """The same places in LPS or RAS. Without a space of their own, they only take the name."""
+        signs = 1 if self.space in (None, space) else np.array([-1, -1, 1])
+        return replace(self, points=self.points * signs + 0.0, space=space)
+
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Both: TypeAlias = tuple[np.ndarray, np.ndarray]  # for side 0, the source, and side 1, the target
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class HasShape(Protocol):
+    """The result of `prepare`."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+
+class HasVertices(Protocol):
+    """A trimesh object or an Open3D mesh."""
+
+    @property
+    def vertices(self) -> Any: ...
+
+
+class HasPoints(Protocol):
+    """An Open3D cloud."""
+
+    @property
+    def points(self) -> Any: ...
+
+
+class HasTransform(Protocol):
+    """A `Registration`."""
+
+    @property
+    def transform(self) -> Floats: ...
+
+
+ShapeLike: TypeAlias = (
+    Shape | PathLike | ArrayLike | tuple[ArrayLike, ArrayLike] | HasShape | HasVertices | HasPoints
+)
+PoseLike: TypeAlias = ArrayLike | HasTransform  # a 4 x 4 matrix
+Direction: TypeAlias = str | ArrayLike  # "z", "-y" or three numbers
+LandmarkPairs: TypeAlias = tuple[ArrayLike, ArrayLike]  # (k, 3) on the source, and on the target
+
+
+# The factor between two units, with the smaller and the larger one. Common mistakes come first.
+UNIT_FACTORS = {
+    1000.0: ("millimetres", "metres"),
+    25.4: ("millimetres", "inches"),
+    10.0: ("millimetres", "centimetres"),
+    100.0: ("centimetres", "metres"),
+    2.54: ("centimetres", "inches"),
+    1 / 0.3048: ("feet", "metres"),
+    1 / 0.0254: ("inches", "metres"),
+    304.8: ("millimetres", "feet"),
+    1e6: ("micrometres", "metres"),
+}

@@ -5,13 +5,13 @@ import pytest
 from rigid_samples import cloud_of, motion, sampled, scanned, statue
 
 from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
-from homolog.geometry.shared_points import softassign
 from homolog.models import load_model
-from homolog.registration.describe import describe
+from homolog.registration.description import describe
 from homolog.registration.graph import graph_priors
 from homolog.registration.hypotheses import assess
 from homolog.registration.pair import pair_up
 from homolog.registration.problem import Problem
+from homolog.registration.shared_points import softassign
 
 MODEL = load_model(None, "register", 1)
 EYE, AIM = np.array([0.0, 1.0, 3.0]), np.array([0.0, 0.5, 0.0])

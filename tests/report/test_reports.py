@@ -17,8 +17,8 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import homolog
-from homolog.folders import Summary
-from homolog.folders.journal import Record
+from homolog.cli.folders import Summary
+from homolog.cli.folders.journal import Record
 from homolog.geometry.sampling import face_areas
 from homolog.report import comparison_section, match_section, registration_section, write_report
 from homolog.report.content import Layer, Listing, Section, View

@@ -12,7 +12,7 @@ import typer
 
 from homolog import __version__
 from homolog.cli.display import note
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 COMMANDS = (
     "demo",

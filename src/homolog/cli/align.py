@@ -60,7 +60,7 @@ def command(
 
     homolog align site.e57 -o site.laz --thin 0.01 --up z
     """
-    from homolog.jobs.aligning import AlignJob
+    from homolog.cli.jobs.aligning import AlignJob
 
     job = AlignJob(
         output=output,

@@ -68,7 +68,7 @@ def command(
 
     homolog atlas skulls/ -o atlas/ --landmarks marked/ --groups strains.csv --jobs 4
     """
-    from homolog.jobs.atlases import AtlasJob
+    from homolog.cli.jobs.atlases import AtlasJob
 
     job = AtlasJob(
         output=output,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from homolog.cli import options as shared
 from homolog.cli.running import run
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 _ALIGNMENT, _CLOUDS = "Alignment", "Between clouds"
 
@@ -98,7 +98,7 @@ def command(
 
     homolog compare june.laz may.laz --aligned --classes 2 -o change.laz
     """
-    from homolog.jobs.comparing import CompareJob
+    from homolog.cli.jobs.comparing import CompareJob
 
     places = {text: _numbers(text) for text in datum or ()}
     job = CompareJob(

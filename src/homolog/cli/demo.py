@@ -8,8 +8,8 @@ from typer import Option
 import homolog
 from homolog.cli.display import note, say, say_verdict
 from homolog.demo import BODIES, SCANS
-from homolog.errors import InputError
 from homolog.io.atomic import atomic_write
+from homolog.shape import InputError
 
 
 def command(

@@ -33,7 +33,7 @@ def command(
 
     homolog match template.ply specimens/ -o maps/ --jobs 4
     """
-    from homolog.jobs.matching import MatchJob
+    from homolog.cli.jobs.matching import MatchJob
 
     job = MatchJob(
         output=output,

@@ -66,7 +66,7 @@ def command(
 
     homolog register scans/ part.stl -o aligned/ --deviation
     """
-    from homolog.jobs.registering import RegisterJob
+    from homolog.cli.jobs.registering import RegisterJob
 
     job = RegisterJob(
         output=output,

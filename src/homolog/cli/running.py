@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from homolog.cli.display import ProgressBar, explaining_a_wait, note, say, say_json, say_verdict
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 if TYPE_CHECKING:
+    from homolog.cli.jobs.base import CollectionJob, Outcome, PairJob
     from homolog.cli.options import Common
-    from homolog.jobs.base import CollectionJob, Outcome, PairJob
+    from homolog.parallel import Runner
     from homolog.report import Section
-    from homolog.tasks import Runner
 
 NOT_GOOD, NOT_PASSED, INTERRUPTED = 3, 4, 130
 _MOST_LISTED = 20
@@ -88,7 +88,7 @@ def _check_exists(path: Path) -> None:
 
 @contextmanager
 def _runner(options: Common, threads: int | None, journal: Path | None = None) -> Iterator[Runner]:
-    from homolog.tasks import Runner
+    from homolog.parallel import Runner
 
     try:
         with ProgressBar() as progress:
@@ -126,7 +126,7 @@ def _run_pair(
 
 
 def _show(outcome: Outcome, reports: list[Path], as_json: bool) -> dict[str, Any]:
-    from homolog.jobs.base import status_of
+    from homolog.cli.jobs.base import status_of
 
     for text in outcome.notes:
         note(text)
@@ -158,7 +158,7 @@ def _say_written(paths: list[str]) -> None:
 def _run_folder(
     job: PairJob, source: Path, target: Path, reports: list[Path], options: Common
 ) -> dict[str, Any]:
-    from homolog.folders import plan_batch, run_batch
+    from homolog.cli.folders import plan_batch, run_batch
 
     suffix, pattern = suffix_for(options.extension), options.pattern
     # In this process the files take turns, and each has all of the job's threads.

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 
 def require_train_extra(command: str) -> None:

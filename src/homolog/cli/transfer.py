@@ -7,7 +7,7 @@ from typer import Option
 
 from homolog.cli import options as shared
 from homolog.cli.running import run
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 _WHAT = "What to transfer (one of these)"
 
@@ -92,7 +92,7 @@ def command(
 
     homolog transfer template.ply specimens/ --landmarks marks.csv -o out/
     """
-    from homolog.jobs.transferring import (
+    from homolog.cli.jobs.transferring import (
         LandmarkTransfer,
         Part,
         RigTransfer,

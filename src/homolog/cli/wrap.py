@@ -54,7 +54,7 @@ def command(
 
     homolog wrap base_head.obj scans/ -o wrapped/ --free Scalp --jobs 4
     """
-    from homolog.jobs.wrapping import WrapJob
+    from homolog.cli.jobs.wrapping import WrapJob
 
     job = WrapJob(
         output=output,

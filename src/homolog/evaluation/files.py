@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.io.parsing import decode
+from homolog.shape import InputError
 
 
 @contextmanager

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from homolog.errors import InputError
 from homolog.evaluation.map_metrics import Ruler
 from homolog.evaluation.protocols import Protocol
 from homolog.evaluation.selection import Selection
 from homolog.evaluation.shape_sets import Member, ShapeSet
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import face_areas
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 PUBLISHED_PAIRS = 100
 _UPRIGHT = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])  # (x, y, z) to (-y, x, z)

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import homolog
-from homolog.errors import InputError
 from homolog.evaluation import baselines
 from homolog.evaluation.protocols import Protocol, protocol_named
 from homolog.matching.paper import paper_prediction
 from homolog.models import Job, Model, load_model
 from homolog.models.loader import paper_path
 from homolog.registration.paper import paper_pose
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 OWN_METHODS = ("auto", "learned", "classical", "paper")
 PAPER_ARCHITECTURES = ("attpos", "rgm")

@@ -9,13 +9,11 @@ from typing import Literal
 import numpy as np
 
 import homolog
-from homolog.errors import InputError
 from homolog.evaluation.files import read_arrays, read_table, read_text, reading, visible
 from homolog.evaluation.rigid_pairs import choose
 from homolog.evaluation.shape_sets import MESH_SUFFIXES
-from homolog.geometry.sampling import sample_faces
-from homolog.geometry.spread import farthest_points
-from homolog.shape import Shape
+from homolog.geometry.sampling import farthest_points, sample_faces
+from homolog.shape import InputError, Shape
 
 Split = Literal["train", "test"]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.evaluation.object_sets import ObjectSet, read_objects
 from homolog.evaluation.protocols import Protocol
 from homolog.evaluation.rigid_pairs import Disturbance, RigidPair, fragment_pair, published_pair
 from homolog.evaluation.scan_sets import FragmentPair, read_fragment_pairs
 from homolog.evaluation.selection import Selection
+from homolog.shape import InputError
 
 LEAST_OVERLAP = 0.5
 

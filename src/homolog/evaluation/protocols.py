@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from homolog.errors import InputError
 from homolog.evaluation.rigid_pairs import Disturbance
 from homolog.models import Job
+from homolog.shape import InputError
 
 FAUST_FACTOR = 0.741  # gives a FAUST body the size of AttPos's training shapes, an area near 1
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from homolog.errors import InputError
 from homolog.evaluation.map_pairs import MapPairs
 from homolog.evaluation.methods import Method, methods_for
 from homolog.evaluation.pose_pairs import PosePairs
@@ -13,6 +12,7 @@ from homolog.evaluation.protocols import protocol_named
 from homolog.evaluation.results import Evaluation
 from homolog.evaluation.scoring import Score, score_map, score_pose
 from homolog.evaluation.selection import Selection
+from homolog.shape import InputError
 
 Place = str | os.PathLike[str]
 

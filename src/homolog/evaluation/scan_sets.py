@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import homolog
-from homolog.errors import InputError
 from homolog.evaluation.files import read_arrays, read_text, reading
 from homolog.geometry.rigid import moved
+from homolog.shape import InputError
 
 OVERLAP_RADIUS = 0.0375  # metres
 

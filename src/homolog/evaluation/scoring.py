@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.evaluation.map_metrics import chamfer_figures
 from homolog.evaluation.map_pairs import MapPair, Side
 from homolog.evaluation.methods import MapAnswer, Method, PoseAnswer
 from homolog.evaluation.rigid_metrics import match_errors, match_figures, pose_figures
 from homolog.evaluation.rigid_pairs import RigidPair, pair_up
 from homolog.geometry.rigid import moved
+from homolog.shape import InputError
 
 
 class Score(NamedTuple):

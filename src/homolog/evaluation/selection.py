@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 T = TypeVar("T")
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 import homolog
-from homolog.errors import InputError
 from homolog.evaluation.files import read_arrays, read_table, read_text, vertex_indices, visible
 from homolog.io.validate import validate
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 MESH_SUFFIXES = (".off", ".ply", ".obj", ".stl", ".glb", ".gltf", ".xyz", ".pcd", ".las", ".laz")
 ARRAY_SUFFIXES = (".npz", ".mat", ".npy")

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from homolog.geometry.compiled import kernel
-from homolog.geometry.frame import Frame, local_pose, world_pose
 from homolog.geometry.icp import RIGID, step
-from homolog.geometry.rigid import moved
+from homolog.geometry.rigid import Frame, local_pose, moved, world_pose
 
 # For (n, 3) points: their distances, which may have a sign, and the directions in which those grow.
 Field = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -1,10 +1,17 @@
-"""Fit a plane to the points around each of some centres."""
+"""Local planes: normals of points and of cells, and the outliers that lie on no plane.
+
+A cell's normal is shorter than 1 where the cell is not flat. `owner` names the cell of each point.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
 
+from homolog.geometry import mesh
 from homolog.geometry.compiled import helper, kernel
+from homolog.geometry.graphs import smoothed, sum_by
 from homolog.geometry.neighbours import Tree, within
 
 
@@ -93,3 +100,53 @@ def _principal(
     if length < 1e-100:
         x, y, z, length = 0.0, 0.0, 1.0, 1.0
     normal[0], normal[1], normal[2] = x / length, y / length, z / length
+
+
+def mesh_normals(
+    points: np.ndarray, faces: np.ndarray, owner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's mean normal, and its area."""
+    vectors = mesh.face_vectors(points, faces)
+    sums = np.c_[vectors, np.linalg.norm(vectors, axis=1)]
+    sums = mesh.to_corners(owner[faces], sums, owner.max() + 1)
+    areas = np.maximum(sums[:, 3], 0.05 * sums[:, 3].mean())
+    return sums[:, :3] / areas[:, None], areas
+
+
+def cloud_normals(points: np.ndarray, owner: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
+    """The normal of each cell with its neighbours, as long as they are flat."""
+    points = points.astype(np.float64)
+    products = (points[:, :, None] * points[:, None]).reshape(-1, 9)
+    sums = smoothed(edges, sum_by(owner, np.c_[points, products, np.ones(len(points))]))
+    means = sums[:, :3] / sums[:, 12:]
+    spreads = (sums[:, 3:12] / sums[:, 12:]).reshape(-1, 3, 3) - means[:, :, None] * means[:, None]
+    values, axes = np.linalg.eigh(spreads)
+    flatness = 1 - values[:, 0].clip(0) / (values[:, 1].clip(0) + 1e-12)
+    return axes[:, :, 0] * flatness[:, None]
+
+
+_NEIGHBOURS = 12
+_LIKELY, _CERTAIN = 2.2, 3.0  # scores
+_DIRTY = 0.03  # the share of certain strays that no clean cloud has
+
+
+def strays(points: np.ndarray) -> np.ndarray:
+    """None in a clean cloud, whose lonely points are real: fingertips, or the rim of an ear."""
+    scores = stray_scores(points)
+    return (scores > _LIKELY) & (np.mean(scores > _CERTAIN) > _DIRTY)
+
+
+def stray_scores(points: np.ndarray) -> np.ndarray:
+    """How lonely each point is, and how far off its neighbours' plane, in their own spacing.
+
+    About 1.2 on a surface, whatever its density there. The first part is a local outlier factor
+    (Breunig et al., 2000).
+    """
+    if len(points) <= _NEIGHBOURS:
+        return np.ones(len(points))
+    distances, rows = cKDTree(points).query(points, range(2, _NEIGHBOURS + 2))
+    spacings, offsets = distances[:, :3].mean(axis=1), points[rows] - points[:, None]
+    middles = offsets.mean(axis=1)
+    offsets -= middles[:, None]
+    heights = np.abs(np.vecdot(middles, np.linalg.eigh(offsets.mT @ offsets)[1][..., 0]))
+    return (spacings + 0.7 * heights) / np.median(spacings[rows[:, :8]], axis=1)

@@ -1,4 +1,6 @@
-"""Rigid motions and similarities as 4 x 4 matrices."""
+"""Rigid motions and similarities as 4 x 4 matrices, frames, and distances between poses."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,3 +77,63 @@ def fit_rigid(
         spread = (weights @ source**2).sum(-1, keepdims=True)
         linear = linear * (linear * covariance).sum((-2, -1), keepdims=True) / spread
     return as_matrix(linear, (end - start @ linear.mT)[..., 0, :])
+
+
+class Frame(NamedTuple):
+    """Working there makes a method blind to the file's unit, and keeps map coordinates exact."""
+
+    centre: np.ndarray  # (3,) in the file's coordinates
+    unit: float  # in the file's unit
+
+    def local(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) / self.unit
+
+    def world(self, points: np.ndarray) -> np.ndarray:
+        return points * self.unit + self.centre
+
+
+def world_pose(pose: np.ndarray, source: Frame, target: Frame) -> np.ndarray:
+    """A pose between two normalised frames, as one between the files' coordinates. Takes stacks."""
+    linear = pose[..., :3, :3] * (target.unit / source.unit)
+    return as_matrix(linear, target.world(pose[..., :3, 3]) - linear @ source.centre)
+
+
+def local_pose(transform: np.ndarray, source: Frame, target: Frame) -> np.ndarray:
+    """The inverse of `world_pose`."""
+    linear = transform[..., :3, :3]
+    shift = target.local(linear @ source.centre + transform[..., :3, 3])
+    return as_matrix(linear * (source.unit / target.unit), shift)
+
+
+def spokes_of(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """(4, 4) a cloud's scaled axes and centre, which move as its points do; and its radius."""
+    centre, spreads, axes = principal_axes(points)
+    # The floor keeps a turn about a thin shape's long axis from passing for no change.
+    spokes = as_matrix(axes * np.sqrt(spreads + 0.1 * spreads.sum()), centre)
+    return spokes, float(np.sqrt(spreads.sum() + 1e-9))
+
+
+class PoseDistance:
+    """How far two poses move the smaller cloud apart, in its radii: for a turn, about its angle."""
+
+    def __init__(self, source: np.ndarray, target: np.ndarray) -> None:
+        self.smaller = int(len(source) > len(target))
+        self._spokes, self.radius = spokes_of((source, target)[self.smaller])
+
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        a, b = (self._embedded(poses) for poses in (first, second))
+        squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+        return np.sqrt(squares.clip(0)) / self.radius
+
+    def distinct(self, poses: np.ndarray, gap: float) -> np.ndarray:
+        """The indices of the poses that have no earlier one within `gap`."""
+        close, free, kept = self.between(poses, poses) < gap, np.ones(len(poses), bool), []
+        for index in range(len(poses)):
+            if free[index]:
+                kept.append(index)
+                free &= ~close[index]
+        return np.array(kept, int)
+
+    def _embedded(self, poses: np.ndarray) -> np.ndarray:
+        poses = np.linalg.inv(poses) if self.smaller else poses
+        return (poses[:, :3] @ self._spokes).reshape(-1, 12)

@@ -14,8 +14,7 @@ from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file
 from homolog.io.textures import Companions
 from homolog.io.validate import validate
-from homolog.shape import Shape
-from homolog.typing import ShapeLike
+from homolog.shape import Shape, ShapeLike
 
 __all__ = ["deform_shape", "move_shape", "named_parts", "read", "write"]
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 _PARTIAL = ".homolog-partial"
 

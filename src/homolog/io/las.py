@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.geometry.rigid import scale_of
 from homolog.io.atomic import atomic_write
 from homolog.io.columns import (
@@ -28,7 +27,7 @@ from homolog.io.extras import require
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.textures import Companions
 from homolog.io.validate import as_colors, check_counts
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 _DEEP_COLORS = tuple(f"{name}_16" for name in COLORS)  # kept where 8 bits would lose something
 _PROJECTION = "LASF_Projection"

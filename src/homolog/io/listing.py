@@ -4,11 +4,11 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from homolog.errors import InputError
 from homolog.io import read
 from homolog.io.formats import FORMATS
 from homolog.io.outputs import folded
 from homolog.io.parsing import blaming
+from homolog.shape import InputError
 
 _ANY_TEXT = (".txt", ".csv", ".tsv")  # notes and landmarks as often as points
 _SMALL = 2**20

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.io.atomic import atomic_write
-from homolog.shape import Shape, Verdict
-from homolog.typing import PathLike
+from homolog.shape import InputError, PathLike, Shape, Verdict
 
 FORMAT_VERSION = 1
 _SHAPE_FIELDS = ("vertices", "faces", "rows", "row_vertices")

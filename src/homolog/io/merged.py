@@ -25,8 +25,7 @@ from homolog.io.ply.writing import space_remarks
 from homolog.io.stations import SCAN, RawScan, Station, StationsDocument
 from homolog.io.table import separator_for
 from homolog.io.validate import validate
-from homolog.shape import Shape
-from homolog.typing import PathLike
+from homolog.shape import PathLike, Shape
 
 
 class _Spool:

@@ -4,8 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from homolog.errors import InputError
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 
 def as_shape(value: Any, name: str) -> Shape:

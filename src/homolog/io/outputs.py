@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Hashable, Iterable
 from pathlib import Path
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 _MAX_NAME_BYTES = 255
 

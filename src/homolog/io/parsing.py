@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from homolog.errors import InputError
-from homolog.shape import Space
+from homolog.shape import InputError, Space
 
 MAX_TEXT_BYTES = 2 * 2**30
 _CHUNK = 2**22

@@ -13,8 +13,7 @@ from homolog.io.formats import format_of
 from homolog.io.parsing import blaming, check_file
 from homolog.io.stations import RawScan, StationsDocument, joined
 from homolog.io.textures import Companions
-from homolog.shape import Shape
-from homolog.typing import PathLike
+from homolog.shape import PathLike, Shape
 
 
 class Scan(NamedTuple):

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from homolog.errors import InputError
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 MAX_VERTICES = 100_000_000
 MAX_FACES = 200_000_000

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from homolog.errors import InputError
 from homolog.io.atomic import atomic_write
 from homolog.learning.export import export
 from homolog.learning.recipe import Recipe, recipe_from
 from homolog.learning.tasks import task_for
 from homolog.learning.weights import read_tensors
+from homolog.shape import InputError
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.pt"

@@ -17,7 +17,6 @@ import torch
 from onnx import numpy_helper
 from torch import nn
 
-from homolog.errors import InputError
 from homolog.io.atomic import atomic_write
 from homolog.io.outputs import check_outputs, check_suffix
 from homolog.learning.settings import fill
@@ -26,6 +25,7 @@ from homolog.learning.tasks import task_for
 from homolog.learning.weights import check_tensors
 from homolog.models import FORMAT_VERSION, METADATA_KEY, load_model
 from homolog.models.loader import start_session
+from homolog.shape import InputError
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from typing import Literal
 
 import torch
 
-from homolog.errors import InputError
 from homolog.learning.attpos import published as attpos
 from homolog.learning.attpos.network import AttPosSettings
 from homolog.learning.export import check_model_output, export
 from homolog.learning.rgm import published as rgm
 from homolog.learning.rgm.network import RgmSettings
+from homolog.shape import InputError
 
 
 def import_weights(

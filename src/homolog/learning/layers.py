@@ -62,7 +62,7 @@ class _Scaling(torch.autograd.Function):
         return (kernel * rows[-1].mT).mul_(columns[-1])
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         (kernel,), (rows, columns) = context.saved_tensors, context.factors
         weighted = gradient * kernel
         to_rows, to_columns = columns[-1] @ weighted.mT, rows[-1] @ weighted

@@ -10,7 +10,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 _PATIENCE = timedelta(hours=3)  # the others wait while the first synthesises data or validates
 

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from homolog.errors import InputError
 from homolog.learning.settings import fill, require, require_positive
 from homolog.learning.tasks import task_for
+from homolog.shape import InputError
 
 SHIPPED = Path(__file__).with_name("recipes")
 TABLES = ("network", "data", "optimizer", "run")

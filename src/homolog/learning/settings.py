@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 
 def fill(kind: Any, table: Any, name: str) -> Any:

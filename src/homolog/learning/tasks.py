@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from homolog.errors import InputError
 from homolog.learning.task import Task
+from homolog.shape import InputError
 
 TASKS = {
     "matcher": "homolog.learning.matcher.task:MatcherTask",

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from homolog.errors import InputError
 from homolog.learning.checkpoint import FILE_NAME, Checkpoint
 from homolog.learning.export import check_model_output, load_network
 from homolog.learning.processes import Processes, join_processes
@@ -20,6 +19,7 @@ from homolog.learning.recipe import Recipe
 from homolog.learning.stepper import Stepper
 from homolog.learning.task import Sources, Task
 from homolog.learning.tasks import task_for
+from homolog.shape import InputError
 
 REPORTS = 100  # progress lines in a run
 MOST_BAD_STEPS = 25  # in a row; half precision needs some to find its scale

@@ -6,9 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.evaluation.shape_sets import ShapeSet, same_connectivity
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 # "auto" trusts .vts files, `template` arrays, stacked arrays and identical triangles. Clouds of
 # equal size prove nothing, so "order" must say that vertex i is the same point in all of them.

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 
 def read_tensors(file: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
 from homolog.matching.settings import Settings
-from homolog.typing import Both
+from homolog.shape import Both
 
 _BLOCK = 1 << 18  # scores that one thread takes at a time, which then stay in its cache
 

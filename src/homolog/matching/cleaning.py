@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from homolog.geometry import mesh
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, sum_by
+from homolog.geometry.normals import strays
 from homolog.geometry.sampling import face_areas, sample_faces
-from homolog.geometry.strays import strays
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.shape import Shape
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.typing import Both
+from homolog.shape import Both
 
 
 @dataclass(frozen=True, eq=False)

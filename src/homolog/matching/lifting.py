@@ -5,10 +5,10 @@ import numpy as np
 from homolog.geometry.graphs import within_hops
 from homolog.geometry.surface import Regions
 from homolog.io.map_file import VertexMap
-from homolog.matching.correspondence import Correspondence
 from homolog.matching.evidence import overlaps
 from homolog.matching.fitting import Fit, carry
 from homolog.matching.problem import Problem
+from homolog.matching.result import Correspondence
 from homolog.matching.verdict import Judgement
 
 _BLOCK = 1 << 15  # vertices that one thread takes at a time

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from homolog.errors import InputError
-from homolog.geometry.frame import Frame
-from homolog.geometry.rigid import fit_rigid, moved
-from homolog.geometry.spread import spread_sample
+from homolog.geometry.rigid import Frame, fit_rigid, moved
+from homolog.geometry.sampling import spread_sample
 from homolog.models import Model
+from homolog.shape import InputError
 
 MOST_PASSES = 4  # unless the model says otherwise
 _BODY_SPACING = 0.8  # of n farthest-point samples on a body of area 1, times the root of n

@@ -2,21 +2,19 @@
 
 from dataclasses import replace
 
-from homolog.checks import checked_method, checked_seed
-from homolog.errors import InputError
-from homolog.matching.correspondence import Correspondence
+from homolog.inputs.checks import checked_method, checked_seed
 from homolog.matching.description import describe
 from homolog.matching.hypotheses import Hypothesis, refine, refine_best
 from homolog.matching.lifting import lift
 from homolog.matching.problem import checked_inputs, reduce
 from homolog.matching.proposers import PROPOSERS
 from homolog.matching.published import published_map
+from homolog.matching.result import Correspondence
 from homolog.matching.verdict import judge
 from homolog.models import Model, load_model
-from homolog.shape import Method
+from homolog.parallel.threads import workers
+from homolog.shape import InputError, LandmarkPairs, Method, PathLike, ShapeLike
 from homolog.stages import StageLog, escalate
-from homolog.threads import workers
-from homolog.typing import LandmarkPairs, PathLike, ShapeLike
 
 
 def match(

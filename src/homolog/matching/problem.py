@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.checks import checked_landmarks
-from homolog.errors import InputError
+from homolog.inputs.checks import checked_landmarks
+from homolog.inputs.prepared import Prepared, prepare
 from homolog.matching.reduction import ReducedShape, reduce_shape
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.models import Model
-from homolog.prepared import Prepared, prepare
-from homolog.threads import SERIAL, Workers
-from homolog.typing import Both, LandmarkPairs, ShapeLike
+from homolog.parallel.threads import SERIAL, Workers
+from homolog.shape import Both, InputError, LandmarkPairs, ShapeLike
 
 
 @dataclass(frozen=True, eq=False)

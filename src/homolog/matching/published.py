@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from homolog.inputs.prepared import Prepared
 from homolog.io.map_file import VertexMap
-from homolog.matching.correspondence import Correspondence
 from homolog.matching.paper import paper_maps
+from homolog.matching.result import Correspondence
 from homolog.models.loader import load_model, paper_path
-from homolog.prepared import Prepared
-from homolog.shape import Shape
-from homolog.threads import checked_threads
-from homolog.typing import PathLike
+from homolog.parallel.threads import checked_threads
+from homolog.shape import PathLike, Shape
 
 _DRIFT = 0.15  # of the shape's radius, at which confidence has fallen to a half
 

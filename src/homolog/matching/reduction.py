@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from homolog.errors import InputError
-from homolog.geometry.cell_normals import cloud_normals, mesh_normals
-from homolog.geometry.frame import Frame
 from homolog.geometry.geodesics import Cells, all_paths, farthest_cells
 from homolog.geometry.graphs import cell_graph, measured, smoothed, sum_by, two_ring
+from homolog.geometry.normals import cloud_normals, mesh_normals
+from homolog.geometry.rigid import Frame
 from homolog.geometry.surface import Surface
+from homolog.inputs.prepared import Prepared
 from homolog.matching.cleaning import CleanSurface, clean_surface
 from homolog.matching.settings import SETTINGS, Settings
-from homolog.prepared import Prepared
+from homolog.shape import InputError
 
 _SPACING = 0.88  # of n farthest-point samples on an area of 1, times the root of n
 

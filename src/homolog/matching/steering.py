@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from homolog.checks import checked_landmarks
-from homolog.errors import InputError
 from homolog.geometry.geodesics import distances_within
+from homolog.inputs.checks import checked_landmarks
 from homolog.matching.coarse_map import CoarseMap, distance_features
 from homolog.matching.problem import Problem, on_surface
-from homolog.typing import Both, LandmarkPairs
+from homolog.shape import Both, InputError, LandmarkPairs
 
 _MOST_PAIRS = 64
 _NEAR = 0.08  # distances are compared as logarithms, which within this are about linear

@@ -15,8 +15,7 @@ from homolog.matching.fitting import Fit
 from homolog.matching.hypotheses import Hypothesis, rivals
 from homolog.matching.problem import Problem
 from homolog.models import calibration_of
-from homolog.shape import Verdict
-from homolog.typing import Both
+from homolog.shape import Both, Verdict
 
 
 class Judgement(NamedTuple):

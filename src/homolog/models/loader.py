@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from homolog.errors import InputError
+from homolog.shape import InputError
 
 Job = Literal["register", "match"]
 

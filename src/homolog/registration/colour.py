@@ -7,17 +7,23 @@ import numpy as np
 from homolog.geometry.icp import Icp, Weighting, step
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.normals import frames_around
-from homolog.geometry.shading import Shading, blurred, overlay
-from homolog.io.brightness import Sampled, brightness_samples
-from homolog.registration.describe import Described
+from homolog.registration.brightness import Sampled, brightness_samples
+from homolog.registration.description import Described
 from homolog.registration.hypotheses import Hypotheses, assess
-from homolog.registration.judge import rival_rows
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.proposers import matched_poses
-from homolog.registration.reduce import Cloud
-from homolog.registration.refine import RealPoints, levelled, motions_of, real_points, spacing_of
+from homolog.registration.reduction import Cloud
+from homolog.registration.refinement import (
+    RealPoints,
+    levelled,
+    motions_of,
+    real_points,
+    spacing_of,
+)
 from homolog.registration.residuals import Residuals, measure
 from homolog.registration.settings import SETTINGS
+from homolog.registration.shading import Shading, blurred, overlay
+from homolog.registration.verdict import rival_rows
 
 _RINGS = np.outer([1.5, 3, 5, 7], np.exp(2j * np.pi * np.arange(12) / 12))  # in voxels
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from homolog.geometry.consensus import Correspondences
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import rotation_about
-from homolog.registration.describe import SHARPNESS
+from homolog.registration.consensus import Correspondences
+from homolog.registration.description import SHARPNESS
 from homolog.registration.graph import Prior
 from homolog.registration.pair import DescribedPair
 from homolog.registration.settings import SETTINGS, Effort
-from homolog.typing import Both
+from homolog.shape import Both
 
 _BLOCK = 1 << 18  # similarities held at once
 

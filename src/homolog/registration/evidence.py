@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
-from homolog.geometry.hulls import Outlines, hull_planes
 from homolog.geometry.icp import carried
 from homolog.geometry.neighbours import Tree, closest, neighbour_distances
 from homolog.geometry.normals import frames_around
-from homolog.geometry.shared_points import chance_closeness
-from homolog.registration.describe import SHARPNESS, Described
-from homolog.registration.reduce import Cloud
+from homolog.registration.description import SHARPNESS, Described
+from homolog.registration.hulls import Outlines, hull_planes
+from homolog.registration.reduction import Cloud
 from homolog.registration.settings import SETTINGS
+from homolog.registration.shared_points import chance_closeness
 
 # Each is a soft count of one cloud's samples that, under the pose:
 TALLIES = (

@@ -6,10 +6,10 @@ import numpy as np
 
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import moved
-from homolog.geometry.spread import farthest_points
+from homolog.geometry.sampling import farthest_points
 from homolog.models import Model
 from homolog.registration.moments import moments
-from homolog.registration.reduce import Cloud
+from homolog.registration.reduction import Cloud
 
 REACH = 15.0  # voxels; tokens of the two clouds that lie nearer than this attract each other
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.registration.describe import describe, encode
+from homolog.registration.description import describe, encode
 from homolog.registration.hypotheses import Hypotheses
-from homolog.registration.judge import Judgement
 from homolog.registration.moments import FLIP, MIRROR, moments
 from homolog.registration.pair import pair_up
 from homolog.registration.proposers import quick_search
-from homolog.registration.reduce import downsample
+from homolog.registration.reduction import downsample
 from homolog.registration.settings import SETTINGS
+from homolog.registration.verdict import Judgement
 
 
 def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:

@@ -13,7 +13,7 @@ import numpy as np
 from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import Tree, within
 from homolog.geometry.normals import frames_around
-from homolog.registration.reduce import Samples
+from homolog.registration.reduction import Samples
 
 # Shell s peaks at KNOTS[s + 1] voxels. The outer shells are filled from clusters of samples.
 KNOTS = np.array([-1e9, 0.7, 1.6, 2.8, 4.2, 6.0, 8.5, 11.5])

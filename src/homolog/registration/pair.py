@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from homolog.errors import InputError
-from homolog.geometry.frame import local_pose, world_pose
-from homolog.geometry.pose_distance import PoseDistance
-from homolog.registration.describe import SHARPNESS, Described, describe
+from homolog.geometry.rigid import PoseDistance, local_pose, world_pose
+from homolog.registration.description import SHARPNESS, Described, describe
 from homolog.registration.evidence import Tallied, tallied
 from homolog.registration.problem import Problem
-from homolog.registration.reduce import Cloud, Normalised, choose_voxel, downsample
-from homolog.typing import Both
+from homolog.registration.reduction import Cloud, Normalised, choose_voxel, downsample
+from homolog.shape import Both, InputError
 
 _REFERENCES = 192  # samples that stand for a cloud in the background likelihood
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from homolog.errors import InputError
-from homolog.geometry.frame import Frame
-from homolog.geometry.rigid import fit_rigid, moved
-from homolog.geometry.spread import spread_sample
+from homolog.geometry.rigid import Frame, fit_rigid, moved
+from homolog.geometry.sampling import spread_sample
 from homolog.models import Model
+from homolog.shape import InputError
 
 # Two clouds, (n, 3) and (m, 3), to their soft matching (n, m).
 Network = Callable[[np.ndarray, np.ndarray], np.ndarray]

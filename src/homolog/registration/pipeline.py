@@ -5,30 +5,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog import checks
-from homolog.errors import InputError
+from homolog.inputs import checks
+from homolog.inputs.prepared import prepare
 from homolog.io.validate import precision_note
 from homolog.models.loader import load_model, paper_path
-from homolog.prepared import prepare
+from homolog.parallel.threads import workers
 from homolog.registration.cad import solve_exactly
 from homolog.registration.colour import by_colour
 from homolog.registration.hypotheses import Hypotheses, assess
-from homolog.registration.judge import Judgement, judge
 from homolog.registration.mirror import looks_mirrored, with_mirror_check
 from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
 from homolog.registration.planar import solve_planar
 from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
 from homolog.registration.proposers import PROPOSERS, search
-from homolog.registration.refine import finish, real_points
+from homolog.registration.refinement import finish, real_points
 from homolog.registration.residuals import Residuals, measure
 from homolog.registration.restarts import restarted
 from homolog.registration.result import Registration, check_rival
 from homolog.registration.scale import find_size, with_unit_check
 from homolog.registration.settings import SETTINGS
-from homolog.shape import Method
+from homolog.registration.verdict import Judgement, judge
+from homolog.shape import (
+    Direction,
+    InputError,
+    LandmarkPairs,
+    Method,
+    PathLike,
+    PoseLike,
+    ShapeLike,
+)
 from homolog.stages import Proposer
-from homolog.threads import workers
-from homolog.typing import Direction, LandmarkPairs, PathLike, PoseLike, ShapeLike
 
 
 def register(

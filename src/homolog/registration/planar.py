@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.outlines import flat_outline, ribbon
-from homolog.prepared import prepare
+from homolog.inputs.prepared import prepare
+from homolog.registration.outlines import flat_outline, ribbon
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
 

@@ -4,16 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from homolog.checks import checked_direction, checked_landmarks
-from homolog.errors import InputError
 from homolog.geometry.rigid import principal_axes
+from homolog.inputs.checks import checked_direction, checked_landmarks
+from homolog.inputs.prepared import Prepared
 from homolog.models import Model, load_model
-from homolog.prepared import Prepared
-from homolog.registration.reduce import Normalised, normalise
-from homolog.shape import Method
+from homolog.parallel.threads import SERIAL, Workers
+from homolog.registration.reduction import Normalised, normalise
+from homolog.shape import Both, Direction, InputError, LandmarkPairs, Method, PathLike
 from homolog.stages import StageLog
-from homolog.threads import SERIAL, Workers
-from homolog.typing import Both, Direction, LandmarkPairs, PathLike
 
 
 @dataclass(frozen=True, eq=False)

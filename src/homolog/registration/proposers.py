@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from homolog.geometry.consensus import Correspondences, consensus_poses
-from homolog.geometry.hulls import Outlines
 from homolog.geometry.rigid import (
     as_matrix,
     closest_rotation,
@@ -16,14 +14,16 @@ from homolog.geometry.rigid import (
     principal_axes,
     rotation_about,
 )
+from homolog.registration.consensus import Correspondences, consensus_poses
 from homolog.registration.correspondences import correspond
-from homolog.registration.describe import describe
+from homolog.registration.description import describe
 from homolog.registration.graph import graph_priors
+from homolog.registration.hulls import Outlines
 from homolog.registration.hypotheses import Hypotheses, assess
 from homolog.registration.pair import DescribedPair, describe_pair, pair_up, reduce_pair
 from homolog.registration.problem import Problem
-from homolog.registration.reduce import choose_voxel
-from homolog.registration.refine import examine
+from homolog.registration.reduction import choose_voxel
+from homolog.registration.refinement import examine
 from homolog.registration.settings import SETTINGS, Effort, Schedule
 from homolog.stages import Proposer, escalate
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.icp import free_motions
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.normals import fit_patches
 from homolog.geometry.rigid import moved
-from homolog.geometry.shading import Overlay
-from homolog.geometry.sliding import free_motions
 from homolog.registration.pair import DescribedPair
-from homolog.registration.refine import RealPoints, motions_of, spacing_of
+from homolog.registration.refinement import RealPoints, motions_of, spacing_of
 from homolog.registration.settings import SETTINGS
+from homolog.registration.shading import Overlay
 
 
 class Residuals(NamedTuple):

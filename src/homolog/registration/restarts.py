@@ -9,7 +9,7 @@ import numpy as np
 from homolog.geometry.icp import Icp, step
 from homolog.registration.pair import DescribedPair
 from homolog.registration.proposers import variants
-from homolog.registration.refine import RealPoints, motions_of
+from homolog.registration.refinement import RealPoints, motions_of
 from homolog.registration.residuals import Residuals, measure
 from homolog.registration.settings import SETTINGS
 

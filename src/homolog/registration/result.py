@@ -6,14 +6,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.geometry.rigid import moved, scale_of
+from homolog.inputs.prepared import prepare
 from homolog.io import move_shape
 from homolog.io.objects import as_shape
-from homolog.prepared import prepare
-from homolog.shape import Shape, Verdict
+from homolog.shape import Floats, InputError, Shape, ShapeLike, Verdict
 from homolog.stages import Stage, stages_json
-from homolog.typing import Floats, ShapeLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,12 +6,12 @@ import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, scale_of
 from homolog.registration.hypotheses import Hypotheses
-from homolog.registration.judge import Judgement
 from homolog.registration.pair import describe_pair, reduce_pair
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import quick_search
 from homolog.registration.settings import SETTINGS
-from homolog.units import UNIT_FACTORS
+from homolog.registration.verdict import Judgement
+from homolog.shape import UNIT_FACTORS
 
 
 def find_size(problem: Problem) -> float:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.consensus import Tolerances
 from homolog.geometry.icp import Weighting
+from homolog.registration.consensus import Tolerances
 
 
 class Effort(NamedTuple):

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from homolog.errors import InputError
 from homolog.io.outputs import check_suffix
 from homolog.report.content import Section
 from homolog.report.inspection import comparison_section
 from homolog.report.sections import match_section, registration_section
+from homolog.shape import InputError
 
 __all__ = ["Section", "comparison_section", "match_section", "registration_section", "write_report"]
 

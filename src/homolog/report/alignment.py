@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from homolog.geometry.rigid import principal_axes
-from homolog.landmarks import Landmarks
 from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import facing, framing, some_rows
 from homolog.report.sections import histogram
+from homolog.shape import Landmarks
 
 if TYPE_CHECKING:
-    from homolog.alignment import Alignment
+    from homolog.registration.align import Alignment
 
 _MOST_POINTS = 200_000
 _MOST_GROUPS = 12

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved
-from homolog.landmarks import Landmarks
 from homolog.report.charts import Bars, Scatter
 from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import facing, framing, preview
 from homolog.report.sections import RISING
+from homolog.shape import Landmarks
 
 if TYPE_CHECKING:
-    from homolog.morphometry import Atlas
+    from homolog.matching.atlas import Atlas
 
 _SLIDERS, _AXES = 6, 10
 _CHECKED = 4  # specimens that are drawn

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from homolog.geometry.rigid import moved, scale_of
-from homolog.landmarks import Landmarks
 from homolog.report.charts import Bars, Scatter
+from homolog.shape import Landmarks
 
 VERDICT_COLORS = {"good": "#1a7f4b", "ambiguous": "#a86400", "failed": "#b3261e"}
 VERDICT_COLORS |= {"pass": VERDICT_COLORS["good"], "fail": VERDICT_COLORS["failed"]}

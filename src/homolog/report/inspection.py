@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from homolog.checks import checked_length
 from homolog.geometry.mesh import unit
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.scatter import some_rows
-from homolog.landmarks import Landmarks
-from homolog.prepared import prepare
+from homolog.inputs.checks import checked_length
+from homolog.inputs.prepared import prepare
 from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import even_rows, facing, framing, preview, thinned
 from homolog.report.sections import SIGNED, histogram, notes_of, title_of
-from homolog.shape import Shape
+from homolog.shape import Landmarks, Shape
 
 if TYPE_CHECKING:
-    from homolog.comparison import Comparison
-    from homolog.typing import ShapeLike
+    from homolog.registration.compare import Comparison
+    from homolog.shape import ShapeLike
 
 _BANDED = ("#1f3a93", "#5cc6ea", "#6fc276", "#f7dc4a", "#c0281f")
 _UNSEEN, _SEEN, _LEFT_OUT = "#f0a030", "#6fa8d8", "#b9a58c"
@@ -174,7 +173,7 @@ def _points_view(found: Comparison, body: Layer, frame: np.ndarray) -> View:
 
 
 def _facts(found: Comparison) -> dict[str, str]:
-    from homolog.comparison.result import band_text, length_text
+    from homolog.registration.compare.result import band_text, length_text
 
     facts = {"Unit": found.unit or "as in the files"}
     if found.tolerance:

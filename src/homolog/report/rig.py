@@ -7,11 +7,10 @@ from scipy.spatial import KDTree
 
 from homolog.io.gltf.character import Character
 from homolog.io.gltf.skeletons import read_skeleton
-from homolog.landmarks import Landmarks
+from homolog.matching.wrap import Wrapping
 from homolog.report.content import Listing, Section
 from homolog.report.sections import match_section
-from homolog.shape import Shape
-from homolog.wrapping import Wrapping
+from homolog.shape import Landmarks, Shape
 
 
 def rig_section(skin: Wrapping, rigged: Shape) -> Section:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from homolog.distances import distances_to
 from homolog.geometry.mesh import split_long_edges
 from homolog.geometry.rigid import (
     as_matrix,
@@ -21,9 +20,9 @@ from homolog.geometry.rigid import (
 )
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
+from homolog.inputs.prepared import prepare
 from homolog.io.validate import validate
-from homolog.landmarks import Landmarks
-from homolog.prepared import prepare
+from homolog.registration.compare.distances import distances_to
 from homolog.report.content import Control, Histogram, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import (
     MOST_VERTICES,
@@ -33,7 +32,7 @@ from homolog.report.preview import (
     preview,
     thinned,
 )
-from homolog.shape import Shape
+from homolog.shape import Landmarks, Shape
 
 if TYPE_CHECKING:
     from homolog.matching import Correspondence
@@ -210,7 +209,7 @@ def position_colors(points: np.ndarray) -> np.ndarray:
 
 
 def _as_painted(shape: Shape, kept: np.ndarray, layer: Layer) -> Layer:
-    from homolog.transfer.paint import Paint, is_textured
+    from homolog.matching.transfer.paint import Paint, is_textured
 
     if not is_textured(shape):
         return layer if shape.colors is None else replace(layer, paint=shape.colors[kept])

@@ -21,7 +21,7 @@ from homolog.report.sections import (
 )
 
 if TYPE_CHECKING:
-    from homolog.wrapping import Wrapping
+    from homolog.matching.wrap import Wrapping
 
 _UNSUPPORTED = 150, 150, 158
 _WRAPPED, _TARGET = "#f0a030", "#3f8fd2"

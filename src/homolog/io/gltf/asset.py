@@ -14,11 +14,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.textures import Companions, decode_image
+from homolog.shape import InputError
 
 COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.geometry.jacobians import vertex_jacobians
+from homolog.geometry.mesh import vertex_jacobians
 from homolog.geometry.rigid import moved
 from homolog.io.document import Document, Revision
 from homolog.io.gltf.asset import INDEX_DATA, Asset, Entry, walking

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.io.landmarks import fcsv, markups, table, tps
 from homolog.io.outputs import check_suffix, folded
 from homolog.io.parsing import FormatError, blaming, check_file
 from homolog.io.validate import MAX_COORDINATE
-from homolog.landmarks import Landmarks
+from homolog.shape import InputError, Landmarks
 
 SLICER_SUFFIXES = (".fcsv", ".mrk.json", ".json")
 LANDMARK_SUFFIXES = (".csv", ".tsv", ".txt", ".tps", *SLICER_SUFFIXES)

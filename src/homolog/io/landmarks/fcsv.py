@@ -10,8 +10,7 @@ from homolog.io.landmarks.table import from_rows, landmark_rows
 from homolog.io.parsing import FormatError
 from homolog.io.point_table import Layout, find_layout
 from homolog.io.table import SAMPLE_ROWS, column_cells, read_table, write_table
-from homolog.landmarks import Landmarks
-from homolog.shape import Space
+from homolog.shape import Landmarks, Space
 
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _SPACES: dict[str, Space] = {"RAS": "RAS", "0": "RAS", "LPS": "LPS", "1": "LPS"}

@@ -9,7 +9,7 @@ import numpy as np
 
 from homolog.io.atomic import write_text
 from homolog.io.parsing import FormatError, read_json
-from homolog.landmarks import Landmarks
+from homolog.shape import Landmarks
 
 # Slicer reads the format's version from this name; nothing is fetched.
 _SCHEMA = (

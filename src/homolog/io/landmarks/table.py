@@ -19,7 +19,7 @@ from homolog.io.table import (
     to_numbers,
     write_table,
 )
-from homolog.landmarks import Landmarks
+from homolog.shape import Landmarks
 
 MAX_LANDMARKS = 1_000_000
 _NAME_COLUMNS = ("name", "label", "landmark name", "landmark", "marker", "point", "id")

@@ -11,8 +11,7 @@ from homolog.io.atomic import write_text
 from homolog.io.columns import unused_name
 from homolog.io.parsing import FormatError, blaming, check_file, parse_count
 from homolog.io.table import Row, to_numbers
-from homolog.landmarks import Landmarks
-from homolog.typing import PathLike
+from homolog.shape import Landmarks, PathLike
 
 _MISSING_CODES = (-999, -9999, 9999)  # when all coordinates of a landmark have one of them
 _MISSING_IN_2D = -1  # tpsDig's

@@ -6,9 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from homolog.errors import InputError
-from homolog.geometry.sampling import face_areas
-from homolog.geometry.spread import farthest_points, spread_sample
+from homolog.geometry.sampling import face_areas, farthest_points, spread_sample
 from homolog.learning.attpos.network import AttPosSettings
 from homolog.learning.paired import cached_arrays
 from homolog.learning.settings import require, require_positive
@@ -17,7 +15,7 @@ from homolog.learning.synthesis.rig import Rig
 from homolog.learning.task import Sources
 from homolog.learning.user_shapes import Known, read_user_shapes
 from homolog.matching.paper import network_frame
-from homolog.shape import Shape
+from homolog.shape import InputError, Shape
 
 TURNS = ("", "x", "y", "z", "xyz")  # the five published treatments, equally likely
 UPRIGHT_TURNS = ("", "y")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from homolog.errors import InputError
 from homolog.learning.attpos.network import AttPos, AttPosSettings
 from homolog.learning.weights import read_renamed
+from homolog.shape import InputError
 
 FILES = {"lift": "l1.trained_model.pt", "head": "l2.trained_model.pt"}
 ENCODER_FILE = "trained_model.pt"

@@ -9,6 +9,7 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from homolog.inputs.prepared import Prepared
 from homolog.learning.export import LoadedNetwork
 from homolog.learning.paired import as_batch
 from homolog.learning.registrar.network import relations
@@ -16,7 +17,6 @@ from homolog.learning.rgm.edges import Attention
 from homolog.matching.paper import sampled_and_centred
 from homolog.matching.reduction import reduce_shape
 from homolog.matching.tokens import tokenise
-from homolog.prepared import Prepared
 from homolog.registration.graph import token_inputs
 from homolog.registration.pair import reduce_pair
 from homolog.registration.paper import network_inputs, network_sample

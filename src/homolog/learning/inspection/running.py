@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from homolog.errors import InputError
 from homolog.evaluation import Selection, evaluate
 from homolog.evaluation.map_metrics import Ruler
 from homolog.evaluation.map_pairs import MapPair, MapPairs, Side
@@ -18,13 +17,14 @@ from homolog.evaluation.protocols import PROTOCOLS, Protocol, protocol_named
 from homolog.evaluation.rigid_pairs import RigidPair
 from homolog.evaluation.shape_sets import same_connectivity
 from homolog.geometry.rigid import moved
+from homolog.inputs.prepared import prepare
 from homolog.io.outputs import check_outputs
 from homolog.learning.export import load_network
 from homolog.learning.inspection import figures
 from homolog.learning.inspection.probes import Insight, Shapes, probe
 from homolog.models import Model, load_model
 from homolog.models.loader import paper_path, shipped_path
-from homolog.prepared import prepare
+from homolog.shape import InputError
 
 # What a pair of the user's own files is treated as.
 OWN_PAIR = {"match": PROTOCOLS["shapes"], "register": PROTOCOLS["objects-partial"]}

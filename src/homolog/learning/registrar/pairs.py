@@ -5,11 +5,11 @@ import numpy as np
 from homolog.geometry.neighbours import Tree, build_tree, nearest
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import as_matrix, rotation_about
-from homolog.geometry.spread import farthest_points
+from homolog.geometry.sampling import farthest_points
 from homolog.learning.registrar.views import EXACT, NORMAL, POINT, Sampled, as_samples
 from homolog.registration.graph import placed
 from homolog.registration.moments import moments
-from homolog.registration.reduce import Samples
+from homolog.registration.reduction import Samples
 
 LEAST_OVERLAP = 0.12
 _TRIES = 6

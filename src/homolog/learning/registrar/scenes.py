@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 
 from homolog.geometry.rigid import random_rotation
-from homolog.geometry.sampling import sample_faces
-from homolog.geometry.spread import farthest_points
+from homolog.geometry.sampling import farthest_points, sample_faces
 from homolog.learning.synthesis.objects import Mesh, Stock, joined
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.learning.synthesis.scanner import Camera, depth_scan

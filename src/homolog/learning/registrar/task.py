@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from homolog.errors import InputError
 from homolog.learning.registrar.network import Registrar, RegistrarSettings
 from homolog.learning.registrar.pairs import example
 from homolog.learning.registrar.scenes import KINDS, make_scene
@@ -18,8 +17,9 @@ from homolog.learning.registrar.views import Sampled, cached_scenes
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.task import Signature, Sources, Task
-from homolog.registration.describe import SHARPNESS
+from homolog.registration.description import SHARPNESS
 from homolog.registration.moments import WIDTH
+from homolog.shape import InputError
 
 Batch = dict[str, Tensor]
 Pools = dict[str, list[Sampled]]

@@ -8,20 +8,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from homolog.geometry.frame import local_pose
 from homolog.geometry.neighbours import nearest
-from homolog.geometry.rigid import as_matrix, moved, random_rotation
+from homolog.geometry.rigid import as_matrix, local_pose, moved, random_rotation
 from homolog.learning.registrar.scenes import Kind, make_scene
 from homolog.learning.synthesis.objects import Stock, waves
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.models import Model
-from homolog.registration.describe import describe
+from homolog.registration.description import describe
 from homolog.registration.evidence import Evidence, weigh
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import PROPOSERS, Proposals, matched_poses, search, variants
-from homolog.registration.reduce import Cloud, Normalised, choose_voxel, downsample, normalise
-from homolog.registration.refine import examine
+from homolog.registration.reduction import Cloud, Normalised, choose_voxel, downsample, normalise
+from homolog.registration.refinement import examine
 from homolog.registration.settings import SETTINGS, Effort
 from homolog.shape import Shape
 from homolog.stages import Proposer

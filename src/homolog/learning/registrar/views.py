@@ -12,7 +12,7 @@ from homolog.geometry.rigid import random_rotation
 from homolog.geometry.voxels import clustered
 from homolog.io.atomic import atomic_write
 from homolog.learning.registrar.scenes import Scene
-from homolog.registration.reduce import CLUSTER_GAP, Samples, choose_voxel, downsample, normalise
+from homolog.registration.reduction import CLUSTER_GAP, Samples, choose_voxel, downsample, normalise
 from homolog.shape import Shape
 
 FORMAT_VERSION = 1

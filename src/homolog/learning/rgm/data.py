@@ -16,9 +16,8 @@ from homolog.evaluation.rigid_pairs import (
     random_pair,
     resampled_pair,
 )
-from homolog.geometry.frame import local_pose
-from homolog.geometry.rigid import as_matrix, moved, rotation_about
-from homolog.geometry.spread import spread_sample
+from homolog.geometry.rigid import as_matrix, local_pose, moved, rotation_about
+from homolog.geometry.sampling import spread_sample
 from homolog.learning.paired import cached_arrays
 from homolog.learning.rgm.network import RgmSettings
 from homolog.learning.settings import require, require_positive

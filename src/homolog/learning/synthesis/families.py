@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.learning.synthesis import creatures, things
 from homolog.learning.synthesis.animals import animal_rigs
 from homolog.learning.synthesis.heads import head, head_model
 from homolog.learning.synthesis.human_poses import captured_poses
 from homolog.learning.synthesis.people import anny_bodies, anny_hand, anny_person, procedural_person
 from homolog.learning.synthesis.rig import Rig
+from homolog.shape import InputError
 
 Kind = Literal["people", "animals", "creatures"]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.errors import InputError
 from homolog.geometry.rigid import random_rotation, rotation_about
+from homolog.shape import InputError
 
 
 class Mesh(NamedTuple):

@@ -13,7 +13,7 @@ from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Description, Problem
 from homolog.matching.steering import steered
 from homolog.matching.tokens import SHARPNESS
-from homolog.typing import Both
+from homolog.shape import Both
 
 _FEWEST_CONTACTS = 20  # edges; fewer change no token
 

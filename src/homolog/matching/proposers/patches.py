@@ -12,14 +12,14 @@ from homolog.geometry import icp
 from homolog.geometry.graphs import smoothed
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree, nearest
-from homolog.geometry.patch_search import ReliefGrid
 from homolog.geometry.relief import agreement, relief, smooth_normals
 from homolog.geometry.rigid import as_matrix, moved, scale_of
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
 from homolog.matching.proposers.learned import likely_parts
-from homolog.typing import Both
+from homolog.matching.proposers.patch_search import ReliefGrid
+from homolog.shape import Both
 
 _PROBES, _ICP_PROBES = 48, 120
 _PATCHES, _POSES_A_PATCH, _VERIFIED = 2, 4, 12

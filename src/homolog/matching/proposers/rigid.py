@@ -11,7 +11,7 @@ from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
-from homolog.typing import Both
+from homolog.shape import Both
 
 _CUBE_TURNS = Rotation.create_group("O").as_matrix()
 _PASSES = ((80, 6), (320, 3))  # of ICP: the nodes that each uses, and the poses that it keeps

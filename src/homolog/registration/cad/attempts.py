@@ -8,7 +8,7 @@ import numpy as np
 
 from homolog.geometry.rigid import as_matrix, closest_rotation, fit_rigid, moved
 from homolog.geometry.scatter import Plane, is_face_of
-from homolog.prepared import Prepared, prepare
+from homolog.inputs.prepared import Prepared, prepare
 from homolog.registration.cad.model import Model, model_of
 from homolog.registration.cad.ranking import Ranking
 from homolog.registration.cad.scan import Scan, above, reduce_scan

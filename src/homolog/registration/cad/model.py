@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.face_grid import FaceGrid
 from homolog.geometry.facets import creases, hinges, welded
 from homolog.geometry.mesh import face_vectors, unit, used_part
 from homolog.geometry.rigid import as_matrix, moved
 from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.scatter import some_rows
+from homolog.geometry.signed import SignedSurface
+from homolog.inputs.prepared import Prepared
+from homolog.registration.cad.face_grid import FaceGrid
 from homolog.registration.cad.settings import SETTINGS
 from homolog.shape import Shape
 
@@ -132,3 +134,9 @@ def _sags(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> np.ndar
     )
     np.maximum.at(of_corners, faces.ravel(), of_faces.repeat(3))
     return np.column_stack([of_faces, of_corners[faces].max(axis=1)])
+
+
+def signed_surface(mesh: Prepared) -> SignedSurface:
+    vertices, faces = mesh.shape.vertices, mesh.shape.faces
+    assert faces is not None
+    return mesh.cached("signed surface", lambda: SignedSurface(vertices, faces))

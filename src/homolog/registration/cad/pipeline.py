@@ -10,11 +10,11 @@ import numpy as np
 
 from homolog.geometry.scatter import Plane, some_rows
 from homolog.registration.cad.attempts import Solver, Task, best_attempt
-from homolog.registration.cad.judge import judge
-from homolog.registration.cad.lift import lift
+from homolog.registration.cad.lifting import lift
 from homolog.registration.cad.model import diameter, is_designed
 from homolog.registration.cad.scan import above, scan_points, support_planes
 from homolog.registration.cad.settings import SETTINGS
+from homolog.registration.cad.verdict import judge
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from homolog.geometry.descent import descend, gaps, misfit, narrow, width_for
-from homolog.geometry.spread import farthest_points
+from homolog.geometry.sampling import farthest_points
+from homolog.parallel.threads import Workers
 from homolog.registration.cad.model import Model
 from homolog.registration.cad.proposals import axis_poses, near_symmetries
 from homolog.registration.cad.ranking import Ranking, apart, beats, distinct
 from homolog.registration.cad.scan import Scan
 from homolog.registration.cad.settings import SETTINGS, Effort
-from homolog.threads import Workers
 
 Filter = Callable[[np.ndarray], np.ndarray]  # which of some poses the caller's landmarks allow
 

@@ -1,0 +1,39 @@
+from .inputs.prepared import Prepared as Prepared
+from .inputs.prepared import prepare as prepare
+from .io import read as read
+from .io import write as write
+from .io.landmarks import read_landmarks as read_landmarks
+from .io.landmarks import write_landmarks as write_landmarks
+from .matching import Correspondence as Correspondence
+from .matching import match as match
+from .matching.atlas import Atlas as Atlas
+from .matching.atlas import ShapeModel as ShapeModel
+from .matching.atlas import atlas as atlas
+from .matching.atlas import load_atlas as load_atlas
+from .matching.transfer import bake_texture as bake_texture
+from .matching.transfer import load_map as load_map
+from .matching.transfer import transfer_colors as transfer_colors
+from .matching.transfer import transfer_landmarks as transfer_landmarks
+from .matching.transfer import transfer_properties as transfer_properties
+from .matching.transfer import transfer_rig as transfer_rig
+from .matching.transfer import transfer_texture as transfer_texture
+from .matching.transfer import warp as warp
+from .matching.wrap import Wrapping as Wrapping
+from .matching.wrap import wrap as wrap
+from .parallel import Runner as Runner
+from .registration import Registration as Registration
+from .registration import register as register
+from .registration.align import Alignment as Alignment
+from .registration.align import ScanPair as ScanPair
+from .registration.align import align as align
+from .registration.compare import Comparison as Comparison
+from .registration.compare import Region as Region
+from .registration.compare import compare as compare
+from .registration.compare.distances import deviation as deviation
+from .shape import InputError as InputError
+from .shape import Landmarks as Landmarks
+from .shape import Shape as Shape
+from .shape import ShapeLike as ShapeLike
+
+__version__: str
+__all__: list[str]

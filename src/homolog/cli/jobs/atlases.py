@@ -1,0 +1,258 @@
+"""From a folder of specimens to a folder with their atlas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+from homolog.cli.jobs.base import CollectionJob, Outcome, check_output_folder, check_shape_output
+from homolog.io.atomic import write_text
+from homolog.io.landmarks import (
+    LANDMARK_SUFFIXES,
+    landmark_suffix,
+    read_landmarks,
+    tps,
+    write_landmarks,
+)
+from homolog.io.outputs import folded
+from homolog.io.parsing import blaming
+from homolog.io.table import as_text, read_table, write_table
+from homolog.parallel import digest
+from homolog.shape import InputError, Landmarks, Space
+
+if TYPE_CHECKING:
+    from homolog.matching.atlas import Atlas
+    from homolog.parallel import Runner
+    from homolog.report import Section
+
+_TABLES = "summary", "scores", "variances", "landmarks", "coordinates"
+_SLICER = ".mrk.json", ".fcsv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtlasJob(CollectionJob):
+    model_job = "match"
+
+    output: Path
+    landmarks: tuple[Path, ...] = ()  # files named after their specimens, or folders of them
+    groups: Path | None = None
+    into: Path | None = None  # a stored atlas, in which the specimens are only placed
+    keep_size: bool = False
+    vertices: int | None = None
+    pseudo_landmarks: int | None = None
+    rounds: int | None = None
+    suffix: str = ".ply"
+    model_space: Space = "LPS"
+    max_distance: float | None = None
+
+    def inputs(self) -> list[Path]:
+        others = [path for path in (self.groups, self.into) if path]
+        return [*super().inputs(), *self._landmark_files(), *others]
+
+    def journal(self) -> Path:
+        return self.output / ".homolog-tasks"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_output_folder(self.output)
+        check_shape_output(self.output / f"mean{self.suffix}")
+        if self.into and (self.landmarks or self.keep_size or self._sizes()):
+            raise InputError(
+                "--into keeps an atlas as it is, so --landmarks, --keep-size, --vertices, "
+                "--pseudo-landmarks and --rounds cannot apply"
+            )
+
+    def outputs_for(self, files: Sequence[Path]) -> list[Path]:
+        owners: dict[str, Path] = {}
+        for file in files:
+            if file.parent.resolve() == self.output.resolve():
+                raise InputError(
+                    f"{self.output}: the results cannot go among the specimens, where a later "
+                    f"run would take them as input; choose another folder"
+                )
+            if (other := owners.setdefault(folded(file.stem), file)) != file:
+                raise InputError(
+                    f"{file}: it has the same name as {other}; rename one, or choose with --pattern"
+                )
+        whole = ["atlas.npz", "landmarks.tps", *(f"mean{end}" for end in (self.suffix, *_SLICER))]
+        paths = [self.output / name for name in (*whole, *(f"{table}.csv" for table in _TABLES))]
+        return paths + [path for file in files for path in self._paths_of(file.stem)]
+
+    def run(self, files: Sequence[Path], runner: Runner) -> Outcome:
+        from homolog.matching.atlas import atlas, load_atlas
+
+        notes: list[str] = []
+        groups = _read_groups(self.groups, files, notes) if self.groups else {}
+        options = self.solver_options()
+        options.update(allow_outside=self.allow_outside, runner=runner)
+        if self.into:
+            found = load_atlas(self.into).place_all(files, **options)
+        else:
+            options.update(
+                self._sizes(), model_space=self.model_space, max_distance=self.max_distance
+            )
+            marked = self._marked(files, notes)
+            found = atlas(files, marked, keep_size=self.keep_size, **options)
+
+        def section() -> Section:
+            from homolog.report.atlas import atlas_section
+
+            return atlas_section(found, groups)
+
+        outcome = Outcome(found.to_dict(), {}, section, notes=notes, lines=_lines(found))
+        self._write(found, groups, outcome)
+        return outcome
+
+    def _sizes(self) -> dict[str, int]:
+        names = "vertices", "pseudo_landmarks", "rounds"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _paths_of(self, name: str) -> list[Path]:
+        marks = [self.output / "landmarks" / f"{name}{end}" for end in _SLICER]
+        return [self.output / "specimens" / f"{name}{self.suffix}", *marks]
+
+    def _landmark_files(self) -> list[Path]:
+        files = []
+        for path in self.landmarks:
+            with blaming(path):
+                inside = sorted(path.iterdir()) if path.is_dir() else None
+            files += (
+                [path]
+                if inside is None
+                else [
+                    f
+                    for f in inside
+                    if f.name.lower().endswith(LANDMARK_SUFFIXES) and not f.name.startswith(".")
+                ]
+            )
+        return files
+
+    def _marked(self, files: Sequence[Path], notes: list[str]) -> dict[int, Landmarks]:
+        """A file belongs to the specimen whose name its own begins with; TPS records go by ID."""
+        marked: dict[int, Landmarks] = {}
+        origins: dict[int, Path] = {}
+        for path in self._landmark_files():
+            stem = path.name[: -len(landmark_suffix(path))]
+            sets = tps.read_specimens(path) if path.suffix.lower() == ".tps" else {}
+            owners = {_owner(name, files): marks for name, marks in sets.items()}
+            owners.pop(None, None)
+            if not owners and len(sets) < 2 and (owner := _owner(stem, files)) is not None:
+                owners = {owner: read_landmarks(path)}
+            if not owners:
+                problem = (
+                    f"{path}: it is named after no specimen, as {files[0].stem}.mrk.json would be"
+                )
+                if path in self.landmarks:
+                    raise InputError(problem)
+                notes.append(problem)
+            for index, marks in owners.items():
+                if index in origins:
+                    notes.append(
+                        f"{path}: left out, since {origins[index].name} marks that specimen"
+                    )
+                elif index is not None:
+                    marked[index], origins[index] = marks, path
+        if self.landmarks and not marked:
+            raise InputError(
+                f"{self.landmarks[0]}: no landmark file in it is named after a specimen"
+            )
+        return marked
+
+    def _write(self, found: Atlas, groups: dict[str, str], outcome: Outcome) -> None:
+        from homolog.matching.atlas import tables
+
+        def write_marks(paths: Sequence[Path], marks: Landmarks, space: Space | None) -> None:
+            for path in paths:
+                if edits.is_edited(path):
+                    outcome.notes.append(
+                        f"{path}: it was edited, so it is kept; the atlas uses it only from a "
+                        "folder given to --landmarks"
+                    )
+                    continue
+                write_landmarks(path, replace(marks, space=space or self.model_space))
+                edits.record(path)
+                outcome.written.append(path)
+
+        edits = _Edits(self.journal() / "written")
+        out, marks, of_one_side = self.output, found.mean_landmarks, {}
+        found.save(out / "atlas.npz")
+        outcome.written.append(out / "atlas.npz")
+        outcome.write_shape(out / f"mean{self.suffix}", found.mean)
+        write_marks([out / f"mean{end}" for end in _SLICER], marks, found.mean.space)
+        for index, each in enumerate(found.specimens):
+            if each.readable:
+                shape_path, *mark_paths = self._paths_of(each.name)
+                outcome.write_shape(shape_path, found.shape_of(index))
+                write_marks(mark_paths, replace(marks, points=each.landmarks), each.space)
+            if each.verdict != "failed":
+                of_one_side[each.name] = replace(marks, points=each.unmirrored(each.landmarks))
+        tps.write_specimens(out / "landmarks.tps", of_one_side)
+        outcome.written.append(out / "landmarks.tps")
+        rows = (
+            tables.summary_rows(found),
+            tables.score_rows(found, groups),
+            tables.variance_rows(found),
+            tables.landmark_rows(found),
+            tables.coordinate_rows(found),
+        )
+        for name, table in zip(_TABLES, rows, strict=True):
+            write_table(out / f"{name}.csv", table)
+            outcome.written.append(out / f"{name}.csv")
+
+
+@dataclass(frozen=True)
+class _Edits:
+    """People correct landmarks where they find them, and a later run must not undo that."""
+
+    folder: Path  # of each written file's digest
+
+    def record(self, path: Path) -> None:
+        write_text(self._note(path), digest(path))
+
+    def is_edited(self, path: Path) -> bool:
+        note = self._note(path)
+        return path.exists() and note.exists() and note.read_bytes() != digest(path).encode()
+
+    def _note(self, path: Path) -> Path:
+        return self.folder / path.parent.name / path.name
+
+
+def _owner(name: str, files: Sequence[Path]) -> int | None:
+    """The specimen of that name, or the longest that it begins with before a separator."""
+    name = folded(PureWindowsPath(name).name)
+    stems = [folded(file.stem) for file in files]
+    fitting = [
+        index
+        for index, stem in enumerate(stems)
+        if name.startswith(stem) and not name[len(stem) : len(stem) + 1].isalnum()
+    ]
+    return max(fitting, key=lambda index: len(stems[index]), default=None)
+
+
+def _read_groups(path: Path, files: Sequence[Path], notes: list[str]) -> dict[str, str]:
+    """Rows of a specimen's name and its group, under any header."""
+    with blaming(path):
+        rows = [[as_text(cell) for cell in row.cells] for row in read_table(path).rows()]
+    stems = {folded(name): file.stem for file in files for name in (file.stem, file.name)}
+    groups = {stems[folded(row[0])]: row[1] for row in rows if row[1:] and folded(row[0]) in stems}
+    if not groups:
+        raise InputError(
+            f"{path}: it needs rows of a specimen's name and its group, "
+            f"such as {files[0].stem},female"
+        )
+    if lacking := [file.stem for file in files if file.stem not in groups]:
+        notes.append(f"{path}: it gives no group for {', '.join(lacking)[:200]}")
+    return groups
+
+
+def _lines(found: Atlas) -> list[str]:
+    doubted = [found.specimens[row] for row in found.ranking[:20]]
+    lines = [
+        f"{each.name}: {each.verdict}: {each.reason}" for each in doubted if each.verdict != "good"
+    ]
+    shares = found.variances[:5] / (found.variances.sum() or 1)
+    parts = [f"PC{n + 1} {share:.0%}" for n, share in enumerate(shares)]
+    sizes = f"{len(found.mean.vertices):,} vertices, {len(found.mean_landmarks):,} landmarks"
+    return [*lines, ", ".join([sizes, *parts])]

@@ -1,0 +1,204 @@
+"""The result of `match`: a dense map in both directions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from homolog.geometry.surface import Surface, blend
+from homolog.inputs.prepared import Prepared
+from homolog.io.map_file import VertexMap, read_map, write_map
+from homolog.io.values import write_indices
+from homolog.shape import Floats, Indices, InputError, PathLike, Shape, Verdict
+from homolog.stages import Stage, stages_json
+
+_SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
+_OTHER = {"source": "target", "target": "source"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Correspondence:
+    """A map from every source vertex to a point on the target, and back.
+
+    A vertex that is not finite has index -1, a NaN point and confidence 0.
+    """
+
+    source: Shape
+    target: Shape
+    verdict: Verdict
+    reason: str
+    forward: VertexMap
+    backward: VertexMap
+    method: str  # where the map came from: learned, rigid, spectral, landmarks or paper
+    mirrored: bool = False  # whether it lays the source's mirror image onto the target
+    probability: float | None = None  # that the map is right; None if nothing has checked it
+    overlap: float | None = None  # the share of the source's area that the target has too
+    target_overlap: float | None = None
+    loose_pieces: tuple[int, int] = (0, 0)  # of each shape: left out, they follow what is nearest
+    proposer: str | None = None  # the one whose map won
+    stages: tuple[Stage, ...] = ()
+
+    @cached_property
+    def indices(self) -> Indices:
+        """(n,) each source vertex's target vertex."""
+        return self.forward.nearest.astype(np.int64)
+
+    @property
+    def faces(self) -> Indices:
+        """(n,) the target face that each source vertex lands in; -1 if the target is a cloud."""
+        return self.forward.faces
+
+    @property
+    def corners(self) -> Indices:
+        """(n, 3) the target vertices that `weights` mix: a face's, or three points of a cloud."""
+        return self.forward.corners
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(n, 3) barycentric weights."""
+        # Summing to 1 in double precision keeps points exact far from the origin.
+        weights = self.forward.weights.astype(np.float64)
+        totals = weights.sum(1, keepdims=True)
+        return weights / np.where(totals > 0, totals, np.nan)
+
+    @cached_property
+    def points(self) -> Floats:
+        """(n, 3) each source vertex as a point on the target's surface."""
+        return blend(self.target.vertices, self.corners, self.weights)
+
+    @property
+    def deformed(self) -> Floats:
+        """(n, 3) the source as deformed onto the target, before it was projected onto it.
+
+        Where the target has a hole or ends, the source keeps its own form.
+        """
+        return self.points + self.forward.offsets
+
+    @property
+    def confidence(self) -> Floats:
+        """(n,) in [0, 1]."""
+        return self.forward.confidence
+
+    def inverse(self) -> "Correspondence":
+        """The map from the target to the source."""
+        return replace(
+            self,
+            source=self.target,
+            target=self.source,
+            forward=self.backward,
+            backward=self.forward,
+            reason=re.sub("source|target", lambda word: _OTHER[word[0]], self.reason),
+            overlap=self.target_overlap,
+            target_overlap=self.overlap,
+            loose_pieces=(self.loose_pieces[1], self.loose_pieces[0]),
+        )
+
+    def map_points(self, points: ArrayLike) -> Floats:
+        """Points on or near the source, (k, 3) or (3,), as points on the target's surface."""
+        try:
+            given = np.asarray(points, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"points: not an array of numbers: {error}") from error
+        if given.ndim not in (1, 2) or given.shape[-1] != 3:
+            raise InputError(f"points: expected the shape (k, 3), not {given.shape}")
+        rows = given.reshape(-1, 3)
+        finite = np.isfinite(rows).all(1)
+        (source, kept), (target, _) = self._surfaces
+        start = source.project(rows[finite])
+        moved = blend(self.points, kept[start.corners], start.weights)
+        mapped = np.full(rows.shape, np.nan)
+        mapped[finite] = target.project(moved).points
+        return mapped.reshape(given.shape)
+
+    def transfer(
+        self, values: ArrayLike, kind: Literal["auto", "labels", "smooth"] = "auto"
+    ) -> NDArray[Any]:
+        """One value, or row of values, per source vertex, as one per target vertex.
+
+        "labels" copies a vertex's value and "smooth" interpolates; "auto" interpolates floats
+        only. A target vertex that is not finite gets NaN, or -1 in signed labels, or else zero.
+        """
+        values = np.asarray(values)
+        if kind not in ("auto", "labels", "smooth"):
+            raise InputError(f"kind must be 'auto', 'labels' or 'smooth', not {kind!r}")
+        if values.ndim == 0 or len(values) != len(self.source.vertices):
+            raise InputError(
+                f"values: expected one for each of the source's {len(self.source.vertices):,} "
+                f"vertices, not the shape {values.shape}"
+            )
+        if kind == "smooth" or (kind == "auto" and values.dtype.kind in "fc"):
+            if values.dtype.kind not in "biufc":
+                raise InputError(f"values: cannot interpolate {values.dtype}; use kind='labels'")
+            back = self.inverse()
+            # A corner of no weight must not pass on its NaN.
+            corners = np.where(back.weights > 0, back.corners, back.forward.nearest[:, None])
+            mixed = blend(values, corners, back.weights)
+            return mixed.astype(values.dtype) if values.dtype.kind in "fc" else mixed
+        copied = values[self.backward.nearest]
+        blank = {"i": -1, "f": np.nan}.get(values.dtype.kind, np.zeros((), values.dtype))
+        copied[self.backward.nearest < 0] = blank
+        return copied
+
+    def to_dict(self) -> dict[str, Any]:
+        """A summary that JSON can hold."""
+        return {
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "mean_confidence": float(self.confidence.mean()),
+            **{name: getattr(self, name) for name in _SUMMARY_FIELDS},
+            "loose_pieces": list(self.loose_pieces),
+            "source_vertices": len(self.source.vertices),
+            "target_vertices": len(self.target.vertices),
+            "stages": stages_json(self.stages),
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write an .npz file that holds both directions and both shapes' geometry.
+
+        Under a name in .txt, .csv or .npy, write `indices` alone, numbered by file row.
+        """
+        if Path(path).suffix.lower() in (".txt", ".csv", ".npy"):
+            write_indices(Path(path), self.indices, self.source, self.target)
+            return
+        summary = self.to_dict()
+        del summary["stages"]  # so that the same input gives the same file
+        parts = {name: getattr(self, name) for name in ("source", "target", "forward", "backward")}
+        write_map(path, summary, **parts)
+
+    @classmethod
+    def between(
+        cls, inputs: tuple[Prepared, Prepared], maps: Sequence[VertexMap], **fields: Any
+    ) -> "Correspondence":
+        """From maps of the finite vertices, which are all that the stages see."""
+        source, target = inputs
+        forward = maps[0].renumbered(source.count, source.kept, target.kept)
+        backward = maps[1].renumbered(target.count, target.kept, source.kept)
+        return cls(
+            source.as_given(), target.as_given(), forward=forward, backward=backward, **fields
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Correspondence":
+        return cls(**read_map(path))
+
+    @cached_property
+    def _surfaces(self) -> list[tuple[Surface, np.ndarray]]:
+        return [_finite_surface(shape) for shape in (self.source, self.target)]
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.source.vertices):,} to {len(self.target.vertices):,} vertices"
+        return f"<Correspondence: {counts}, {self.verdict}: {self.reason}>"
+
+
+def _finite_surface(shape: Shape) -> tuple[Surface, np.ndarray]:
+    """The surface without vertices that are not finite, and the shape's index of those left."""
+    finite = np.isfinite(shape.vertices).all(1)
+    faces = shape.faces
+    if faces is not None and not finite.all():
+        faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(1)]]
+    return Surface(shape.vertices[finite], faces), np.flatnonzero(finite)

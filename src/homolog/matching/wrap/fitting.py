@@ -1,0 +1,156 @@
+"""Non-rigid ICP: pair closest patches both ways, bend as rigidly as possible, and soften."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry.arap import Deformation, Springs, fit_similarities, solve_positions
+from homolog.geometry.graphs import edge_ends
+from homolog.geometry.mesh import unit
+from homolog.geometry.neighbours import build_tree, nearest
+from homolog.geometry.rigid import Frame
+from homolog.matching.wrap.guides import Constraints, Guides
+from homolog.matching.wrap.levels import Level, prolonged
+from homolog.matching.wrap.pairing import Patches, add_springs, closest_patches
+from homolog.matching.wrap.pyramid import Pyramid, Target, Template
+from homolog.matching.wrap.settings import SETTINGS, Step
+from homolog.matching.wrap.starts import Start, first_deformation, frame_of
+from homolog.parallel.threads import Workers
+
+
+class Problem(NamedTuple):
+    template: Template
+    target: Target
+    guides: Guides
+    team: Workers
+    coarse: Step = SETTINGS.coarse
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One level of the template, bent onto the target."""
+
+    start: Start
+    frame: Frame  # of the target, within its normalised one, at the template's scale and hand
+    side: int  # 1 or -1 turns the target's normals to the template's side; 0 if neither does
+    level: Level
+    other: Level  # the target, in `frame`
+    bend: Deformation
+
+    def agreement(self, facing: float) -> tuple[np.ndarray, np.ndarray]:
+        return agreement(self.level, self.bend, self.other, facing, SETTINGS.support_reach)
+
+    @cached_property
+    def strain(self) -> np.ndarray:
+        """At each node, how far its edges are from a similarity, over their length."""
+        level, (positions, linear) = self.level, self.bend
+        starts, ends = edge_ends(level.links)
+        rest = level.points[ends] - level.points[starts]
+        wanted = np.einsum("nij,nj->ni", linear[starts], rest)
+        off = ((positions[ends] - positions[starts] - wanted) ** 2).sum(1)
+        sums = [np.bincount(starts, level.links.data * e) for e in (off, (wanted**2).sum(1))]
+        return np.sqrt(sums[0] / (sums[1] + 1e-30))
+
+
+def coarse_fit(problem: Problem, start: Start) -> Fit:
+    step, areas = problem.coarse, problem.template.finest.areas
+    level = problem.template.level(step.nodes)
+    goals, confidence = level.pooled(start.points, areas), level.pooled(start.confidence, areas)
+    frame = frame_of(level, goals, confidence, start.mirrored)
+    bend = first_deformation(level, frame.local(goals), confidence)
+    other = target_level(problem.target, step, frame, 1)
+    side = _side(level, bend, confidence, other)
+    other = other if side == 1 else target_level(problem.target, step, frame, side)
+    return _iterated(problem, Fit(start, frame, side, level, other, bend), step)
+
+
+def finer_fit(problem: Problem, fit: Fit, step: Step) -> Fit:
+    level = problem.template.level(step.nodes)
+    other = target_level(problem.target, step, fit.frame, fit.side)
+    bend = prolonged(fit.level, fit.bend, level)
+    return _iterated(problem, replace(fit, level=level, other=other, bend=bend), step)
+
+
+def target_level(target: Pyramid, step: Step, frame: Frame, side: int) -> Level:
+    """With about the template's spacing. Counts are rounded, so that starts share the levels."""
+    octaves = np.clip(round(-4 * np.log2(abs(frame.unit))) / 2, -4, 5)
+    return target.level(int(step.nodes * 2**octaves)).placed(frame, side)
+
+
+def _side(level: Level, bend: Deformation, confidence: np.ndarray, other: Level) -> int:
+    """An open surface has no outside of its own, so the start says which sides belong together."""
+    if not (level.signed and other.signed):
+        return 0
+    if max(np.average(each.rim, weights=each.areas) for each in (level, other)) < SETTINGS.closed:
+        return 1
+    closest = other.tree.order[nearest(other.tree, bend.positions, np.inf)[0]]
+    cosines = (unit(bend.rotate(level.normals)) * unit(other.normals[closest])).sum(1)
+    mean = np.average(cosines, weights=level.areas * confidence**2 + 1e-12)
+    return int(np.sign(mean)) if abs(mean) > SETTINGS.same_side else 0
+
+
+def agreement(
+    level: Level, bend: Deformation, other: Level, facing: float, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each node of the template lies on the target, and the reverse."""
+    patches = Patches.of(level, bend), Patches.of(other)
+    forward, backward = _pairs(patches, other, facing, reach, Workers())
+    return forward[1], backward[1]
+
+
+def _pairs(
+    patches: tuple[Patches, Patches], other: Level, facing: float, reach: float, team: Workers
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    def closest(side: int) -> tuple[np.ndarray, np.ndarray]:
+        tree = build_tree(patches[0].points) if side else other.tree
+        return closest_patches(patches[side], patches[1 - side], tree, facing, other.signed, reach)
+
+    return team.map(closest, (0, 1))
+
+
+def springs_of(
+    level: Level,
+    bend: Deformation,
+    other: Level,
+    constraints: Constraints,
+    lengths: tuple[float, float, float],
+    team: Workers,
+) -> Springs:
+    """From closest patches both ways, and from landmarks. `lengths`: stiffness, facing, reach."""
+    ours, theirs = patches = Patches.of(level, bend), Patches.of(other)
+    (forward, weights), (backward, covered) = _pairs(patches, other, *lengths[1:], team)
+    # Areas over a squared length keep the balance with the edges the same at every resolution.
+    weights *= level.areas * constraints.fitted / lengths[0] ** 2
+    covered *= other.areas * constraints.fitted[backward] / lengths[0] ** 2
+    springs = Springs.none(level.points)
+    terms = bool(other.signed), SETTINGS.sliding, SETTINGS.damping, springs
+    add_springs(ours, theirs, forward, weights, True, *terms)
+    add_springs(theirs, ours, backward, covered, False, *terms)
+    constraints.pull(level, bend, springs)
+    return springs
+
+
+def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
+    level, other, manner, guides = fit.level, fit.other, fit.start.manner, problem.guides
+    constraints, areas = guides.at(level, fit.frame), problem.template.finest.areas
+    goals = fit.frame.local(level.pooled(fit.start.points, areas))
+    trust = step.trust * manner.trust * level.pooled(fit.start.confidence, areas) ** 2
+    smoothing, pulled = manner.smoothing * level.square_lengths, level.areas * constraints.fitted
+    least = SETTINGS.noise_widths * problem.target.noise / abs(fit.frame.unit)
+    for width, reach in step.schedule():
+        width, bend = max(width, least) * guides.stiffness, fit.bend
+        lengths = width, step.facing, reach * manner.reach
+        springs = springs_of(level, bend, other, constraints, lengths, problem.team)
+        if step.trust:
+            springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
+        graph = level.points, constraints.links
+        positions = solve_positions(*graph, bend, springs, SETTINGS.iterations)
+        bend = Deformation(positions, bend.linear)
+        linear = fit_similarities(*graph, bend, smoothing, 1.0, manner.scale_prior)
+        motions = constraints.rigid_motions(level, positions)
+        for nodes, motion in zip(constraints.regions, motions, strict=True):
+            linear[nodes] = motion[:3, :3]
+        fit = replace(fit, bend=Deformation(positions, linear))
+    return fit

@@ -1,0 +1,119 @@
+"""Where a wrap starts from: a given start, and more only while none fits well."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.matching.wrap.fitting import Fit, Problem, coarse_fit
+from homolog.matching.wrap.settings import SETTINGS, Manner
+from homolog.matching.wrap.similarity import (
+    best_aligned,
+    closest_similarity,
+    is_symmetric,
+    local_similarities,
+    mirrored_similarities,
+)
+from homolog.matching.wrap.starts import Start
+from homolog.matching.wrap.verdict import Evidence, evidence_of
+from homolog.stages import Proposer, StageLog, escalate
+
+
+class Hypothesis(NamedTuple):
+    fit: Fit  # a coarse one
+    evidence: Evidence
+
+
+Found = list[Hypothesis]  # the best first
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    problem: Problem
+    given: Start
+    matched: Callable[[], list[Start]] = list  # calls `match`, if `given` is not from there
+    misfit: Callable[[Evidence], float] = attrgetter("misfit")
+
+    @cached_property
+    def similarity(self) -> tuple[np.ndarray, float]:
+        return closest_similarity(self.problem.template.finest, self.given)
+
+    @property
+    def solid(self) -> bool:
+        """Whether the given start shows no joint that has moved."""
+        return self.similarity[1] < SETTINGS.solid_within
+
+
+def _given(search: Search, found: Found) -> list[Start]:
+    return [search.given._replace(manner=SETTINGS.solid) if search.solid else search.given]
+
+
+def _similarity(search: Search, found: Found, manner: Manner = SETTINGS.solid) -> list[Start]:
+    return [best_aligned(search.problem, [search.similarity[0]], found[0].fit.side, manner)]
+
+
+def _parts(search: Search, found: Found) -> list[Start]:
+    fit = found[0].fit
+    return [best_aligned(search.problem, local_similarities(fit), fit.side, SETTINGS.solid)]
+
+
+def _mirror(search: Search, found: Found) -> list[Start]:
+    fit = found[0].fit
+    return [best_aligned(search.problem, mirrored_similarities(fit), fit.side, SETTINGS.solid)]
+
+
+def _strained_part(search: Search, found: Found) -> bool:
+    """On whole shapes `match` has weighed the mirror image itself, and so it has with landmarks."""
+    evidence, marked = found[0].evidence, search.problem.guides.landmarks is not None
+    part = min(evidence.supported, evidence.covered) < SETTINGS.whole
+    strained = part and search.solid and evidence.strain > SETTINGS.slight_strain
+    return strained and not marked and not is_symmetric(found[0].fit.level)
+
+
+def _squeezed(search: Search, found: Found) -> bool:
+    strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
+    return strained and (search.similarity[1] < SETTINGS.squeezed_within or _poor(search, found))
+
+
+def _poor(search: Search, found: Found) -> bool:
+    return found[0].evidence.misfit > SETTINGS.poor_misfit
+
+
+def _imperfect(search: Search, found: Found) -> bool:
+    return found[0].evidence.mutual_misfit > SETTINGS.sound_misfit
+
+
+FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
+    Proposer("map", _given),
+    Proposer("similarity", _similarity, lambda search, found: search.solid or _poor(search, found)),
+    Proposer("parts", _parts, _squeezed),
+    Proposer("mirror", _mirror, _strained_part),
+)
+FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
+    Proposer("whole", lambda search, _: [search.given]),
+    Proposer("similarity", partial(_similarity, manner=SETTINGS.supple)),
+    Proposer("map", lambda search, _: search.matched(), _imperfect),
+)
+
+
+def ranked_fits(
+    proposers: tuple[Proposer[Search, Found, list[Start]], ...], search: Search, log: StageLog
+) -> Found:
+    return escalate(proposers, search, [], _refined, log)
+
+
+def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found:
+    def tried(start: Start) -> Hypothesis:
+        fit = coarse_fit(search.problem, start)
+        return Hypothesis(fit, evidence_of(search.problem, fit))
+
+    def cost(each: Hypothesis) -> float:
+        flipped = each.fit.start.mirrored != search.given.mirrored
+        # A fit that trusts its map bears some strain for it, which no other start has to.
+        held = SETTINGS.trusting_strain * (each.fit.start.manner.trust > 0)
+        return search.misfit(each.evidence) + SETTINGS.mirror_margin * flipped - held
+
+    return sorted(found + search.problem.team.map(tried, starts), key=cost)

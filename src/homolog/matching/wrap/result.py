@@ -1,0 +1,87 @@
+"""The result of `wrap`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from homolog.io import deform_shape
+from homolog.matching import Correspondence
+from homolog.matching.wrap.mapping import closest_both_ways, finite_surface
+from homolog.shape import Floats, Mask, Shape, Verdict
+from homolog.stages import Stage, stages_json
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Wrapping:
+    """A template laid onto a target. A vertex that was not finite stays so."""
+
+    template: Shape
+    target: Shape
+    vertices: Floats  # (n, 3) the template's, in their order, in the target's frame
+    supported: Mask  # (n,) whether the target has a surface at the vertex, and put it there
+    verdict: Verdict
+    reason: str
+    covered: float  # the share of the target's area that the template lies on
+    strain: float  # how far the template is from its own form: 0.1 is an edge off by a tenth
+    mirrored: bool  # whether it is the template's mirror image, whose faces then point inward
+    method: str  # where the fit started from
+    stages: tuple[Stage, ...] = ()
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The template with new positions and normals, and all else as it was."""
+        return deform_shape(self.template, self.vertices, into=self.target)
+
+    @cached_property
+    def gap(self) -> Floats:
+        """(n,) each vertex's distance from the target, in the target's unit."""
+        finite = np.isfinite(self.vertices).all(1)
+        gap = np.full(len(self.vertices), np.nan)
+        gap[finite] = finite_surface(self.target)[0].project(self.vertices[finite]).distances
+        return gap
+
+    @cached_property
+    def correspondence(self) -> Correspondence:
+        """The map that the wrap makes, which is finer than the one that it started from."""
+        wrapped = Shape(self.vertices, self.template.faces)
+        forward, backward = closest_both_ways(wrapped, self.target, self.supported, self.verdict)
+        found = self.verdict, self.reason, forward, backward, "wrap", self.mirrored
+        shares: dict[str, Any] = {
+            "overlap": float(self.supported.mean()),
+            "target_overlap": self.covered,
+        }
+        return Correspondence(self.template, self.target, *found, **shares)
+
+    def for_caller(self, template: Shape, target: Shape) -> "Wrapping":
+        """For the same shapes with their rows that are not finite."""
+        finite = np.isfinite(template.vertices).all(1)
+        vertices, supported = np.full((len(finite), 3), np.nan), np.zeros(len(finite), bool)
+        vertices[finite], supported[finite] = self.vertices, self.supported
+        # A stored map has only the geometry of its shapes.
+        template = self.template if finite.all() else template
+        target = self.target if len(target.vertices) == len(self.target.vertices) else target
+        return replace(
+            self, template=template, target=target, vertices=vertices, supported=supported
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """A summary that JSON can hold."""
+        gaps = self.gap[self.supported]
+        return {
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "supported": float(self.supported.mean()),
+            "covered": self.covered,
+            "mean_gap": float(gaps.mean()) if len(gaps) else None,
+            "strain": self.strain,
+            "mirrored": self.mirrored,
+            "method": self.method,
+            "template_vertices": len(self.vertices),
+            "target_vertices": len(self.target.vertices),
+            "stages": stages_json(self.stages),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Wrapping: {len(self.vertices):,} vertices, {self.verdict}: {self.reason}>"

@@ -1,0 +1,87 @@
+"""How well a wrap fits, and the verdict."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from homolog.geometry import relief
+from homolog.geometry.neighbours import nearest
+from homolog.matching.wrap.fitting import Fit, Problem
+from homolog.matching.wrap.settings import SETTINGS
+from homolog.matching.wrap.starts import Rough
+from homolog.shape import Verdict
+
+
+class Evidence(NamedTuple):
+    """Of a coarse fit, which is too stiff to hide a wrong place by following every bump."""
+
+    supported: float  # the share of the template that lies on the target
+    covered: float  # the share of the target that it lies on
+    strain: float  # the root mean square where it does
+    relief: float  # 1 if its bumps and dents lie on their like there, and 0 if on anything
+
+    @property
+    def overlap(self) -> float:
+        """Either shape may be a part of the other."""
+        return max(self.supported, self.covered)
+
+    @property
+    def margin(self) -> float:
+        """A smooth shape has no relief to agree on, so little strain is enough by itself."""
+        return self.relief - self.strain if self.strain > SETTINGS.slight_strain else 1.0
+
+    @property
+    def misfit(self) -> float:
+        return self.strain + 1 - self.overlap + (1 - self.relief) / 2
+
+    @property
+    def mutual_misfit(self) -> float:
+        """For shapes that were cut alike, where a finger that either leaves over is a fault."""
+        return self.misfit + 1 - min(self.supported, self.covered)
+
+
+def evidence_of(problem: Problem, fit: Fit) -> Evidence:
+    level, other = fit.level, fit.other
+    agreement, covered = fit.agreement(SETTINGS.middle.facing)
+    areas = level.areas * problem.guides.at(level, fit.frame).fitted + 1e-12
+    on = agreement > 0.1
+    ours, theirs = (relief.relief(each.links, each.points, each.normals) for each in (level, other))
+    below = other.tree.order[nearest(other.tree, fit.bend.positions[on], np.inf)[0]]
+    return Evidence(
+        float(np.average(agreement, weights=areas)),
+        float(np.average(covered, weights=other.areas)),
+        float(np.average(fit.strain**2, weights=areas * (agreement + 1e-6))) ** 0.5,
+        float(relief.agreement(fit.bend.rotate(ours)[on], theirs[below])),
+    )
+
+
+def verdict_of(evidence: Evidence, rough: Rough, mirrored: bool) -> tuple[Verdict, str]:
+    """The wrap can add to the doubts about its map. It lifts none, but may soften a failure."""
+    if evidence.overlap < SETTINGS.least_overlap[0] or evidence.margin < SETTINGS.least_margin[0]:
+        return "failed", (
+            "the template does not fit the target without much strain, and its features lie on "
+            "nothing like them; they may be unrelated, or need a few landmarks"
+        )
+    if evidence.margin < SETTINGS.least_margin[1]:
+        verdict: Verdict = "failed" if rough.verdict == "failed" else "ambiguous"
+        return verdict, (
+            "the template is strained, and many of its features do not lie on their like, so some "
+            "may be misplaced; look at the report, or give a few landmarks"
+        )
+    if rough.verdict != "good":
+        return (
+            "ambiguous",
+            f"the template fits, but the map that it started from is doubtful: {rough.reason}",
+        )
+    if evidence.overlap < SETTINGS.least_overlap[1]:
+        return "ambiguous", (
+            f"only {evidence.supported:.0%} of the template and {evidence.covered:.0%} of the "
+            "target meet; look at the report"
+        )
+    what = "the template's mirror image" if mirrored else "the template"
+    if evidence.supported < SETTINGS.whole:
+        return "good", (
+            f"about {evidence.supported:.0%} of {what} lies on the target, feature on feature; "
+            "the rest keeps its own form"
+        )
+    return "good", f"{what} lies on the target, feature on feature"

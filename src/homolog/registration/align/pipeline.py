@@ -1,0 +1,81 @@
+"""`align`: describe, choose and register pairs, join, refine, judge, lift."""
+
+from collections.abc import Iterable
+
+from homolog.inputs import checks
+from homolog.parallel import Runner
+from homolog.parallel.threads import workers
+from homolog.registration.align.description import Describer, describe_scans
+from homolog.registration.align.lifting import lift
+from homolog.registration.align.pairs import Pairs
+from homolog.registration.align.refinement import overlapping_pairs, refine_jointly
+from homolog.registration.align.result import Alignment
+from homolog.registration.align.scene import Layout
+from homolog.registration.align.search import close_loops, follow_starts, search_groups
+from homolog.registration.align.sources import content_keys, sources_of
+from homolog.registration.align.starts import Starts, checked_reference, checked_starts, scene_of
+from homolog.registration.align.verdict import judge, measured_pairs
+from homolog.shape import Direction, InputError, Method, PathLike, ShapeLike
+from homolog.stages import StageLog
+
+
+def align(
+    scans: Iterable[ShapeLike] | PathLike,
+    *,
+    init: Starts | None = None,
+    reference: int | PathLike | None = None,
+    up: Direction | None = None,
+    method: Method = "auto",
+    model: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    runner: Runner | None = None,
+) -> Alignment:
+    """Bring scans of one object or place into one frame, from any order and pose.
+
+    `scans` is a list of what `register` takes, a folder, or an E57 or PTX file of several scans.
+    Files are read one at a time. Scans that cannot be placed come out as groups of their own.
+
+    init: start poses into one frame, which the result keeps: a 4 x 4 matrix or None for each
+        scan, an `Alignment`, a file of poses, or "identity". By default those that the files
+        store; "none" ignores them.
+    reference: the scan that does not move, by its number or name.
+    up: the vertical of levelled scans, as "z", "-y" or a vector. With starts, in their frame.
+    method, model, seed: as for `register`, without "paper".
+    threads: by default all cores. The result does not depend on it.
+    runner: in place of `threads`, for processes, a Dask cluster, progress or a journal.
+    """
+    if checks.checked_method(method, model) == "paper":
+        raise InputError(
+            "method 'paper' registers one pair; align takes auto, learned or classical"
+        )
+    describer = Describer(method, model, checks.checked_seed(seed))
+    vertical = None if up is None else checks.checked_direction(up, "up")
+    sources, log = sources_of(scans), StageLog("align")
+    starts, fixed = checked_starts(init, sources), checked_reference(reference, sources)
+    with runner or Runner(threads=threads) as runner, workers(runner.threads) as team:
+        with log.stage("describe"):
+            scene = scene_of(describe_scans(sources, describer, runner), starts, vertical)
+        keys = None if runner.journal is None else content_keys(sources)
+        pairs, layout = Pairs(scene, describer, runner, keys), Layout.apart(len(scene))
+        with log.stage("pairs"):
+            follow_starts(pairs, layout)
+            search_groups(pairs, layout)
+        with log.stage("loops"):
+            voting = close_loops(pairs, layout)
+        with log.stage("refine"):
+            overlapping = overlapping_pairs(scene, layout, voting.votes)
+            refine_jointly(scene, layout, overlapping, team)
+        with log.stage("judge"):
+            placed = lift(scene, layout, fixed)
+            judgement = judge(voting, placed.groups, placed.groups[placed.anchor])
+            measured = measured_pairs(pairs, voting, overlapping)
+    return Alignment(
+        **placed._asdict(),
+        **judgement._asdict(),
+        pairs=measured,
+        voxel=scene.voxel,
+        stages=tuple(log.stages),
+        sources=tuple(sources),
+        clouds=tuple(scan.cloud for scan in scene.scans),
+    )

@@ -1,0 +1,190 @@
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pebbles import BUMPS, Pebble, form, sphere
+from scipy.linalg import orthogonal_procrustes, subspace_angles
+from scipy.spatial import procrustes as scipy_procrustes
+
+import homolog
+from homolog.geometry.rigid import random_rotation
+from homolog.matching.atlas import Specimen
+from homolog.matching.atlas.central import first_template
+from homolog.matching.atlas.marks import pooled
+from homolog.matching.atlas.model import modes_of
+from homolog.matching.atlas.procrustes import centroid_size, procrustes
+from homolog.matching.atlas.rounds import compared
+
+MODES = np.array([[-0.12, 0.02], [-0.06, -0.04], [0, 0.045], [0.05, -0.03], [0.12, 0.01]])
+PEBBLES = [Pebble(n, *modes, 1 + n / 10, n == 3, 900) for n, modes in enumerate(MODES)]
+BROKEN = Pebble(7, 0.1, -0.03, count=900)
+WAYS = BUMPS[:8]
+EDGE = 2.8  # the usual length of one, at size 1
+
+
+@cache
+def population():
+    marks = {0: PEBBLES[0].at(WAYS), 3: PEBBLES[3].at(WAYS)}
+    marks[0][2] = np.nan
+    shapes = [*(each.mesh for each in PEBBLES), BROKEN.without([1, 0, 0], 0.55), np.zeros((2, 3))]
+    return homolog.atlas(shapes, marks, method="classical")
+
+
+@pytest.mark.slow
+def test_landmarks_reach_every_specimen_and_the_odd_ones_are_named():
+    found = population()
+    assert found.verdicts == [*["good"] * 5, "ambiguous", "failed"]
+    assert found.ranking[:2] == [6, 5] and "lacks" in found.specimens[5].reason
+    assert [each.in_model for each in found.specimens] == [True] * 5 + [False] * 2
+    assert np.flatnonzero(found.mirrored).tolist() == [3] and "mirrored: specimen 3" in found.reason
+    truth = np.array([each.at(WAYS) for each in (*PEBBLES, BROKEN)])
+    misses = np.linalg.norm(found.landmarks[:6] - truth, axis=2)
+    assert misses.mean() < 0.25 * EDGE and misses.max() < EDGE and misses[3].max() == 0
+    assert np.isnan(found.landmarks[6]).all()
+    assert (found.spread[1] > 0).all() and found.spread[1].max() < 2 and not found.spread[3].any()
+    json.dumps(found.to_dict(), allow_nan=False)
+
+
+@pytest.mark.slow
+def test_the_known_modes_and_sizes_are_found():
+    found = population()
+    assert found.variances[:2].sum() > 0.93 * found.variances.sum()
+    for column in range(2):
+        design = np.c_[found.scores[:5, :2], np.ones(5)]
+        fitted = design @ np.linalg.lstsq(design, MODES[:, column], rcond=None)[0]
+        assert np.abs(fitted - MODES[:, column]).max() < 0.006
+    assert abs(np.corrcoef(found.scores[:5, 0], MODES[:, 0])[0, 1]) > 0.99
+    ratios = found.sizes[:5] / [centroid_size(each.vertices) for each in PEBBLES]
+    assert np.abs(ratios - 1).max() < 0.02
+    assert np.allclose(found.scores[:5].var(0, ddof=1), found.variances)
+    # The scores give the specimen back, up to pose, size and side.
+    assert scipy_procrustes(found.make(found.scores[3]).vertices, found.vertices[3])[2] < 1e-12
+
+
+@pytest.mark.slow
+def test_a_stored_atlas_places_and_completes(tmp_path):
+    population().save(tmp_path / "atlas.npz")
+    found = homolog.load_atlas(tmp_path / "atlas.npz")
+    assert found.to_dict() == population().to_dict()
+    again = found.place(Pebble(11, *MODES[4], count=900).mesh)
+    assert again.verdict == "good" and not again.in_model
+    assert np.abs(again.scores - found.scores[4])[:2].max() < 0.15 * found.variances[0] ** 0.5
+    part = BROKEN.without([1, 0, 0], 0.55)
+    guesses = found.complete(part), homolog.wrap(found.mean, part).shape
+    model, mean = (np.abs(homolog.deviation(each.vertices, BROKEN.mesh)).max() for each in guesses)
+    assert model < min(EDGE, 0.8 * mean)
+    with pytest.raises(homolog.InputError, match="too few points"):
+        found.place(np.zeros((2, 3)))
+    with pytest.raises(homolog.InputError, match="up to 4 finite numbers"):
+        found.make(np.zeros(5))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a: a.update(header=str(a["header"]).replace('on": 1', 'on": 2')), "newer homolog"),
+        (lambda a: a.update(faces=a["faces"] + 5000), "do not fit each other"),
+        (lambda a: a.update(scores=a["scores"][:2]), "or a damaged one"),
+        (lambda a: a.pop("mean"), "or a damaged one"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
+    population().save(path := tmp_path / "atlas.npz")
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    change(arrays)
+    np.savez(path, **arrays)
+    with pytest.raises(homolog.InputError, match=message):
+        homolog.load_atlas(path)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 1000), st.integers(3, 12), st.booleans())
+def test_procrustes_and_pca_agree_with_scipy(seed, count, keep_size):
+    rng = np.random.default_rng(seed)
+    forms = rng.normal(size=(20, 3)) + rng.normal(0, 0.1, (count, 20, 3))
+    given = [each @ random_rotation(rng) * rng.uniform(1, 2) + rng.normal(size=3) for each in forms]
+    theirs = np.array([each - each.mean(0) for each in given])
+    theirs /= 1 if keep_size else np.linalg.norm(theirs, axis=(1, 2), keepdims=True)
+    mean = theirs[-1]
+    for _ in range(50):
+        theirs = np.array([each @ orthogonal_procrustes(each, mean)[0] for each in theirs])
+        mean = theirs.mean(0)
+    values, axes = np.linalg.eigh(np.cov(theirs.reshape(count, -1).T))
+    ours, components, variances = modes_of(procrustes(given, None if keep_size else 1.0))
+    turn = orthogonal_procrustes(ours, mean)[0]
+    assert np.allclose(ours @ turn, mean, atol=1e-7)
+    assert np.allclose(variances, values[::-1][: count - 1], rtol=1e-5)
+    rows = (components @ turn).reshape(count - 1, -1)
+    assert np.allclose(rows @ rows.T, np.eye(count - 1), atol=1e-7)
+    assert subspace_angles(rows[:2].T, axes[:, -2:]).max() < 1e-4
+
+
+def specimen(strain=0.05, supported=1.0):
+    ways = sphere(900)[0]
+    return Specimen("s", "good", "", form(ways), np.arange(900) < 900 * supported, strain=strain)
+
+
+def test_a_slip_on_one_marked_specimen_is_outvoted_and_shows_in_the_spread():
+    mean, rng = homolog.Shape(form(sphere(900)[0]), sphere(900)[1]), np.random.default_rng(0)
+    sets = form(WAYS) + rng.normal(0, 0.1, (3, 8, 3))
+    sets[1, 4] = sets[1, 5]
+    marked = {n: homolog.Landmarks(list("abcdefgh"), points) for n, points in enumerate(sets)}
+    marks, spread = pooled(mean, [specimen()] * 3, marked)
+    assert np.linalg.norm(marks.points - form(WAYS), axis=1).max() < 0.6
+    assert spread[4] > 10 * np.delete(spread, 4).max()
+
+
+def test_a_specimen_is_doubted_only_against_enough_others():
+    usual = [specimen(0.05 + n / 500) for n in range(5)]
+    odd = [specimen(0.12), specimen(supported=0.8)]
+    assert [each.verdict for each in compared(usual + odd, usual + odd)] == ["good"] * 5 + [
+        "ambiguous"
+    ] * 2
+    assert compared(odd[:1], usual[:2])[0].verdict == "good"
+
+
+def test_a_dense_specimen_gives_a_closed_template_on_its_surface():
+    dense = Pebble(0, count=6000)
+    template = first_template(homolog.prepare(dense.mesh), 500)
+    assert len(template.vertices) == 500 and len(template.faces) == 2 * 500 - 4
+    assert np.abs(homolog.deviation(template.vertices, dense.mesh)).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shapes": "skulls/"}, "a list of shapes"),
+        ({"shapes": [PEBBLES[0].mesh, "none.ply"]}, "there are 1; none: "),
+        ({"landmarks": [WAYS]}, "expected a dict"),
+        ({"landmarks": {2: WAYS}}, "2 is not the index"),
+        ({"landmarks": {0: WAYS[:, :2]}}, "expected the shape"),
+        ({"landmarks": {0: PEBBLES[1].at(WAYS)}}, "off the surface"),
+        ({"rounds": 0}, "rounds must be"),
+        ({"vertices": 10}, "vertices must be"),
+        ({"keep_size": "yes"}, "True or False"),
+        ({"method": "paper"}, "cannot make an atlas"),
+        ({"model": "none.onnx"}, "none.onnx"),
+    ],
+)
+def test_bad_input_is_refused_before_any_wrap(options, message):
+    with pytest.raises(homolog.InputError, match=message):
+        homolog.atlas(**{"shapes": [each.mesh for each in PEBBLES[:2]]} | options)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_atlas_and_keeps_size():
+    distributed = pytest.importorskip("distributed")
+    shapes = [Pebble(n, size=1 + n, count=300).mesh for n in range(2)]
+    options = {"keep_size": True, "pseudo_landmarks": 12, "rounds": 1, "method": "classical"}
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        runner = homolog.Runner(scheduler=cluster.scheduler_address)
+        found = homolog.atlas(shapes, runner=runner, **options)
+    assert np.array_equal(found.landmarks, homolog.atlas(shapes, **options).landmarks)
+    assert found.landmarks.shape == (2, 12, 3) and np.isnan(found.spread).all()
+    assert np.ptp(found.scores) == pytest.approx(np.ptp(found.sizes), rel=0.02)
