@@ -15,6 +15,7 @@ import toy_task
 
 from homolog import InputError
 from homolog.cli import main
+from homolog.learning.calibration import write_calibration
 from homolog.learning.checkpoint import Checkpoint
 from homolog.learning.export import export, load_network
 from homolog.learning.recipe import OptimizerSettings, load_recipe, shipped_recipes
@@ -135,6 +136,56 @@ def test_a_budget_can_be_extended_but_nothing_else_changed():
         run("toy.onnx", "data.noise=1")
 
 
+def test_a_run_is_known_by_the_content_of_its_inputs():
+    Path("before").mkdir()
+    Path("before/a.xyz").write_text("1 2 3")
+    run("before/toy.onnx", "run.steps=2", shapes=Path("before"))
+    after = Path("before").rename("after")
+    assert run("after/toy.onnx", "run.steps=3", shapes=after)["steps"] == 3
+    Path("after/a.xyz").write_text("1 2 4")
+    with pytest.raises(InputError, match="holds a run with other content in --shapes"):
+        run("after/toy.onnx", shapes=after)
+
+
+def test_a_checkpoint_that_holds_paths_resumes():
+    run("toy.onnx", "run.steps=2", shapes=Path("toy.toml"))
+    content = torch.load("toy.run/checkpoint.pt", weights_only=True) | {"format_version": 1}
+    content["sources"]["shapes"] = str(Path("toy.toml").resolve())
+    del content["skipped_steps"]
+    torch.save(content, "toy.run/checkpoint.pt")
+    assert run("toy.onnx", "run.steps=3", shapes=Path("toy.toml"))["steps"] == 3
+
+
+def test_a_finished_run_leaves_its_calibrated_model_alone():
+    run("toy.onnx")
+    write_calibration(Path("toy.onnx"), {"fitted": 1})
+    run("toy.onnx")
+    assert load_model("toy.onnx", None).calibration == {"fitted": 1}
+
+
+def test_a_run_ended_by_a_lower_budget_exports_its_last_weights(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        steps, batch = iter(range(15)), toy_task.ToyTask.batch
+        patch.setattr(toy_task.ToyTask, "batch", lambda *given: (next(steps), batch(*given))[1])
+        run("toy.onnx", "run.keep=last", "run.checkpoint_seconds=0")
+    assert run("toy.onnx", "run.keep=last", "run.steps=12")["weights_from_step"] == 15
+
+
+def test_preparation_is_left_out_of_the_budget(monkeypatch):
+    clock, batch = [0.0], toy_task.ToyTask.batch
+
+    def slow_batch(task, rng):
+        clock[0] += 1
+        with task.sources.preparation(), task.sources.preparation():
+            clock[0] += 10
+        return batch(task, rng)
+
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    monkeypatch.setattr(toy_task.ToyTask, "batch", slow_batch)
+    record = run("toy.onnx", "run.steps=4")
+    assert (record["training_cpu_seconds"], record["cpu_seconds"]) == (3, 44)
+
+
 def test_a_budget_of_cpu_time_ends_the_run():
     record = run("toy.onnx", "run.steps=0", "run.cpu_minutes=0.002")
     assert record["training_cpu_seconds"] >= 0.1
@@ -154,6 +205,8 @@ def test_fine_tuning_starts_from_the_model():
     assert record["started_from"] == first
     for name in ("layers.0.weight", "gain"):
         torch.testing.assert_close(weights("second.onnx")[name], weights("first.onnx")[name])
+    harmed = run("harmed.onnx", "optimizer.rate=50", "run.steps=4", init=Path("first.onnx"))
+    assert (harmed["weights_from_step"], harmed["validation"]) == (0, first["validation"])
     with pytest.raises(InputError, match=r"first\.onnx: does not fit.*network\.width = 8"):
         run("third.onnx", "network.width=9", init=Path("first.onnx"))
     with pytest.raises(InputError, match=r"first\.onnx: its architecture is toy, not attpos"):
@@ -178,6 +231,8 @@ def test_a_run_that_diverges_stops(monkeypatch):
     monkeypatch.setattr(toy_task.ToyTask, "loss", lambda *given: loss(*given) * np.inf)
     with pytest.raises(InputError, match="the gradient is not finite at step 25"):
         run("toy.onnx")
+    with pytest.raises(InputError, match="not finite in any of 3 steps"):
+        run("toy.onnx", "run.steps=3", run_dir=Path("short"))
     assert not Path("toy.onnx").exists()
 
 
@@ -233,6 +288,6 @@ def test_a_newer_format_is_refused(monkeypatch):
     run("toy.onnx", "run.steps=1")
     with pytest.raises(InputError, match=r"toy\.onnx: model format 99 needs a newer homolog"):
         load_model("toy.onnx", None)
-    monkeypatch.setattr("homolog.learning.checkpoint.FORMAT_VERSION", 1)
+    monkeypatch.setattr("homolog.learning.checkpoint.FORMAT_VERSION", 2)
     with pytest.raises(InputError, match="checkpoint format 99 needs a newer homolog"):
         Checkpoint.load(Path("toy.run"))

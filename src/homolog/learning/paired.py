@@ -1,15 +1,11 @@
 """What the two papers' tasks share: networks whose inputs are a source and a target."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from homolog.evaluation.files import read_arrays
-from homolog.io.atomic import atomic_write
 from homolog.learning.task import Signature
 
 
@@ -33,15 +29,3 @@ def on_arrays(network: nn.Module) -> Callable[[np.ndarray, np.ndarray], np.ndarr
         return network(as_batch(source), as_batch(target))[0].numpy()
 
     return run
-
-
-def cached_arrays(
-    folder: Path, key: tuple[object, ...], build: Callable[[], dict[str, np.ndarray]]
-) -> dict[str, np.ndarray]:
-    """Synthesised arrays, built once for each `key`."""
-    file = folder / f"{key[0]}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}.npz"
-    if not file.is_file():
-        arrays = build()
-        with atomic_write(file) as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
-    return read_arrays(file)

@@ -8,7 +8,6 @@ from datetime import timedelta
 
 import torch
 from torch import distributed, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from homolog.shape import InputError
 
@@ -26,11 +25,18 @@ class Processes:
         """Only the first process validates and writes."""
         return self.rank == 0
 
-    def wrap(self, network: nn.Module) -> nn.Module:
+    def average_gradients(self, network: nn.Module) -> None:
+        """Done by hand, since DistributedDataParallel must find every output of `forward`."""
         if self.count == 1:
-            return network
-        devices = [self.device.index] if self.device.type == "cuda" else None
-        return DistributedDataParallel(network, devices, find_unused_parameters=True)
+            return
+        parameters = list(network.parameters())
+        used = [float(parameter.grad is not None) for parameter in parameters]
+        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        joined = torch.cat([*map(torch.flatten, parts), torch.tensor(used, device=self.device)])
+        distributed.all_reduce(joined)
+        *means, shares = (joined / self.count).split([*map(torch.numel, parts), len(used)])
+        for parameter, mean, share in zip(parameters, means, shares.tolist(), strict=True):
+            parameter.grad = mean.view_as(parameter) if share else None
 
     def total(self, value: float) -> float:
         if self.count == 1:

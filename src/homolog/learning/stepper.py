@@ -19,7 +19,7 @@ class Stepper:
         self.network = network.to(self.device).train()
         if recipe.run.compile:
             _compile_blocks(self.network)
-        self.wrapped = processes.wrap(self.network)
+        self.processes = processes
         self.average = copy.deepcopy(self.network) if self.settings.average else None
         self.precision = half_precision(self.device) if recipe.run.mixed_precision else None
         self.optimizer = _optimizer(self.network, self.settings, self.precision)
@@ -33,9 +33,10 @@ class Stepper:
             group["lr"] = self.settings.rate_at(spent)
         batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
         with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
-            loss = task.loss(self.wrapped, batch)
+            loss = task.loss(self.network, batch)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
+        self.processes.average_gradients(self.network)
         self.scaler.unscale_(self.optimizer)
         limit = self.settings.clip or math.inf
         finite = nn.utils.clip_grad_norm_(self.network.parameters(), limit, foreach=True).isfinite()

@@ -1,8 +1,10 @@
 """What an architecture gives the trainer: its network, its data, its loss and its validation."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,6 +14,18 @@ from torch import Tensor, nn
 from homolog.models import Job
 
 
+class Stopwatch:
+    """Adds up the CPU time of blocks, or of calls to a decorated function. They may nest."""
+
+    seconds = 0.0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        before, start = self.seconds, time.process_time()
+        yield
+        self.seconds = before + time.process_time() - start
+
+
 @dataclass(frozen=True)
 class Sources:
     """Where a run's data comes from."""
@@ -19,8 +33,10 @@ class Sources:
     seed: int
     cache: Path  # a folder for synthesised data that is worth keeping across a resume
     material: Path | None = None  # poses, animals, objects and rooms; procedural shapes if None
-    shapes: Path | None = None  # the user's own folder of shapes, in place of synthetic ones
+    shapes: Path | None = None  # the user's own shapes, in place of synthetic ones
     progress: Callable[[str], None] = lambda message: None
+    # `with sources.preparation():` keeps work that `batch` does only once out of the budget.
+    preparation: Stopwatch = field(default_factory=Stopwatch)
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,7 @@ class Task(ABC):
 
     @abstractmethod
     def loss(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
-        """Calls `network(...)` and no other method of it: it may be wrapped for many processes."""
+        """One number, whose gradient is followed."""
 
     @abstractmethod
     def validate(self, network: nn.Module) -> dict[str, float]:

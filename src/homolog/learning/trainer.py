@@ -1,9 +1,10 @@
 """The one training loop behind every model."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from homolog.learning.checkpoint import FILE_NAME, Checkpoint
+from homolog.learning.cache import content_key
+from homolog.learning.checkpoint import FILE_NAME, Checkpoint, Input
 from homolog.learning.export import check_model_output, load_network
 from homolog.learning.processes import Processes, join_processes
 from homolog.learning.recipe import Recipe
 from homolog.learning.stepper import Stepper
 from homolog.learning.task import Sources, Task
 from homolog.learning.tasks import task_for
+from homolog.models import load_model
 from homolog.shape import InputError
 
 REPORTS = 100  # progress lines in a run
@@ -40,9 +43,13 @@ class Places:
     def folder(self) -> Path:
         return self.run_dir or self.output.with_name(f"{self.output.stem}.run")
 
-    def inputs(self) -> dict[str, str | None]:
+    def inputs(self) -> dict[str, Input]:
         paths = {"material": self.material, "shapes": self.shapes, "init": self.init}
-        return {name: str(path.resolve()) if path else None for name, path in paths.items()}
+        written = [self.folder, self.cache or self.folder]
+        return {
+            name: Input(content_key(path, written), str(path.resolve())) if path else Input()
+            for name, path in paths.items()
+        }
 
 
 def train(
@@ -60,7 +67,15 @@ def train(
     ):
         run = _Run(recipe, places, processes, progress if processes.leads else lambda _: None)
         run.spend_budget()
-    return run.state.export(places.output) if processes.leads else None
+    if not processes.leads:
+        return None
+    with suppress(InputError):
+        # The model of a finished run may have been calibrated since.
+        written = load_model(places.output, None, 1).training
+        if json.dumps(written) == json.dumps(run.state.record()):
+            progress(f"{places.output} already holds this run's model")
+            return written
+    return run.state.export(places.output)
 
 
 @contextmanager
@@ -74,9 +89,12 @@ def _without_denormals() -> Iterator[None]:
 
 
 def _check(places: Places) -> None:
-    for folder in (places.material, places.shapes):
-        if folder is not None and not folder.is_dir():
-            raise InputError(f"{folder}: no such folder")
+    if places.material is not None and not places.material.is_dir():
+        raise InputError(f"{places.material}: no such folder")
+    if places.shapes is not None and not places.shapes.exists():
+        raise InputError(f"{places.shapes}: no such folder or file")
+    if places.init is not None and not places.init.is_file():
+        raise InputError(f"{places.init}: no such model file")
     check_model_output(places.output, [places.init] if places.init else [])
 
 
@@ -102,22 +120,24 @@ class _Run:
         except OSError as error:
             raise InputError(f"{error.filename}: cannot make it: {error.strerror}") from error
         sources = Sources(recipe.seed, cache, places.material, places.shapes, progress)
+        self.preparation, self.first_step = sources.preparation, self.state.step
         with processes.leader_first():
             self.task: Task = kind(recipe.network, recipe.data, sources)
 
     def _starting_state(self, network: nn.Module) -> Checkpoint:
         folder, inputs = self.places.folder, self.places.inputs()
+        keys = {name: given.key for name, given in inputs.items()}
         resumes = (folder / FILE_NAME).exists()
         if self.processes.total(resumes) not in (0, self.processes.count):
             raise InputError(f"{folder}: every process must see this folder to resume from it")
         if resumes:
             state = Checkpoint.load(folder)
             state.check_same_run(self.recipe, inputs, folder)
-            state.recipe = self.recipe.to_dict()
+            state.recipe, state.sources = self.recipe.to_dict(), keys
             self.progress(f"resuming at step {state.step:,} from {folder}")
             return state
         record = None if self.places.init is None else self._start_from(self.places.init, network)
-        return Checkpoint(self.recipe.to_dict(), inputs, record)
+        return Checkpoint(self.recipe.to_dict(), keys, record)
 
     def _start_from(self, file: Path, network: nn.Module) -> dict[str, Any]:
         loaded, wanted = load_network(file), self.recipe.architecture
@@ -139,46 +159,60 @@ class _Run:
         return self.recipe.run.spent(self.state.step, self.state.training_seconds)
 
     def spend_budget(self) -> None:
+        state, leads = self.state, self.processes.leads
+        with ExitStack() as stack:
+            self.log = stack.enter_context(self._open_log()) if leads else None
+            if leads and not state.step and self.places.init and self.recipe.run.keep == "best":
+                self._validate()  # tuning may only do harm
+            self._take_steps()
+            if state.skipped_steps == state.step:
+                raise InputError(f"the gradient was not finite in any of {state.step:,} steps")
+            if state.skipped_steps:
+                self.progress(f"{state.skipped_steps:,} steps were skipped as not finite")
+            if leads and state.step not in (row["step"] for row in state.history):
+                self._validate()
+                self._save()
+
+    def _take_steps(self) -> None:
         run, saved_at = self.recipe.run, time.monotonic()
         losses: list[float] = []
         bad_steps = 0
-        with ExitStack() as stack:
-            self.log = stack.enter_context(self._open_log()) if self.processes.leads else None
-            while (before := self.spent) < 1:
-                loss = self._step()
-                bad_steps = bad_steps + 1 if math.isnan(loss) else 0
-                if bad_steps == MOST_BAD_STEPS:
-                    raise InputError(
-                        f"the gradient is not finite at step {self.state.step}; "
-                        "lower optimizer.rate"
-                    )
-                if not self.processes.leads:
-                    continue
-                losses += [] if bad_steps else [loss]
-                if losses and int(self.spent * REPORTS) > int(before * REPORTS):
-                    rate = self.recipe.optimizer.rate_at(before)
-                    self._report("train", {"loss": sum(losses) / len(losses), "rate": rate})
-                    losses = []
-                validates = int(self.spent * run.validations) > int(before * run.validations)
-                if validates:
-                    self._validate()
-                if validates or time.monotonic() - saved_at >= run.checkpoint_seconds:
-                    self.state.cpu_seconds += self._lap()
-                    self.stepper.store(self.state)
-                    self.state.save(self.places.folder)
-                    saved_at = time.monotonic()
+        while (before := self.spent) < 1:
+            loss = self._step()
+            bad_steps = bad_steps + 1 if math.isnan(loss) else 0
+            if bad_steps == MOST_BAD_STEPS:
+                raise InputError(
+                    f"the gradient is not finite at step {self.state.step}; lower optimizer.rate"
+                )
+            if not self.processes.leads:
+                continue
+            losses += [] if bad_steps else [loss]
+            if losses and int(self.spent * REPORTS) > int(before * REPORTS):
+                rate = self.recipe.optimizer.rate_at(before)
+                self._report("train", {"loss": sum(losses) / len(losses), "rate": rate})
+                losses = []
+            if self.spent == 1:
+                break  # `spend_budget` validates and saves
+            validates = int(self.spent * run.validations) > int(before * run.validations)
+            if validates:
+                self._validate()
+            if validates or time.monotonic() - saved_at >= run.checkpoint_seconds:
+                self._save()
+                saved_at = time.monotonic()
 
     def _step(self) -> float:
-        state, processes = self.state, self.processes
+        state, processes, prepared = self.state, self.processes, self.preparation.seconds
         state.cpu_seconds += self._lap()
         # Seeded by the step, so that a resumed run goes on as an unbroken one would.
         rng = np.random.default_rng([self.recipe.seed, state.step, processes.rank])
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
         loss = self.stepper.step(self.task, self.task.batch(rng), state.step, self.spent)
-        seconds = processes.total(self._lap())
+        seconds = self._lap()
+        state.cpu_seconds += processes.total(seconds)
+        if state.step > self.first_step:  # the first one loads and compiles code
+            state.training_seconds += processes.total(seconds + prepared - self.preparation.seconds)
         state.step += 1
-        state.training_seconds += seconds
-        state.cpu_seconds += seconds
+        state.skipped_steps += math.isnan(loss)
         return loss
 
     def _validate(self) -> None:
@@ -189,9 +223,14 @@ class _Run:
         state.history.append({"step": state.step, **figures})
         score = next(iter(figures.values()))
         best = next(iter(state.kept_figures.values()), math.inf)
-        if self.recipe.run.keep == "last" or score <= best:
+        if self.recipe.run.keep == "last" or score <= best or math.isnan(best):
             state.kept_weights, state.kept_step = network.state_dict(), state.step
             state.kept_figures = figures
+
+    def _save(self) -> None:
+        self.state.cpu_seconds += self._lap()
+        self.stepper.store(self.state)
+        self.state.save(self.places.folder)
 
     def _report(self, group: str, figures: dict[str, float]) -> None:
         state = self.state

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from homolog.geometry.sampling import face_areas, farthest_points, spread_sample
 from homolog.learning.attpos.network import AttPosSettings
-from homolog.learning.paired import cached_arrays
+from homolog.learning.cache import cached_arrays
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.families import Menagerie
 from homolog.learning.synthesis.rig import Rig

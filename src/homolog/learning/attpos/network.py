@@ -51,6 +51,16 @@ def perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*steps[:-1])
 
 
+def rotary_frequencies(settings: AttPosSettings) -> Tensor:
+    half = settings.width // settings.heads // 2
+    return settings.rotary_base ** -(torch.arange(half) / half)
+
+
+def _keep_own_frequencies(network: "AttPos", _keys: object) -> None:
+    """Checkpoints store them, but they follow from the settings, which a new run may change."""
+    network.frequencies.copy_(rotary_frequencies(network.settings))
+
+
 def rotary_tables(count: int, frequencies: Tensor) -> Turns:
     angles = torch.arange(count, device=frequencies.device)[:, None, None] * frequencies
     return torch.cat([angles.cos()] * 2, -1), torch.cat([-angles.sin(), angles.sin()], -1)
@@ -133,8 +143,8 @@ class AttPos(nn.Module):
             Layer(settings, last=index == settings.layers - 1) for index in range(settings.layers)
         )
         self.head = perceptron(settings.width, *reversed(settings.lift), 3)
-        half = settings.width // settings.heads // 2
-        self.register_buffer("frequencies", settings.rotary_base ** -(torch.arange(half) / half))
+        self.register_buffer("frequencies", rotary_frequencies(settings))
+        self.register_load_state_dict_post_hook(_keep_own_frequencies)
 
     def forward(self, source: Tensor, target: Tensor, trace: Trace | None = None) -> Tensor:
         """Centred shapes (batch, n, 3) and (batch, m, 3) give (batch, n + 1 + m, 3).

@@ -18,7 +18,7 @@ from homolog.evaluation.rigid_pairs import (
 )
 from homolog.geometry.rigid import as_matrix, local_pose, moved, rotation_about
 from homolog.geometry.sampling import spread_sample
-from homolog.learning.paired import cached_arrays
+from homolog.learning.cache import cached_arrays
 from homolog.learning.rgm.network import RgmSettings
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.objects import MAKERS
@@ -158,8 +158,7 @@ def _synthetic(data: DataSettings, sources: Sources) -> ObjectSet:
         points = np.array([object_cloud(shape, rng) for _, shape in named], np.float32)
         return {"points": points, "category": np.array([category for category, _ in named])}
 
-    material = sources.material and sources.material.resolve()
-    key = ("rgm", sources.seed, data.objects, data.procedural, material)
+    key = ("rgm", sources.seed, data.objects, data.procedural, sources.material)
     return ObjectSet.from_arrays(**cached_arrays(sources.cache, key, build))
 
 

@@ -1,13 +1,15 @@
 """Rigs of people and their hands, from the anny body model or from procedural figures."""
 
 from dataclasses import replace
+from importlib.metadata import version
+from inspect import getsource
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from homolog.geometry.mesh import used_part
-from homolog.io.atomic import atomic_write
+from homolog.learning.cache import cached_arrays
 from homolog.learning.synthesis.creatures import humanoid
 from homolog.learning.synthesis.human_poses import finger_poser, human_poser
 from homolog.learning.synthesis.rig import Rig, skin_weights
@@ -25,15 +27,10 @@ def procedural_person(
 
 def anny_bodies(cache: Path | None) -> dict[str, np.ndarray]:
     """The rest shapes of many anny people with their skeleton, kept in `cache` once made."""
-    file = None if cache is None else cache / f"anny-{_BUILDS}.npz"
-    if file is not None and file.exists():
-        with np.load(file) as stored:
-            return dict(stored)
-    bodies = _make_bodies(np.random.default_rng(0))
-    if file is not None:
-        with atomic_write(file) as stream:
-            np.savez(stream, allow_pickle=False, **bodies)
-    return bodies
+    if cache is None:
+        return _make_bodies()
+    key = ("anny", version("anny"), _BUILDS, _BODY_PARTS)
+    return cached_arrays(cache, key, _make_bodies, getsource(_make_bodies))
 
 
 def anny_person(bodies: dict[str, np.ndarray], rows: slice, captures: np.ndarray | None) -> Rig:
@@ -64,10 +61,11 @@ def anny_hand(bodies: dict[str, np.ndarray], rows: slice, wrist: float) -> Rig:
     )
 
 
-def _make_bodies(rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _make_bodies() -> dict[str, np.ndarray]:
     import anny
     import torch
 
+    rng = np.random.default_rng(0)
     model = anny.Anny(topology="notoes", skinning_method="lbs", local_changes="default")
     traits = {name: rng.uniform(0, 1, _BUILDS) for name in model.phenotype_labels}
     traits["gender"] = rng.beta(0.4, 0.4, _BUILDS)
