@@ -34,8 +34,9 @@ class Population:
 
     def __init__(self, sources: Sources, held_out: bool) -> None:
         self.menagerie = Menagerie(sources.material, sources.cache, held_out)
+        self.preparation = sources.preparation
         self.seed = [sources.seed, int(held_out)]
-        self.subject = cache(self._make)
+        self.subject = cache(sources.preparation()(self._make))
 
     def draw(self, rng: np.random.Generator, kind: str) -> tuple[Subject, Subject]:
         number = int(rng.integers(KINDS[kind][1]))
@@ -62,7 +63,8 @@ class Population:
     @cached_property
     def _animals(self) -> list[Rig]:
         count = KINDS["animals"][1] if self.menagerie.material else 4
-        return self.menagerie.animals(np.random.default_rng(self.seed), count)
+        with self.preparation():
+            return self.menagerie.animals(np.random.default_rng(self.seed), count)
 
     @cached_property
     def _objects(self) -> list[Shape]:
