@@ -36,7 +36,7 @@ def test_only_positions_change_and_every_output_is_written(run, template, tmp_pa
         supported = np.array([row["supported"] == "1" for row in csv.DictReader(stream)])
     assert not supported[A.ways[:, 2] > 0.9].any() and supported[A.ways[:, 2] < 0.6].all()
     assert homolog.load_map("map.npz", "a.obj", "scans/b.ply").method == "wrap"
-    assert "feature on feature" in (tmp_path / "r.html").read_text("utf-8")
+    assert "their features match" in (tmp_path / "r.html").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from homolog.geometry.relief import agreement, relief
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Regions, Surface
+from homolog.geometry.welding import weld
 
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -110,3 +111,19 @@ def test_strays_are_sought_only_in_a_cloud_that_has_many(displaced):
     found = strays(points)
     assert found[:displaced].sum() >= 0.25 * displaced
     assert found[displaced:].sum() <= 0.1 * displaced
+
+
+@pytest.mark.parametrize("kind", ["cloud", "unused", "spike"])
+def test_zero_returns_beside_map_coordinates_are_left_out_of_the_welded_surface(kind):
+    count = len(BALL.vertices)
+    vertices = np.vstack([BALL.vertices + np.array([5e5, 5e6, 100]), np.zeros((2 * count, 3))])
+    faces = {"unused": BALL.faces, "spike": np.vstack([BALL.faces, [0, 1, count]])}.get(kind)
+    welded = weld(vertices, faces)
+    assert np.array_equal(welded.points[welded.rows[:count]], vertices[:count])
+    assert len(welded.points) == count and (welded.rows[count:] == -1).all()
+    assert welded.area == pytest.approx(0 if faces is None else BALL.area)
+
+
+def test_the_far_end_of_a_long_rod_is_no_outlier():
+    rod = np.vstack([BALL.vertices, [[0, 0, 50]]]), np.vstack([BALL.faces, [0, 1, 162]])
+    assert (weld(*rod).rows >= 0).all()

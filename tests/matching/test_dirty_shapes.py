@@ -129,7 +129,7 @@ def test_a_large_mesh_is_clustered_without_joining_sheets_that_touch():
     shell = np.vstack([ball.vertices, 0.999 * ball.vertices])
     faces = np.vstack([ball.faces, ball.faces + len(ball.vertices)])
     settings = Settings(cluster_above=10_000, working_vertices=3000, longest_edge=1)
-    clean = clean_surface(homolog.Shape(shell, faces), settings=settings)
+    clean = clean_surface(homolog.prepare((shell, faces)), settings=settings)
     assert 2000 < len(clean.points) < 4500
     assert np.linalg.norm(clean.points[clean.rows] - shell, axis=1).max() < 0.12
     outer, inner = np.split(clean.rows, 2)

@@ -5,6 +5,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 _GRID_BITS = 21  # three of them fit one integer key
+_BULK = 0.97  # the share of the points that is never far from the others
+_FEWEST_FOR_A_BULK = 20
 
 
 def face_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -29,13 +31,32 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return unit(to_corners(faces, face_vectors(vertices, faces), len(vertices)))
 
 
+def far_points(points: np.ndarray, gap: float = 2.0) -> np.ndarray:
+    """The few that lie `gap` times as far from the median as the rest do, as a zero return may."""
+    # A heap of zero returns counts once.
+    sample = np.unique(points[:: len(points) // 2000 + 1], axis=0)
+    centre = np.median(sample, axis=0)
+    bulk = np.quantile(np.abs(sample - centre).max(1), _BULK, method="lower")
+    radii = np.maximum.reduce([np.abs(axis - x) for axis, x in zip(points.T, centre, strict=True)])
+    outer = np.sort(np.append(radii[radii > bulk], bulk))
+    jumps = outer[:-1][(outer[1:] > gap * outer[:-1]) & (len(sample) >= _FEWEST_FOR_A_BULK)]
+    return radii > jumps.min(initial=np.inf)
+
+
 def coincident(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One vertex for each distinct position, and each vertex's place in that list.
 
-    Positions count as one within about a millionth of the extent. The list is in spatial order.
+    Positions count as one within about a millionth of the extent, to which far points do not add.
+    The list is in spatial order.
     """
-    step = max(np.ptp(axis) for axis in vertices.T) / (2**_GRID_BITS - 2) or 1.0
-    _, first, place = np.unique(_grid_keys(vertices, step), return_index=True, return_inverse=True)
+    far = far_points(vertices)
+    if far.any():
+        keys = np.empty(len(vertices), np.int64)
+        keys[~far] = grid_keys(vertices[~far])
+        keys[far] = -1 - np.unique(vertices[far], axis=0, return_inverse=True)[1].ravel()
+    else:
+        keys = grid_keys(vertices)
+    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
     return first, place
 
 
@@ -57,21 +78,9 @@ def used_part(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(used), (np.cumsum(used) - 1).astype(faces.dtype)[faces]
 
 
-def vertex_clusters(vertices: np.ndarray, faces: np.ndarray, size: float) -> np.ndarray:
-    """A label for each vertex, shared by those that edges join within one cube of this `size`.
-
-    This is Rossignac and Borrel's clustering (1993), but sheets that only touch stay apart.
-    """
-    cubes = _grid_keys(vertices, max(size, np.ptp(vertices, axis=0).max() / (2**_GRID_BITS - 2)))
-    cubes = cubes.take(faces)
-    inside = np.flatnonzero(cubes == np.roll(cubes, -1, 1))
-    del cubes
-    ends = faces.take(inside), np.roll(faces, -1, 1).take(inside)
-    links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(vertices),) * 2)
-    return connected_components(links, directed=False)[1]
-
-
-def _grid_keys(vertices: np.ndarray, step: float) -> np.ndarray:
+def grid_keys(vertices: np.ndarray, step: float = 0.0) -> np.ndarray:
+    """One integer for each cube of this size, or of the least size that the integers allow."""
+    step = max(step, max(np.ptp(axis) for axis in vertices.T) / (2**_GRID_BITS - 2)) or 1.0
     keys = np.zeros(len(vertices), np.int64)
     for axis in vertices.T:
         keys = keys << _GRID_BITS | np.rint((axis - axis.min()) / step).astype(np.int64)

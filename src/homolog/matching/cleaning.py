@@ -7,15 +7,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from homolog.geometry import mesh
-from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, sum_by
+from homolog.geometry.graphs import connected, mesh_graph, nearest_graph
 from homolog.geometry.normals import strays
 from homolog.geometry.sampling import face_areas, sample_faces
+from homolog.geometry.welding import WeldedSurface, cube_for, pieces_of, weld
+from homolog.inputs.prepared import Prepared
 from homolog.matching.settings import SETTINGS, Settings
-from homolog.shape import Shape
 
 CLOUD_NEIGHBOURS = 7
-
-_FACES_IN_A_PIECE = 8  # with fewer on average, the triangles say nothing of what joins what
 
 
 class CleanSurface(NamedTuple):
@@ -27,33 +26,28 @@ class CleanSurface(NamedTuple):
     boundary: np.ndarray | None = None  # the points on open edges
 
 
-def clean_surface(shape: Shape, seed: int = 0, settings: Settings = SETTINGS) -> CleanSurface:
+def welded_surface(given: Prepared) -> WeldedSurface:
+    """What `match` and `wrap` both start from. A prepared shape keeps it."""
+    return given.cached("welded", lambda: weld(given.shape.vertices, given.shape.faces))
+
+
+def clean_surface(given: Prepared, seed: int = 0, settings: Settings = SETTINGS) -> CleanSurface:
     """The same for any vertex order, winding or splitting of vertices along seams."""
-    rng = np.random.default_rng(seed)
-    first, rows = mesh.coincident(shape.vertices)
-    points, rows = shape.vertices[first], rows.astype(np.int32)
-    faces = None if shape.faces is None else rows[shape.faces]
-    area = 0.0 if faces is None else float(face_areas(points, faces).sum())
-    if faces is None or not area > 1e-12 * max(map(np.ptp, points.T)) ** 2:
-        return _clean_cloud(points, rows, rng, settings)
-    size = area**0.5
-    if len(points) > settings.cluster_above:
-        # A surface passes through about 1.5 cubes for each of their faces' area.
-        cube = (1.5 * area / settings.working_vertices) ** 0.5
-        cluster = mesh.vertex_clusters(points, faces, cube)
-        points = sum_by(cluster, points) / np.bincount(cluster)[:, None]
-        faces, rows = cluster[faces], cluster[rows]
-    faces = faces[mesh.distinct_faces(faces)]
-    sides = faces[:, :2].ravel(), faces[:, 1:].ravel()
-    links = sparse.coo_array((np.ones(2 * len(faces), bool), sides), (len(points),) * 2)
-    piece = connected_components(links, directed=False)[1][faces[:, 0]]
-    if not len(faces) or np.median(np.bincount(piece)[piece]) < min(_FACES_IN_A_PIECE, len(faces)):
-        assert shape.faces is not None
-        samples = sample_faces(shape.vertices, shape.faces, settings.working_vertices, rng)
-        return _clean_cloud(samples, np.full_like(rows, -1), rng, settings)
+    rng, welded = np.random.default_rng(seed), welded_surface(given)
+    if not welded.area or given.shape.faces is None:
+        return _clean_cloud(welded.points, welded.rows, rng, settings)
+    if welded.faces is not None and len(welded.points) > settings.cluster_above:
+        welded = welded.clustered(cube_for(welded.area, settings.working_vertices))
+    if welded.faces is None:
+        soup = given.shape.faces[(welded.rows[given.shape.faces] >= 0).all(1)]
+        samples = sample_faces(given.shape.vertices, soup, settings.working_vertices, rng)
+        return _clean_cloud(samples, np.full_like(welded.rows, -1), rng, settings)
+    size = welded.area**0.5
+    points, faces = welded.points, welded.faces
+    piece = pieces_of(faces, len(points))[faces[:, 0]]
     debris = _debris(piece, np.bincount(piece, face_areas(points, faces)), settings)
     used, faces = mesh.used_part(faces[~debris], len(points))
-    rows = _renumbered(rows, used, len(points))
+    rows = _renumbered(welded.rows, used, len(points))
     limits = settings.longest_edge * size, settings.working_vertices
     points, faces, _ = mesh.split_long_edges(points[used], faces, *limits)
     faces, boundary = mesh.wound_outward(points, faces)

@@ -73,7 +73,7 @@ def dense_graph(given: Prepared, seed: int, settings: Settings) -> DenseGraph:
 
     def build() -> DenseGraph:
         shape = reduce_shape(given, seed, settings)
-        clean = clean_surface(given.shape, seed, settings)
+        clean = clean_surface(given, seed, settings)
         points = shape.local(clean.points)
         cells, nodes, edges = _sample(points, measured(points, clean.graph), settings.detail_nodes)
         paths = edges if shape.is_cloud else two_ring(nodes, edges)
@@ -83,7 +83,7 @@ def dense_graph(given: Prepared, seed: int, settings: Settings) -> DenseGraph:
 
 
 def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
-    clean = clean_surface(given.shape, seed, settings)
+    clean = clean_surface(given, seed, settings)
     _check_surface(clean.points, given.name, settings)
     rough = Frame(clean.points.mean(0), float(np.ptp(clean.points, axis=0).max()))
     points = rough.local(clean.points).astype(np.float32)

@@ -9,7 +9,8 @@ from homolog.geometry.mesh import distinct_faces, used_part
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
-from homolog.geometry.voxels import cell_keys, group
+from homolog.geometry.voxels import cell_keys, group, group_means
+from homolog.geometry.welding import central_members, vertex_clusters
 from homolog.report.content import Layer
 from homolog.shape import Shape
 
@@ -27,7 +28,8 @@ def simplified(
     sample = faces[some_rows(len(faces), _SAMPLE)]
     cell = np.sqrt(face_areas(vertices, sample).mean() * len(faces) / most)
     for _ in range(8 if cell > 0 else 0):
-        kept, cluster = _clusters(vertices, cell)
+        cluster = vertex_clusters(vertices, None, cell)
+        kept = central_members(vertices, cluster, group_means(vertices, cluster)[0])
         merged = cluster[faces]
         merged = merged[(merged != merged[:, [1, 2, 0]]).all(axis=1)]
         if not len(merged):
@@ -38,21 +40,6 @@ def simplified(
             return kept[used], merged
         cell *= 1.04 * np.sqrt(excess)
     return some_rows(len(vertices), most), None
-
-
-def _clusters(vertices: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
-    """The most central vertex of each grid cell, and each vertex's cell."""
-    places = (vertices - vertices[len(vertices) // 2]) / cell
-    grid = np.floor(places).clip(-(2**20), 2**20 - 1)
-    x, y, z = grid.astype(np.int64).T + 2**20
-    cluster = np.unique(x << 42 | y << 21 | z, return_inverse=True)[1]
-    off_centre = np.square(places - grid - 0.5).sum(axis=1)
-    least = np.full(cluster.max() + 1, np.inf)
-    np.minimum.at(least, cluster, off_centre)
-    central = np.flatnonzero(off_centre == least[cluster])
-    kept = np.empty(len(least), np.int64)
-    kept[cluster[central]] = central
-    return kept, cluster
 
 
 def preview(shape: Shape, color: str = "#b0b6c0", name: str = "") -> tuple[np.ndarray, Layer]:

@@ -58,6 +58,15 @@ def test_the_template_lies_on_the_target_with_each_point_at_its_place():
     back = skin.correspondence.transfer(A.ways)
     assert np.linalg.norm(back - B.ways, axis=1).mean() < 0.03
     assert json.loads(json.dumps(skin.to_dict(), allow_nan=False))["covered"] > 0.97
+    assert skin.correspondence.inverse().reason == skin.reason
+
+
+def test_a_zero_return_in_map_coordinates_spoils_neither_shape():
+    shift = np.array([5e8, 5e9, 0])
+    source = np.vstack([A.mesh[0] + shift, np.zeros(3)]), A.faces
+    target = np.vstack([B.mesh[0] + shift, np.zeros(3)])
+    skin = wrapped(target, source, np.vstack([TRUTH, TRUTH[:1]]) + shift)
+    assert skin.verdict == "good" and off(skin, TRUTH + shift).mean() < 0.6
 
 
 @pytest.mark.slow

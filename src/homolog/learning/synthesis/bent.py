@@ -4,6 +4,7 @@ import numpy as np
 
 from homolog.geometry.geodesics import distances_within, farthest_cells
 from homolog.geometry.graphs import edge_ends
+from homolog.inputs.prepared import prepare
 from homolog.learning.synthesis.rig import Rig, loose_joints, skin_weights
 from homolog.matching.cleaning import clean_surface
 from homolog.shape import Shape
@@ -13,7 +14,7 @@ _HANDLES = 8
 
 def bendable(shape: Shape, freedom: float = 0.12, variety: float = 0.15) -> Rig:
     """`freedom` is the deviation of each handle's turn, in radians. The rig is centred."""
-    clean = clean_surface(Shape(shape.vertices - shape.vertices.mean(0), shape.faces))
+    clean = clean_surface(prepare(Shape(shape.vertices - shape.vertices.mean(0), shape.faces)))
     # A cloud's links stand in for triangles, each with a repeated corner.
     starts, ends = edge_ends(clean.graph)
     faces = np.c_[starts, ends, ends] if clean.faces is None else clean.faces

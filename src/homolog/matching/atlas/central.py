@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry import mesh
 from homolog.geometry.sampling import face_areas, sample_faces
+from homolog.geometry.welding import central_members
 from homolog.inputs.prepared import Prepared
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.sources import Source
@@ -61,9 +62,7 @@ def first_template(prepared: Prepared, count: int) -> Shape:
     finest, level = template.finest, template.level(count)
     points, faces = finest.points.astype(float), finest.faces
     if level.owner is not None:
-        off_centre = np.linalg.norm(finest.points - level.points[level.owner], axis=1)
-        order = np.lexsort((off_centre, level.owner))
-        points = points[order[np.searchsorted(level.owner[order], np.arange(len(level)))]]
+        points = points[central_members(finest.points, level.owner, level.points)]
         if faces is not None:
             faces = level.owner[faces]
             used, faces = mesh.used_part(faces[np.sort(mesh.distinct_faces(faces))], len(level))

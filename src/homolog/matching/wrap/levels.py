@@ -66,7 +66,7 @@ class Level:
 
     @cached_property
     def bulges(self) -> np.ndarray:
-        """A bounded measure of mean curvature, which pairs ridges and creases with their like."""
+        """A bounded measure of mean curvature, so that ridges pair with ridges."""
         totals = self.links.sum(1)[:, None]
         vectors = (self.links @ self.points / totals - self.points) / (
             self.square_lengths[:, None] + 1e-20

@@ -4,16 +4,15 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from homolog.geometry.graphs import mesh_graph
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.normals import frames_around
 from homolog.geometry.raster import rasterise
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Surface
+from homolog.geometry.welding import pieces_of
 from homolog.matching.wrap.settings import SETTINGS
 
 _PIXELS = 256
@@ -24,8 +23,9 @@ _NEIGHBOURS = 12  # of the surface, whose motion a loose vertex takes
 class Pieces:
     def __init__(self, points: np.ndarray, faces: np.ndarray) -> None:
         self.points, self.faces, self.areas = points, faces, face_areas(points, faces)
-        self.count, self.labels = connected_components(mesh_graph(points, faces), directed=False)
-        self.shares = self._summed(self.areas)  # 0 for a point that no face uses
+        self.labels = pieces_of(faces, len(points))
+        self.count = self.labels.max() + 1
+        self.shares = self._summed(self.areas)
 
     def _summed(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels[self.faces[:, 0]], values, self.count) / self.areas.sum()

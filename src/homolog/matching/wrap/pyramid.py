@@ -10,8 +10,9 @@ from homolog.geometry.graphs import edge_ends
 from homolog.geometry.rigid import Frame
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Surface
-from homolog.geometry.voxels import cell_keys, group, group_means
+from homolog.geometry.welding import WeldedSurface, cube_for
 from homolog.inputs.prepared import Prepared
+from homolog.matching.cleaning import welded_surface
 from homolog.matching.wrap.levels import Level, cloud_level, coarsened, mesh_level
 from homolog.matching.wrap.pieces import Pieces, followed
 from homolog.matching.wrap.settings import SETTINGS
@@ -84,7 +85,7 @@ class Target(Pyramid):
 
 def template_of(prepared: Prepared) -> Template:
     def build() -> Template:
-        points, place, faces = _welded(prepared.shape)
+        points, place, faces, _ = welded_surface(prepared)
         loose, inner = np.zeros(len(points), bool), np.full(len(points), -1)
         if faces is not None:
             pieces = Pieces(points, faces)
@@ -92,6 +93,11 @@ def template_of(prepared: Prepared) -> Template:
             inner = np.where(pieces.inner[pieces.labels], pieces.labels, -1)
             faces = mesh.used_part(faces[~loose[faces[:, 0]]], len(points))[1]
         frame, finest = _normalised(points[~loose], faces)
+        # Vertices that are no part of the surface follow it, as loose pieces do.
+        lost, place = np.flatnonzero(place < 0), place.copy()
+        place[lost] = len(points) + np.arange(len(lost))
+        points = np.vstack([points, prepared.shape.vertices[lost]])
+        loose, inner = np.r_[loose, np.ones(len(lost), bool)], np.r_[inner, np.full(len(lost), -1)]
         return Template(frame, finest, frame.local(points), place, loose, inner)
 
     return prepared.cached("wrap template", build)
@@ -99,7 +105,7 @@ def template_of(prepared: Prepared) -> Template:
 
 def target_of(prepared: Prepared) -> Target:
     def build() -> Target:
-        points, _, faces = _welded(prepared.shape)
+        points, _, faces, _ = welded_surface(prepared)
         if len(points) > SETTINGS.most_target_points:
             points, faces = _merged(points, faces, SETTINGS.most_target_points)
         if faces is not None:
@@ -117,26 +123,6 @@ def target_of(prepared: Prepared) -> Target:
         return Target(frame, finest, prepared.shape, faces is not None and not smoothed)
 
     return prepared.cached("wrap target", build)
-
-
-def _welded(shape: Shape) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Distinct positions, each vertex's row in them, and the faces if they make a surface."""
-    first, place = mesh.coincident(shape.vertices)
-    points = shape.vertices[first]
-    return points, place, _surface_faces(points, place, shape.faces)
-
-
-def _surface_faces(
-    points: np.ndarray, place: np.ndarray, faces: np.ndarray | None
-) -> np.ndarray | None:
-    if faces is None:
-        return None
-    faces = place.astype(np.int32)[faces]
-    faces = faces[mesh.distinct_faces(faces)]
-    has_area = face_areas(points, faces).sum() > 1e-12 * np.ptp(points, axis=0).max() ** 2
-    # Triangles that share no corners say nothing of what joins what.
-    joined = np.count_nonzero(np.bincount(faces.ravel())) <= 2.5 * len(faces)
-    return faces if has_area and joined else None
 
 
 def _normalised(points: np.ndarray, faces: np.ndarray | None) -> tuple[Frame, Level]:
@@ -158,14 +144,15 @@ def _roughness(level: Level) -> float:
 def _merged(
     points: np.ndarray, faces: np.ndarray | None, count: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """At most `count` means of the points in a grid's cells, and the faces between them."""
-    low, high = np.quantile(points[:: len(points) // 10_000 + 1], (0.01, 0.99), axis=0)
-    cell = 0.5 * float(np.linalg.norm(high - low) or np.ptp(points, axis=0).max()) / count**0.5
-    while (cells := group(cell_keys(points - low, cell))[0]).max() >= count:
-        cell *= max(1.05, ((cells.max() + 1) / count) ** 0.5)
-    means = group_means(points, cells)[0]
-    faces = _surface_faces(means, cells, faces)
+    """At most `count` clusters of the points, and the faces between them."""
+    surface = WeldedSurface(points, np.empty(0, np.int32), faces)
     if faces is None:
-        return means, None
-    used, faces = mesh.used_part(faces, len(means))
-    return means[used], faces
+        low, high = np.quantile(points[:: len(points) // 10_000 + 1], (0.01, 0.99), axis=0)
+        size = 0.5 * float(np.linalg.norm(high - low) or np.ptp(points, axis=0).max()) / count**0.5
+    else:
+        size = cube_for(face_areas(points, faces).sum(), count)
+    while len((merged := surface.clustered(size)).points) > count:
+        size *= max(1.05, (len(merged.points) / count) ** 0.5)
+        if merged.faces is None:  # they fell apart, and would keep their pieces from merging
+            surface = surface._replace(faces=None)
+    return merged.points, merged.faces

@@ -18,7 +18,7 @@ class Evidence(NamedTuple):
     supported: float  # the share of the template that lies on the target
     covered: float  # the share of the target that it lies on
     strain: float  # the root mean square where it does
-    relief: float  # 1 if its bumps and dents lie on their like there, and 0 if on anything
+    relief: float  # 1 if its ridges and hollows match the target's there, and 0 if by chance
 
     @property
     def overlap(self) -> float:
@@ -56,16 +56,19 @@ def evidence_of(problem: Problem, fit: Fit) -> Evidence:
 
 
 def verdict_of(evidence: Evidence, rough: Rough, mirrored: bool) -> tuple[Verdict, str]:
-    """The wrap can add to the doubts about its map. It lifts none, but may soften a failure."""
+    """The wrap can add to the doubts about its map. It lifts none, but may soften a failure.
+
+    The reason speaks of the template and the scan, which stay what they are in an inverted map.
+    """
     if evidence.overlap < SETTINGS.least_overlap[0] or evidence.margin < SETTINGS.least_margin[0]:
         return "failed", (
-            "the template does not fit the target without much strain, and its features lie on "
-            "nothing like them; they may be unrelated, or need a few landmarks"
+            "the template does not fit the scan without much strain, and their ridges and hollows "
+            "do not match; they may be unrelated, or need a few landmarks"
         )
     if evidence.margin < SETTINGS.least_margin[1]:
         verdict: Verdict = "failed" if rough.verdict == "failed" else "ambiguous"
         return verdict, (
-            "the template is strained, and many of its features do not lie on their like, so some "
+            "the template is strained, and many of its ridges and hollows miss the scan's, so some "
             "may be misplaced; look at the report, or give a few landmarks"
         )
     if rough.verdict != "good":
@@ -76,12 +79,12 @@ def verdict_of(evidence: Evidence, rough: Rough, mirrored: bool) -> tuple[Verdic
     if evidence.overlap < SETTINGS.least_overlap[1]:
         return "ambiguous", (
             f"only {evidence.supported:.0%} of the template and {evidence.covered:.0%} of the "
-            "target meet; look at the report"
+            "scan meet; look at the report"
         )
     what = "the template's mirror image" if mirrored else "the template"
     if evidence.supported < SETTINGS.whole:
         return "good", (
-            f"about {evidence.supported:.0%} of {what} lies on the target, feature on feature; "
-            "the rest keeps its own form"
+            f"about {evidence.supported:.0%} of {what} lies on the scan, and their features "
+            "match; the rest keeps its own form"
         )
-    return "good", f"{what} lies on the target, feature on feature"
+    return "good", f"{what} lies on the scan, and their features match"
