@@ -32,6 +32,9 @@ class Shape:
     notes: tuple[str, ...] = ()  # what reading left out, a sentence each
     files: tuple[Path, ...] = ()  # what was read: the file, its materials and its images
     document: object = None  # the rest of its file, for `write` to put the shape back into
+    unit: str | None = None  # as its file declares it: a key of METRES. Reading never scales
+    crs: str | None = None  # its file's coordinate system, as WKT; heights may have their own unit
+    intensity_limits: tuple[float, float] | None = None  # of the property, by its file's format
 
     @property
     def row_count(self) -> int:
@@ -40,7 +43,7 @@ class Shape:
 
     @property
     def dropped(self) -> int:
-        """How many of the file's rows were dropped because they are not finite."""
+        """How many of the file's rows were dropped: not finite, or withheld."""
         return 0 if self.row_vertices is None else int(np.count_nonzero(self.row_vertices < 0))
 
     def __repr__(self) -> str:
@@ -137,6 +140,10 @@ PoseLike: TypeAlias = ArrayLike | HasTransform  # a 4 x 4 matrix
 Direction: TypeAlias = str | ArrayLike  # "z", "-y" or three numbers
 LandmarkPairs: TypeAlias = tuple[ArrayLike, ArrayLike]  # (k, 3) on the source, and on the target
 
+
+# The length of each unit that a file can declare.
+METRES = {"um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
+METRES |= {"in": 0.0254, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 # The factor between two units, with the smaller and the larger one. Common mistakes come first.
 UNIT_FACTORS = {

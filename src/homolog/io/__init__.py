@@ -51,7 +51,7 @@ def write(path: str | os.PathLike[str], shape: ShapeLike, *, file_rows: bool = F
             written = document.restore_rows(written, checked, revision) if revision else written
         if revision and document.writes(path, checked):
             document.write(path, written, revision)
-            return document.left_out(written, revision, lost)
+            return document.left_out(path, written, revision, lost)
         kind.module.write(path, written)
         cut = document.polygons is not None and "faces" not in lost and checked.faces is not None
         if cut and not (revision and "polygons" in kind.holds):

@@ -171,29 +171,6 @@ def header_columns(columns: Columns, known: Container[str] = ()) -> Columns:
     return named
 
 
-def common_types(parts: Iterable[Columns]) -> dict[str, np.dtype]:
-    """Every column that any of the parts has, in a type that holds all its values."""
-    types: dict[str, np.dtype] = {}
-    for columns in parts:
-        for name, column in columns.items():
-            types[name] = np.result_type(types.get(name, column.dtype), column.dtype)
-    first = [name for name in (*AXES, *NORMALS, *COLORS) if name in types]
-    return {name: types[name] for name in first} | types
-
-
-def filled(columns: Columns, types: dict[str, np.dtype]) -> Columns:
-    """The columns of `types`. Those that are lacking are grey, NaN, or else zero."""
-    result = {}
-    for name, kind in types.items():
-        if name in columns:
-            result[name] = columns[name].astype(kind, copy=False)
-        else:
-            unknown = kind.kind == "f" and name not in NORMALS
-            blank = 128 if name in COLORS else np.nan if unknown else np.zeros((), kind)
-            result[name] = np.full(len(columns["x"]), blank, kind)
-    return result
-
-
 def unused_name(name: str, used: Iterable[str]) -> str:
     taken = {key.lower() for key in used}
     while name.lower() in taken:

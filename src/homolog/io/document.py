@@ -109,7 +109,7 @@ class Document:
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         raise NotImplementedError
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         """What `write` loses of the same shape. `lost` is what the format cannot hold of it."""
         return lost
 

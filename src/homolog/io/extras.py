@@ -1,17 +1,30 @@
 """Import what an optional extra provides, or say how to install it."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from homolog.io.parsing import FormatError
 
-_PACKAGES = {"laspy": '"laspy[lazrs]"', "pye57": "pye57", "DracoPy": "DracoPy"}
+# What pip calls a module, where that is not its own name.
+_PACKAGES = {
+    "laspy": '"laspy[lazrs]"',
+}
 
 
-def require(module: str, extra: str, needed_for: str) -> Any:
+def require(module: str, extra: str | None, needed_for: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise FormatError(
-            f"{needed_for} needs the extra homolog[{extra}]: pip install {_PACKAGES[module]}"
-        ) from None
+        raise _missing(module, extra, needed_for) from None
+
+
+def check_installed(module: str, extra: str | None, needed_for: str) -> None:
+    """The same without the wait for an import."""
+    if find_spec(module) is None:
+        raise _missing(module, extra, needed_for)
+
+
+def _missing(module: str, extra: str | None, needed_for: str) -> FormatError:
+    what = f"the extra homolog[{extra}]" if extra else module
+    return FormatError(f"{needed_for} needs {what}: pip install {_PACKAGES.get(module, module)}")

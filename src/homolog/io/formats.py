@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError
+from homolog.io.radiometry import DEEP_COLORS, HAS_COLOR
 from homolog.io.textures import companion_path
 from homolog.shape import Shape
 
@@ -27,7 +28,7 @@ class Format(NamedTuple):
         return import_module(f"homolog.io.{self.module_name}")
 
 
-E57_FIELDS = ("intensity", "rowIndex", "columnIndex", "timeStamp", "returnIndex", "returnCount")
+E57_FIELDS = ["intensity", "rowIndex", "columnIndex", "timeStamp", "returnIndex", "returnCount"]
 TEXT_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc", ".txt", ".csv", ".tsv")
 FORMATS = {
     ".ply": Format("ply", (*_MESH_DATA, "polygons"), companions=(".png",)),
@@ -41,7 +42,7 @@ FORMATS = {
     **dict.fromkeys((".glb", ".gltf"), Format("gltf", _MESH_DATA, holds_nan=False)),
     ".pcd": Format("pcd", _POINT_DATA),
     **dict.fromkeys((".las", ".laz"), Format("las", _POINT_DATA, holds_nan=False)),
-    ".e57": Format("e57", ("colors", "normals"), fields=E57_FIELDS),
+    ".e57": Format("e57", ("colors", "normals"), fields=(*E57_FIELDS, *DEEP_COLORS, HAS_COLOR)),
     ".ptx": Format("ptx", ("colors",), fields=("intensity",)),
     **dict.fromkeys((".vtk", ".vtp"), Format("vtk", ("faces", "polygons", *_POINT_DATA))),
     ".npy": Format("npy", ()),

@@ -3,25 +3,26 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from homolog.io import las, pcd, text, write
+from homolog.io import pcd, text, write
 from homolog.io.atomic import atomic_write
 from homolog.io.columns import (
     Columns,
     columns_of,
-    common_types,
-    filled,
     header_columns,
-    shape_from_columns,
 )
 from homolog.io.formats import format_of, left_out
+from homolog.io.joining import Contents, concatenated, declarations
+from homolog.io.las import writing as las
 from homolog.io.parsing import FormatError, blaming, float32_will_do
 from homolog.io.ply import elements as ply
 from homolog.io.ply.writing import space_remarks
+from homolog.io.radiometry import HAS_COLOR
 from homolog.io.stations import SCAN, RawScan, Station, StationsDocument
 from homolog.io.table import separator_for
 from homolog.io.validate import validate
@@ -29,36 +30,42 @@ from homolog.shape import PathLike, Shape
 
 
 class _Spool:
-    """The shapes' columns in a temporary file, since a header depends on all of them."""
+    """The shapes' arrays in a temporary file, since a header depends on all of them."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
         self.count = 0
-        self.heads: list[Shape] = []  # each shape with two rows, at the corners of its box
-        self.layouts: list[Columns] = []  # each shape's columns, without rows
+        self.boxes: list[Shape] = []  # each shape's lowest and highest corner, and declarations
+        self.contents: list[Contents] = []
 
     def add(self, shape: Shape) -> None:
-        columns = columns_of(shape)
-        for column in columns.values():
-            np.save(self.file, column, allow_pickle=False)
+        for array in (shape.vertices, shape.colors, shape.normals, *shape.properties.values()):
+            if array is not None:
+                np.save(self.file, array, allow_pickle=False)
         self.count += len(shape.vertices)
-        self.layouts.append({name: column[:0].copy() for name, column in columns.items()})
-        box = np.array([shape.vertices.min(axis=0), shape.vertices.max(axis=0)])
-        self.heads.append(Shape(box, las_header=shape.las_header, space=shape.space))
+        self.contents.append(Contents.of(shape))
+        box = np.array([(column.min(), column.max()) for column in shape.vertices.T]).T
+        self.boxes.append(replace(declarations(shape), vertices=box))
 
     @property
-    def corners(self) -> np.ndarray:
-        return np.vstack([head.vertices for head in self.heads])
+    def layout(self) -> Shape:
+        """A shape without points that has all the columns."""
+        return Contents.union(self.contents).completed(declarations(self.boxes[0]))
 
-    @property
-    def layout(self) -> Columns:
-        return filled(self.layouts[0], common_types(self.layouts))
-
-    def __iter__(self) -> Iterator[Columns]:
-        types = common_types(self.layouts)
+    def originals(self) -> Iterator[Shape]:
         self.file.seek(0)
-        for layout in self.layouts:
-            yield filled({name: np.lib.format.read_array(self.file) for name in layout}, types)
+        load = partial(np.lib.format.read_array, self.file)
+        for box, contents in zip(self.boxes, self.contents, strict=True):
+            yield replace(
+                box,
+                vertices=load(),
+                colors=load() if contents.colors else None,
+                normals=load() if contents.normals else None,
+                properties={name: load() for name in contents.types},
+            )
+
+    def __iter__(self) -> Iterator[Shape]:
+        return map(Contents.union(self.contents).completed, self.originals())
 
 
 def write_merged(
@@ -66,8 +73,8 @@ def write_merged(
 ) -> list[str]:
     """Write whole or not at all, and return the names of what the format cannot hold.
 
-    The shapes are passed once. One that lacks the others' colours is grey, and a property that it
-    lacks is NaN, or 0 in whole numbers. PLY, PCD, LAS, LAZ, E57, PTX and tables are written as a
+    The shapes are passed once. A property that one lacks is NaN there, and a colour grey, with
+    `has_color` 0. PLY, PCD, LAS, LAZ, E57, PTX and tables are written as a
     stream, E57 and PTX with a scan for each shape; any other format needs all points in memory.
     """
     path = Path(path)
@@ -81,77 +88,59 @@ def write_merged(
                 spool.add(validate(shape, path)[0])
         if not spool.count:
             raise FormatError("there are no points to write")
-        lost = left_out(path, shape_from_columns(spool.layout))
+        lost = left_out(path, spool.layout)
         if path.suffix.lower() in StationsDocument.suffixes:
-            scans = (RawScan(Station(), shape_from_columns(columns)) for columns in spool)
-            kind.module.write_scans(path, scans)
-            return [name for name in lost if name != SCAN]
+            kind.module.write_scans(path, (RawScan(Station(), s) for s in spool.originals()))
+            return [name for name in lost if name not in (SCAN, HAS_COLOR)]
+        if kind.module_name == "las":
+            return lost + las.write_parts(path, spool, spool.boxes)
         _WRITERS.get(kind.module_name, _write_whole)(path, spool)
         return lost
 
 
 def _write_ply(path: Path, spool: _Spool) -> None:
     def element(columns: Columns) -> ply.Element:
-        columns = header_columns(columns)
         # PLY has no 64-bit integers, and every part must have the header's types.
         wide = [n for n, c in columns.items() if c.dtype.kind in "iu" and c.itemsize == 8]
         columns |= {name: columns[name].astype(np.int32 if fits[name] else float) for name in wide}
         return ply.declared(ply.Element("vertex", len(columns["x"]), scalars=columns))
 
-    fits = dict.fromkeys(header_columns(spool.layout), True)
-    if any(c.dtype.kind in "iu" and c.itemsize == 8 for c in spool.layout.values()):
-        for columns in map(header_columns, spool):
+    def parts() -> Iterator[Columns]:
+        return (header_columns(columns_of(part)) for part in spool)
+
+    layout = header_columns(columns_of(spool.layout))
+    fits = dict.fromkeys(layout, True)
+    if any(c.dtype.kind in "iu" and c.itemsize == 8 for c in layout.values()):
+        for columns in parts():
             fits = {n: ok and not (np.abs(columns[n]) >= 2**31).any() for n, ok in fits.items()}
     with atomic_write(path) as stream:
-        for number, part in enumerate(map(element, spool)):
+        for number, part in enumerate(map(element, parts())):
             if not number:
                 whole = replace(part, count=spool.count)
-                stream.write(ply.header("<", space_remarks(spool.heads[0]), [whole]))
+                stream.write(ply.header("<", space_remarks(spool.boxes[0]), [whole]))
             stream.writelines(ply.body(part, "<"))
 
 
 def _write_pcd(path: Path, spool: _Spool) -> None:
     # The corners of the box may happen to fit float32, so points near them are tried too.
-    probes = spool.corners * (1 + 3e-8 * np.arange(4))[:, None, None]
+    corners = np.vstack([box.vertices for box in spool.boxes])
+    probes = corners * (1 + 3e-8 * np.arange(4))[:, None, None]
     layout = pcd.Layout([], (spool.count, 1), far=not float32_will_do(probes.reshape(-1, 3)))
     with atomic_write(path) as stream:
-        stream.write(layout.header(pcd.as_fields(spool.layout)))
-        for columns in spool:
-            stream.writelines(layout.body(pcd.as_fields(columns)))
+        stream.write(layout.header(pcd.as_fields(columns_of(spool.layout))))
+        for part in spool:
+            stream.writelines(layout.body(pcd.as_fields(columns_of(part))))
 
 
 def _write_text(path: Path, spool: _Spool) -> None:
     with atomic_write(path) as stream:
         stream.write(text.header(path, text.arranged(path, spool.layout), spool.count).encode())
-        for columns in spool:
-            stream.writelines(text.body(text.arranged(path, columns), separator_for(path)))
-
-
-def _write_las(path: Path, spool: _Spool) -> None:
-    headers = [head.las_header for head in spool.heads]
-    header = las.own_header(next((header for header in headers if header is not None), None))
-    steps = None if None in headers else np.min([np.abs(h.scales) for h in headers], axis=0)
-    las.set_grid(header, spool.corners, steps)
-    for columns in spool:  # the header needs every dimension before the first point
-        las.las_columns(header, shape_from_columns(columns))
-    compressed = path.suffix.lower() == ".laz"
-    with (
-        atomic_write(path) as stream,
-        las.require_laspy().LasWriter(stream, header, compressed, closefd=False) as writer,
-    ):
-        for columns in spool:
-            fields = las.las_columns(header, shape_from_columns(columns))
-            writer.write_points(las.as_points(header, fields))
-        if header.evlrs:
-            writer.write_evlrs(header.evlrs)
+        for part in spool:
+            stream.writelines(text.body(text.arranged(path, part), separator_for(path)))
 
 
 def _write_whole(path: Path, spool: _Spool) -> None:
-    parts = list(spool)
-    shape = shape_from_columns(
-        {name: np.concatenate([p.pop(name) for p in parts]) for name in spool.layout}
-    )
-    write(path, replace(shape, space=spool.heads[0].space))
+    write(path, concatenated(list(spool.originals())))
 
 
-_WRITERS = {"ply": _write_ply, "pcd": _write_pcd, "text": _write_text, "las": _write_las}
+_WRITERS = {"ply": _write_ply, "pcd": _write_pcd, "text": _write_text}

@@ -6,7 +6,6 @@ import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved, scale_of
 from homolog.io.directions import moved_columns
-from homolog.io.las import in_frame_of
 from homolog.io.polygons import triangulate
 from homolog.shape import Shape
 
@@ -23,9 +22,9 @@ def move_shape(shape: Shape, transform: np.ndarray, into: Shape | None = None) -
         normals = None if shape.normals is None else shape.normals @ turn
     columns = {name: np.asarray(column) for name, column in shape.properties.items()}
     properties = moved_columns(columns, transform)
-    return _in_frame(
-        replace(shape, vertices=vertices, normals=normals, properties=properties), into
-    )
+    unit = shape.unit if np.isclose(abs(scale_of(transform)), 1) else None
+    placed = replace(shape, vertices=vertices, normals=normals, properties=properties, unit=unit)
+    return in_frame(placed, into)
 
 
 def deform_shape(shape: Shape, vertices: np.ndarray, into: Shape | None = None) -> Shape:
@@ -42,9 +41,7 @@ def deform_shape(shape: Shape, vertices: np.ndarray, into: Shape | None = None) 
         properties = moved_columns(properties, motion)
     if shape.normals is not None and shape.faces is not None:
         normals = renewed_normals(shape.vertices, vertices, shape.faces, shape.faces, shape.normals)
-    return _in_frame(
-        replace(shape, vertices=vertices, normals=normals, properties=properties), into
-    )
+    return in_frame(replace(shape, vertices=vertices, normals=normals, properties=properties), into)
 
 
 def renewed_normals(
@@ -75,8 +72,12 @@ def polygon_normals(
     return renewed_normals(vertices, vertices, polygons.faces, users, old)
 
 
-def _in_frame(shape: Shape, other: Shape | None) -> Shape:
+def in_frame(shape: Shape, other: Shape | None) -> Shape:
+    """The shape with the axes of `other`, and with its unit and coordinate system if it has any."""
+    from homolog.io.las.header import in_frame_of  # whose package moves withheld points
+
     if other is None:
         return shape
     header = in_frame_of(shape.las_header, other.las_header)
-    return replace(shape, space=other.space, las_header=header)
+    unit, crs = other.unit or shape.unit, other.crs or shape.crs
+    return replace(shape, space=other.space, las_header=header, unit=unit, crs=crs)

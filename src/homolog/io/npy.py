@@ -79,7 +79,7 @@ class NpyDocument(Document):
         with atomic_write(path) as stream:
             np.save(stream, (array.T if self.transposed else array).reshape(self.dimensions))
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         groups = {"normals": self.schema.normals, "colors": self.schema.colors}
         return [name for name in lost if name not in self.schema.types and not groups.get(name)]
 

@@ -34,7 +34,7 @@ class OffDocument(Document):
         else:
             _write(path, shape, self.face_lines, self.extras, self.textured)
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return lost + ["texture coordinates"] * (self.textured and "colors" in revision.changed)
 
 

@@ -112,7 +112,7 @@ class PcdDocument(Document):
         columns = self.schema.columns(shape, "colors" in revision.changed)
         layout.write(path, shape, as_fields(columns, old.fields, alpha))
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return lost + ["grid"] * bool(shape.dropped and "grid" in self.structure)
 
 

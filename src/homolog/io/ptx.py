@@ -13,6 +13,7 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.parsing import FormatError, format_rows, truncated
+from homolog.io.radiometry import SHARES, intensities, scaled_intensities
 from homolog.io.stations import RawScan, Station, joined
 from homolog.io.textures import Companions
 from homolog.io.validate import as_colors, check_counts
@@ -25,7 +26,7 @@ _NO_INTENSITY = 0.5
 
 def read(path: Path, _companions: Companions) -> Shape:
     check_counts(path, sum(station.count for station, _ in _index(path)))
-    return joined((read_scan(path, n) for n in range(scan_count(path))), [])
+    return joined(read_scan(path, n) for n in range(scan_count(path)))
 
 
 def scan_count(path: Path) -> int:
@@ -47,6 +48,7 @@ def read_scan(path: Path, index: int) -> RawScan:
     shape = Shape(np.where(table[:, :3].any(axis=1, keepdims=True), table[:, :3], np.nan))
     if width > 3 and width != 6:
         shape.properties["intensity"] = table[:, 3].copy()
+        shape.intensity_limits = SHARES
     if width >= 6:
         shape.colors = as_colors(table[:, 3:6] if width == 6 else table[:, 4:7])
     return RawScan(replace(station), shape)
@@ -108,7 +110,7 @@ def write(path: Path, shape: Shape) -> None:
     write_scans(path, [RawScan(Station(), shape)])
 
 
-def write_scans(path: Path, scans: Iterable[RawScan]) -> None:
+def write_scans(path: Path, scans: Iterable[RawScan], _photographs: object = ()) -> None:
     with atomic_write(path) as stream:
         for station, shape in scans:
             count = len(shape.vertices)
@@ -118,8 +120,9 @@ def write_scans(path: Path, scans: Iterable[RawScan]) -> None:
             stream.writelines(format_rows("%r %r %r %r", pose.T))
             # Three zeros stand for a cell without a return, so a point there moves by a hair.
             vertices = np.where(shape.vertices.any(axis=1, keepdims=True), shape.vertices, 1e-30)
-            intensity = shape.properties.get("intensity", np.full(count, _NO_INTENSITY))
-            blocks = [np.nan_to_num(vertices), np.nan_to_num(intensity.astype(np.float64))]
+            lit = intensities(shape) is not None
+            shares = scaled_intensities(shape, SHARES) if lit else np.full(count, np.nan)
+            blocks = [np.nan_to_num(vertices), np.nan_to_num(shares, nan=_NO_INTENSITY)]
             if shape.colors is not None:
                 blocks.append(shape.colors)
             template = "%.15g %.15g %.15g %.9g" + " %d %d %d" * (shape.colors is not None)

@@ -37,7 +37,7 @@ def read_scan(path: PathLike, index: int = 0, *, allow_outside: bool = False) ->
         return Scan(path.stem, read(path, allow_outside=allow_outside), None)
     with blaming(path):
         station, shape = format_of(path).module.read_scan(path, index)
-        alone = joined([RawScan(replace(station, pose=None), shape)], [])
+        alone = joined([RawScan(replace(station, pose=None), shape)])
         shape = checked_read(alone, Companions(path))
     name = station.name or (f"{path.stem}_{index}" if count > 1 else path.stem)
     return Scan(name, shape, station.pose)

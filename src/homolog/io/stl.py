@@ -38,7 +38,7 @@ class StlDocument(Document):
         else:
             write(path, shape)
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         as_before = self.solids or parsing.float32_will_do(shape.vertices)
         return lost if as_before else lost + self.unread
 

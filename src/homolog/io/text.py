@@ -23,6 +23,7 @@ from homolog.io.columns import (
 from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError, format_rows
 from homolog.io.point_table import Layout, check_count, data_rows, find_layout
+from homolog.io.radiometry import PTS_LIMITS, declared_limits, scaled_intensities
 from homolog.io.table import (
     BLANKS,
     Row,
@@ -73,7 +74,7 @@ class TextDocument(Document):
             }
         _write_rows(path, columns, self.separator, self.preamble)
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return [name for name in lost if name != "normals"]
 
 
@@ -158,14 +159,17 @@ def _narrow(column: np.ndarray) -> np.ndarray:
 
 
 def write(path: Path, shape: Shape) -> None:
-    columns = arranged(path, columns_of(shape))
+    columns = arranged(path, shape)
     _write_rows(path, columns, separator_for(path), header(path, columns, len(shape.vertices)))
 
 
-def arranged(path: Path, columns: Columns) -> Columns:
-    """PTS has intensity before colour, and no normals."""
+def arranged(path: Path, shape: Shape) -> Columns:
+    """Its columns. PTS has its own range of intensities, before the colours, and no normals."""
+    columns = columns_of(shape)
     if path.suffix.lower() != ".pts":
         return columns
+    if declared_limits(shape):
+        columns["intensity"] = _narrow(scaled_intensities(shape, PTS_LIMITS).round())
     first = {name: columns[name] for name in _PTS_COLUMNS if name in columns}
     return first | {name: column for name, column in columns.items() if name not in NORMALS}
 

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 import homolog
 from homolog.geometry.rigid import as_matrix, local_pose, random_rotation, rotation_about
+from homolog.io.joining import concatenated
 from homolog.parallel import Runner
 from homolog.registration.align import selection
 from homolog.registration.align.description import Describer, describe_scans
 from homolog.registration.align.grouping import join_groups
-from homolog.registration.align.merging import cloud_parts, concatenated
+from homolog.registration.align.merging import cloud_parts
 from homolog.registration.align.posegraph import optimise
 from homolog.registration.align.revision import reconcile
 from homolog.registration.align.scene import Layout, Scene

@@ -106,7 +106,7 @@ class ObjDocument(Document):
         with atomic_write(path) as stream:
             stream.writelines(map(as_bytes, lines()))
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         others = any(material.other_maps for material in self.library.materials.values())
         return lost + ["other texture maps"] * (others and revision.repainted)
 

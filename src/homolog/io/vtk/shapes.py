@@ -44,7 +44,7 @@ class VtkDocument(Document):
         data = replace(self.data, point_data=point_data, cell_data=cell_data, space=shape.space)
         _save(path, replace(data, points=_narrow(shape.vertices)))
 
-    def left_out(self, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
+    def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return [name for name in lost if name != "uv" or "uv" in revision.changed]
 
     def _with_new_normals(self, array: Array, shape: Shape) -> Array:

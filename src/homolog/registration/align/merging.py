@@ -1,12 +1,12 @@
 """The scans as the parts of one cloud, each read when its turn comes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from homolog.geometry.voxels import group, scrambled
-from homolog.io.columns import columns_of, common_types, filled, shape_from_columns, unused_name
+from homolog.io.columns import unused_name
+from homolog.io.joining import points_at
 from homolog.io.stations import SCAN
 from homolog.shape import Shape
 
@@ -22,18 +22,12 @@ def cloud_parts(scans: Iterable[tuple[int, Shape]], voxel: float | None) -> Iter
     occupied = [np.empty(0, np.uint64)] * _BUCKETS
     for number, shape in scans:
         rows = slice(None) if voxel is None else _claim(shape.vertices, voxel, occupied)
-        properties = {name: column[rows] for name, column in shape.properties.items()}
+        part = points_at(shape, rows)
+        properties = part.properties
         if SCAN in properties:  # it was merged before
             properties[unused_name(f"earlier_{SCAN}", properties)] = properties.pop(SCAN)
-        points = shape.vertices[rows]
-        yield Shape(
-            points,
-            colors=None if shape.colors is None else shape.colors[rows],
-            normals=None if shape.normals is None else shape.normals[rows],
-            properties=properties | {SCAN: np.full(len(points), number, np.uint16)},
-            las_header=shape.las_header,
-            space=shape.space,
-        )
+        properties[SCAN] = np.full(len(part.vertices), number, np.uint16)
+        yield part
 
 
 def _claim(points: np.ndarray, voxel: float, occupied: list[np.ndarray]) -> np.ndarray:
@@ -50,11 +44,3 @@ def _claim(points: np.ndarray, voxel: float, occupied: list[np.ndarray]) -> np.n
         occupied[bucket] = np.insert(taken, places[free], keys[rows[free]])
         kept.append(rows[free])
     return np.sort(np.concatenate(kept))
-
-
-def concatenated(parts: list[Shape]) -> Shape:
-    columns = [columns_of(part) for part in parts]
-    types = common_types(columns)
-    columns = [filled(each, types) for each in columns]
-    whole = shape_from_columns({name: np.concatenate([c[name] for c in columns]) for name in types})
-    return replace(whole, las_header=parts[0].las_header, space=parts[0].space)

@@ -1,7 +1,7 @@
 """What `align` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,10 +10,11 @@ import numpy as np
 
 from homolog.inputs.checks import checked_length
 from homolog.io import move_shape
+from homolog.io.joining import concatenated, declarations
 from homolog.io.merged import write_merged
 from homolog.io.outputs import check_outputs
 from homolog.parallel import Runner
-from homolog.registration.align.merging import cloud_parts, concatenated
+from homolog.registration.align.merging import cloud_parts
 from homolog.registration.align.sources import Source
 from homolog.registration.align.stored import write_poses
 from homolog.registration.reduction import Cloud
@@ -113,7 +114,7 @@ class Alignment:
         unknown, anchor = Shape(np.empty((0, 3))), self.sources[self.anchor].load()[0].shape
         if not np.array_equal(self.transforms[self.anchor], np.eye(4)):
             return unknown, unknown
-        return unknown, replace(unknown, las_header=anchor.las_header, space=anchor.space)
+        return unknown, declarations(anchor)
 
     def save(self, path: PathLike) -> None:
         """Write the poses as JSON, which `init` reads."""
