@@ -1,6 +1,7 @@
 """Read and write shapes. The file's extension chooses the format."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from homolog.io.document import Document, checked_read, named_parts
-from homolog.io.formats import format_of, left_out, revision_for
+from homolog.io.formats import format_of, left_out, readable_format, revision_for
 from homolog.io.moving import deform_shape, move_shape
 from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file
@@ -19,17 +20,26 @@ from homolog.shape import Shape, ShapeLike
 __all__ = ["deform_shape", "move_shape", "named_parts", "read", "write"]
 
 
-def read(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Shape:
+def read(
+    path: str | os.PathLike[str],
+    *,
+    allow_outside: bool = False,
+    segment: str | int | Sequence[str | int] = (),
+    threshold: float | None = None,
+) -> Shape:
     """The mesh or point cloud in a file, in the file's order, frame and unit.
 
     Rows that are not finite are dropped: see `Shape.dropped`, `rows` and `notes`. Materials,
     images and buffers come only from the model's folder, unless `allow_outside` is set.
+    A volume gives the surface of each `segment`, by name or label, or of all; if it holds grey
+    values, the surface at the `threshold`. Other files ignore both.
     """
     path = Path(path)
-    companions = Companions(path, allow_outside)
+    segments = tuple(segment) if isinstance(segment, list | tuple) else (segment,)
+    companions = Companions(path, allow_outside, segments=segments, threshold=threshold)
     with blaming(path):
         check_file(path)
-        return checked_read(format_of(path).module.read(path, companions), companions)
+        return checked_read(readable_format(path).module.read(path, companions), companions)
 
 
 def write(path: str | os.PathLike[str], shape: ShapeLike, *, file_rows: bool = False) -> list[str]:

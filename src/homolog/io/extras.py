@@ -9,6 +9,7 @@ from homolog.io.parsing import FormatError
 # What pip calls a module, where that is not its own name.
 _PACKAGES = {
     "laspy": '"laspy[lazrs]"',
+    **dict.fromkeys(("nibabel", "nrrd", "skimage.measure"), "nibabel pynrrd scikit-image"),
 }
 
 

@@ -50,6 +50,8 @@ FORMATS = {
     **dict.fromkeys(TEXT_SUFFIXES, Format("text", _POINT_DATA, holds_text=True)),
     ".pts": Format("text", ("colors", "properties"), holds_text=True),
 }
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".nhdr", ".seg.nhdr")
+READ_ONLY = dict.fromkeys(VOLUME_SUFFIXES, Format("volumes", ()))
 _BLENDER = (
     "convert it to .glb, which keeps skins and animations: in Blender, {}File > Export > glTF 2.0"
 )
@@ -60,8 +62,30 @@ _CONVERTERS = {
 }
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and with both parts of one such as .nii.gz."""
+    both = "".join(path.suffixes[-2:]).lower()
+    return both if both in READ_ONLY else path.suffix.lower()
+
+
+def stem_of(path: Path) -> str:
+    """The name that a shape's outputs get."""
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
+def is_readable(path: Path) -> bool:
+    return suffix_of(path) in FORMATS | READ_ONLY
+
+
+def readable_format(path: Path) -> Format:
+    return READ_ONLY.get(suffix_of(path)) or format_of(path)
+
+
 def format_of(path: Path) -> Format:
-    suffix = path.suffix.lower()
+    """One that can be written too."""
+    suffix = suffix_of(path)
+    if suffix in READ_ONLY:
+        raise FormatError(f"{suffix} files can be read but not written; use .ply or .stl")
     if suffix in _CONVERTERS:
         raise FormatError(
             f"{suffix[1:].upper()} is not a known shape format; {_CONVERTERS[suffix]}"

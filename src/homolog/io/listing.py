@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from homolog.io import read
-from homolog.io.formats import FORMATS
+from homolog.io.formats import FORMATS, is_readable, stem_of
 from homolog.io.outputs import folded
 from homolog.io.parsing import blaming
 from homolog.shape import InputError
@@ -47,8 +47,8 @@ def list_shapes(
             and (pattern is None or fnmatchcase(folded(path.name), folded(pattern)))
         ]
         entries = [path for path in entries if not (path.is_file() and path.resolve() in used)]
-        shapes = [path for path in entries if path.suffix.lower() in FORMATS and not path.is_dir()]
-    stems = {folded(path.stem) for path in shapes if path.suffix.lower() not in _ANY_TEXT}
+        shapes = [path for path in entries if is_readable(path) and not path.is_dir()]
+    stems = {folded(stem_of(path)) for path in shapes if path.suffix.lower() not in _ANY_TEXT}
     taken = {path for path in shapes if not (stems and pattern is None and _is_aside(path, stems))}
     if not taken:
         which = f"that match {pattern!r}" if pattern else f"({' '.join(FORMATS)})"

@@ -54,8 +54,9 @@ def check_file(path: Path) -> None:
         start = stream.read(100)
     if not start:
         raise FormatError("the file is empty")
+    is_packed = path.name.lower().endswith((".npz", ".nii", ".nii.gz"))
     for signature, what in _IMPOSTORS:
-        if start.lstrip().lower().startswith(signature) and path.suffix.lower() != ".npz":
+        if start.lstrip().lower().startswith(signature) and not is_packed:
             raise FormatError(f"this is {what}")
 
 

@@ -6,7 +6,7 @@ import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Companions:
     notes: list[str] = field(default_factory=list)
     found: list[Path] = field(default_factory=list)
     kept: dict[Path, ImageFile] = field(default_factory=dict)
+    segments: tuple[Any, ...] = ()  # what to take from a volume
+    threshold: float | None = None
 
     def locate(self, reference: str, beside: Path | None = None) -> Path:
         """The file meant by `reference`. It stays in the model's folder, links included."""
