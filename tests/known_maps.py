@@ -45,4 +45,6 @@ def exact_map(source, target, verdict="good"):
     """For a target that is the source's surface, `placed`."""
     forward = _landing(placed(source.vertices), target)
     backward = _landing(unplaced(target.vertices), source)
-    return Correspondence(source, target, verdict, "it is known", forward, backward, "rigid")
+    return Correspondence(
+        source, target, forward, backward, "rigid", verdict=verdict, reason="it is known"
+    )

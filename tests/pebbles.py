@@ -62,4 +62,6 @@ def rough_map(source, target, points, confidence=1.0):
     ends = found.faces, found.corners, found.weights, found.corners[:, 0]
     forward = VertexMap(*ends, belief, points - found.points)
     backward = VertexMap.nowhere(len(target.vertices))
-    return Correspondence(source, target, "good", "it is known", forward, backward, "rigid")
+    return Correspondence(
+        source, target, forward, backward, "rigid", verdict="good", reason="known"
+    )

@@ -1,11 +1,14 @@
-"""What the jobs' pipelines share: a record of the stages that ran, and the loop over proposers."""
+"""What the jobs' pipelines share: their result, a record of the stages, and the proposer loop."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from homolog.shape import Verdict
 
 Problem = TypeVar("Problem")
 Hypotheses = TypeVar("Hypotheses")
@@ -34,8 +37,35 @@ class StageLog:
         logger.debug("%s: %s took %.1f ms", self.job, name, 1000 * self.stages[-1].seconds)
 
 
-def stages_json(stages: Iterable[Stage]) -> list[dict[str, Any]]:
-    return [{"name": name, "seconds": round(seconds, 6)} for name, seconds in stages]
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """What every job returns."""
+
+    verdict: Verdict
+    reason: str
+    notes: tuple[str, ...] = ()  # what else the caller should know, a sentence each
+    stages: tuple[Stage, ...] = ()  # that ran, with their seconds
+
+    def to_dict(self) -> dict[str, Any]:
+        """A summary that JSON can hold."""
+        stages = [{"name": name, "seconds": round(seconds, 6)} for name, seconds in self.stages]
+        head = {"verdict": self.verdict, "reason": self.reason}
+        return json_ready(head | self._details() | {"notes": self.notes, "stages": stages})
+
+    def _details(self) -> dict[str, Any]:
+        """The job's own part of `to_dict`. It may hold arrays and NaN."""
+        return {}
+
+
+def json_ready(value: Any) -> Any:
+    """In JSON's types, with None for what is not finite."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: json_ready(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass(frozen=True)

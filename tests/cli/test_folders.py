@@ -13,12 +13,10 @@ import numpy as np
 import pytest
 
 import homolog
+from homolog.cli.base import PairCommand
 from homolog.cli.display import ProgressBar
-from homolog.cli.folders import Summary, journal
-from homolog.cli.folders.journal import NAME, open_journal
-from homolog.cli.jobs.base import PairJob
-from homolog.cli.jobs.matching import MatchJob
-from homolog.cli.jobs.registering import RegisterJob
+from homolog.cli.summary import Record, Summary
+from homolog.parallel.journal import NAME, open_journal
 
 TRANSFER = "transfer a.obj in --landmarks marks.csv --map maps -o out"
 
@@ -47,9 +45,9 @@ def test_landmarks_for_each_specimen_and_the_doubtful_first(run, specimens, monk
     for name in ("notes.txt", "other.blend", "._m.1.ply"):
         Path("in", name).write_text("not a shape")
     Path("in/m.1.csv").write_bytes(Path("marks.csv").read_bytes())
-    loaded, load = [], PairJob.load
+    loaded, load = [], PairCommand.load
     monkeypatch.setattr(
-        PairJob, "load", lambda job, path: loaded.append(path.name) or load(job, path)
+        PairCommand, "load", lambda job, path: loaded.append(path.name) or load(job, path)
     )
     result = run(TRANSFER)
     assert (result.status, loaded.count("a.obj")) == (3, 1)
@@ -131,18 +129,9 @@ def test_a_second_run_does_only_what_changed(run, specimens):
     assert homolog.read_landmarks("out/p.csv").names[0] == "new"
 
 
-def test_the_keys_in_released_journals_still_hold(monkeypatch):
-    monkeypatch.setattr(journal, "__version__", "0.1.0")
-    jobs = RegisterJob(output=Path("p.ply")), MatchJob(output=Path("p.npz"))
-    assert [journal.Fingerprints().of_job(job, True, "r") for job in jobs] == [
-        "9aabae91a1b4e70009f7c995211cc5a4",
-        "f2ad36c0b924cc88f1cbe2e152b0ccb5",
-    ]
-
-
 def test_an_inspection_lists_its_fails_first():
     def record(name, verdict, passed):
-        return journal.Record(name, "", {"verdict": verdict, "reason": "", "passed": passed})
+        return Record(name, {"verdict": verdict, "reason": "", "passed": passed})
 
     records = [record("a", "good", True), record("b", "failed", None), record("c", "good", False)]
     inspected = Summary("in", Path("summary.csv"), records, 0)

@@ -37,7 +37,7 @@ def test_a_stopped_run_resumes_and_a_finished_one_drops_what_it_did_not_use(tmp_
     (tmp_path / f"{fingerprint(2)}.npz").write_bytes(b"PK torn")
     calls.clear()
     assert (run(squares(calls, [1, 2, 4]), **options), calls) == ([1, 4, 16], [2, 4])
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(list(tmp_path.glob("*.npz"))) == 3
     run(squares(calls, [1]), redo=True, **options)
     assert calls == [2, 4, 1]
 

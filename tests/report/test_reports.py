@@ -17,8 +17,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import homolog
-from homolog.cli.folders import Summary
-from homolog.cli.folders.journal import Record
+from homolog.cli.summary import Record, Summary
 from homolog.geometry.sampling import face_areas
 from homolog.report import comparison_section, match_section, registration_section, write_report
 from homolog.report.content import Layer, Listing, Section, View
@@ -53,10 +52,10 @@ def sections():
     fit = exact_map(source, target, "ambiguous")
     marks = homolog.Landmarks([ODD, "b"], source.vertices[:2])
     records = [
-        Record(name, "", {"verdict": "good", "reason": "It fits."}, {"overlap": overlap})
+        Record(name, {"verdict": "good", "reason": "It fits."}, {"overlap": overlap})
         for name, overlap in (("a.ply", 0.5), (ODD, 1e-5), ("c.ply", 0.25))
     ]
-    records.append(Record("d.ply", "", {"verdict": "broken", "reason": ODD}))
+    records.append(Record("d.ply", {"verdict": "broken", "reason": ODD}))
     return [
         registration_section(pose, source.vertices, target, title=ODD),
         match_section(fit, landmarks=(marks, homolog.transfer_landmarks(fit, marks))),
@@ -116,7 +115,16 @@ def test_an_inspection_s_range_can_be_set_and_a_rival_shown(browser, tmp_path):
     found = homolog.compare(scan, model, tolerance=0.15, aligned=True, unit=ODD[:20])
     turn = np.diag([1.0, -1, -1, 1])
     pose = homolog.Registration(
-        np.eye(4), "ambiguous", "", 1, 0, np.eye(6), (turn,), np.empty((0, 6)), 0.5, 1
+        np.eye(4),
+        1,
+        0,
+        np.eye(6),
+        (turn,),
+        np.empty((0, 6)),
+        0.5,
+        1,
+        verdict="ambiguous",
+        reason="",
     )
     both = comparison_section(found, scan, model), registration_section(pose, scan, model)
     browser.get(write_report(tmp_path / "a.html", *both).as_uri())

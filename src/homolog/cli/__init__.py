@@ -5,8 +5,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -58,9 +57,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        module = f"{__name__}.{name.replace('-', '_')}"
-        if find_spec(module):
-            app.command(name)(import_module(module).command)
+        app.command(name)(import_module(f"{__name__}.{name.replace('-', '_')}").command)
     return app
 
 
@@ -74,5 +71,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="homolog")
     except InputError as error:
-        note(" ".join(str(error).splitlines()), "error")
-        sys.exit(BAD_INPUT)
+        _fail(str(error))
+    except MemoryError:
+        _fail("the work does not fit in the available memory")
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    note(" ".join(message.splitlines()), "error")
+    sys.exit(BAD_INPUT)

@@ -1,41 +1,83 @@
 """`homolog atlas`."""
 
-from pathlib import Path
-from typing import Annotated
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from homolog.cli import options as shared
-from homolog.cli.running import run_collection, suffix_for
+from homolog.cli.base import CollectionCommand
+from homolog.cli.options import (
+    LANDMARKS,
+    MaxDistance,
+    ModelSpace,
+    output_option,
+)
+from homolog.cli.outcome import Outcome
+from homolog.cli.outputs import check_output_folder, check_shape_output
+from homolog.cli.running import runnable
+from homolog.io.landmarks import (
+    LANDMARK_SUFFIXES,
+    landmark_suffix,
+    read_landmarks,
+    tps,
+    write_landmarks,
+)
+from homolog.io.outputs import folded
+from homolog.io.parsing import blaming
+from homolog.io.table import as_text, read_table, write_table
+from homolog.shape import InputError, Landmarks, Space
+
+if TYPE_CHECKING:
+    from homolog.matching.atlas import Atlas
+    from homolog.parallel import Runner
+    from homolog.report import Section
+
+_TABLES = "summary", "scores", "variances", "landmarks", "coordinates"
+_SLICER = ".mrk.json", ".fcsv"
+
 
 _MODEL = "Model"
 
 
-@shared.with_common
-def command(
+@dataclass(frozen=True, kw_only=True)
+class AtlasCommand(CollectionCommand):
+    """Build the mean of SPECIMENS and its modes of variation, and put landmarks on each.
+
+    homolog atlas skulls/ -o atlas/ --report atlas.html
+
+    homolog atlas skulls/ -o atlas/ --landmarks marked/ --groups strains.csv --jobs 4
+    """
+
+    model_job = "match"
+    shapes = ("specimens",)
+
     specimens: Annotated[
         list[Path], Argument(metavar="SPECIMENS...", help="A folder of shapes, or their files.")
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
+    ]
+    output: Annotated[Path, output_option("The folder for the results.")]
     landmarks: Annotated[
         list[Path] | None,
         Option(
             metavar="PATH",
             help="A file named after its specimen, a folder of them, or TPS. May be repeated.",
-            rich_help_panel=shared.LANDMARKS,
+            rich_help_panel=LANDMARKS,
         ),
-    ] = None,
+    ] = None
     pseudo_landmarks: Annotated[
         int | None,
         Option(
             min=3,
             help="How many even points stand in for --landmarks. Default: 200.",
-            rich_help_panel=shared.LANDMARKS,
+            rich_help_panel=LANDMARKS,
         ),
-    ] = None,
+    ] = None
     groups: Annotated[
         Path | None, Option(metavar="FILE", help="A table of names and groups, for the report.")
-    ] = None,
+    ] = None
     into: Annotated[
         Path | None,
         Option(
@@ -43,45 +85,220 @@ def command(
             help="Place the specimens in this atlas.npz, and leave its model as it is.",
             rich_help_panel=_MODEL,
         ),
-    ] = None,
+    ] = None
     keep_size: Annotated[
         bool, Option("--keep-size", help="Leave size in the analysis.", rich_help_panel=_MODEL)
-    ] = False,
+    ] = False
     vertices: Annotated[
         int | None,
         Option(
             min=100, help="About how many the mean has. Default: 20000.", rich_help_panel=_MODEL
         ),
-    ] = None,
+    ] = None
     rounds: Annotated[
         int | None,
         Option(min=1, help="How often each is wrapped. Default: 2.", rich_help_panel=_MODEL),
-    ] = None,
-    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
-    max_distance: shared.MaxDistance = None,
-    *,
-    common: shared.Common,
-) -> None:
-    """Build the mean of SPECIMENS and its modes of variation, and put landmarks on each.
+    ] = None
+    model_space: ModelSpace = "LPS"
+    max_distance: MaxDistance = None
 
-    homolog atlas skulls/ -o atlas/ --report atlas.html
+    def inputs(self) -> list[Path]:
+        return [*super().inputs(), *self._landmark_files()]
 
-    homolog atlas skulls/ -o atlas/ --landmarks marked/ --groups strains.csv --jobs 4
-    """
-    from homolog.cli.jobs.atlases import AtlasJob
+    def outputs(self) -> list[Path]:
+        return list(self.report or ())
 
-    job = AtlasJob(
-        output=output,
-        landmarks=tuple(landmarks or ()),
-        groups=groups,
-        into=into,
-        keep_size=keep_size,
-        vertices=vertices,
-        pseudo_landmarks=pseudo_landmarks,
-        rounds=rounds,
-        suffix=suffix_for(common.extension) or ".ply",
-        model_space=model_space.value,
-        max_distance=max_distance,
-        **common.for_job(),
-    )
-    run_collection(job, specimens, common)
+    def tasks_folder(self) -> Path:
+        return self.output / ".homolog-tasks"
+
+    def output_folder(self) -> Path:
+        return self.output
+
+    @property
+    def _shape_suffix(self) -> str:
+        return self.suffix or ".ply"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_output_folder(self.output)
+        check_shape_output(self.output / f"mean{self._shape_suffix}")
+        if self.into and (self.landmarks or self.keep_size or self._sizes()):
+            raise InputError(
+                "--into keeps an atlas as it is, so --landmarks, --keep-size, --vertices, "
+                "--pseudo-landmarks and --rounds cannot apply"
+            )
+
+    def outputs_for(self, files: Sequence[Path]) -> list[Path]:
+        owners: dict[str, Path] = {}
+        for file in files:
+            if file.parent.resolve() == self.output.resolve():
+                raise InputError(
+                    f"{self.output}: the results cannot go among the specimens, where a later "
+                    f"run would take them as input; choose another folder"
+                )
+            if (other := owners.setdefault(folded(file.stem), file)) != file:
+                raise InputError(
+                    f"{file}: it has the same name as {other}; rename one, or choose with --pattern"
+                )
+        whole = [
+            "atlas.npz",
+            "landmarks.tps",
+            *(f"mean{end}" for end in (self._shape_suffix, *_SLICER)),
+        ]
+        paths = [self.output / name for name in (*whole, *(f"{table}.csv" for table in _TABLES))]
+        paths += [path for file in files for path in self._paths_of(file.stem)]
+        return [*paths, *self.outputs()]
+
+    def work(self, files: Sequence[Path], runner: Runner) -> Outcome:
+        from homolog.inputs.sources import sources_of
+        from homolog.matching.atlas import atlas, load_atlas
+
+        notes: list[str] = []
+        groups = _read_groups(self.groups, files, notes) if self.groups else {}
+        options = self.solver_options()
+        options["runner"] = runner
+        sources: list[Any] = sources_of(files, "specimen", self.reading())
+        if self.into:
+            found = load_atlas(self.into).place_all(sources, **options)
+        else:
+            options.update(
+                self._sizes(), model_space=self.model_space, max_distance=self.max_distance
+            )
+            marked = self._marked(files, notes)
+            found = atlas(sources, marked, keep_size=self.keep_size, **options)
+
+        def section() -> Section:
+            from homolog.report.atlas import atlas_section
+
+            return atlas_section(found, groups)
+
+        outcome = Outcome.of(found, {}, section)
+        outcome.notes[:0], outcome.lines = notes, _lines(found)
+        self._write(found, groups, outcome)
+        return outcome
+
+    def _sizes(self) -> dict[str, int]:
+        names = "vertices", "pseudo_landmarks", "rounds"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _paths_of(self, name: str) -> list[Path]:
+        marks = [self.output / "landmarks" / f"{name}{end}" for end in _SLICER]
+        return [self.output / "specimens" / f"{name}{self._shape_suffix}", *marks]
+
+    def _landmark_files(self) -> list[Path]:
+        files = []
+        for path in self.landmarks or ():
+            with blaming(path):
+                inside = sorted(path.iterdir()) if path.is_dir() else None
+            files += (
+                [path]
+                if inside is None
+                else [
+                    f
+                    for f in inside
+                    if f.name.lower().endswith(LANDMARK_SUFFIXES) and not f.name.startswith(".")
+                ]
+            )
+        return files
+
+    def _marked(self, files: Sequence[Path], notes: list[str]) -> dict[int, Landmarks]:
+        """A file belongs to the specimen whose name its own begins with; TPS records go by ID."""
+        marked: dict[int, Landmarks] = {}
+        origins: dict[int, Path] = {}
+        for path in self._landmark_files():
+            stem = path.name[: -len(landmark_suffix(path))]
+            sets = tps.read_specimens(path) if path.suffix.lower() == ".tps" else {}
+            owners = {_owner(name, files): marks for name, marks in sets.items()}
+            owners.pop(None, None)
+            if not owners and len(sets) < 2 and (owner := _owner(stem, files)) is not None:
+                owners = {owner: read_landmarks(path)}
+            if not owners:
+                problem = (
+                    f"{path}: it is named after no specimen, as {files[0].stem}.mrk.json would be"
+                )
+                if path in (self.landmarks or ()):
+                    raise InputError(problem)
+                notes.append(problem)
+            for index, marks in owners.items():
+                if index in origins:
+                    notes.append(
+                        f"{path}: left out, since {origins[index].name} marks that specimen"
+                    )
+                elif index is not None:
+                    marked[index], origins[index] = marks, path
+        if self.landmarks and not marked:
+            raise InputError(
+                f"{self.landmarks[0]}: no landmark file in it is named after a specimen"
+            )
+        return marked
+
+    def _write(self, found: Atlas, groups: dict[str, str], outcome: Outcome) -> None:
+        from homolog.matching.atlas import tables
+
+        def write_marks(paths: Sequence[Path], marks: Landmarks, space: Space | None) -> None:
+            for path in paths:
+                write_landmarks(path, replace(marks, space=space or self.model_space))
+
+        out, marks, of_one_side = self.output, found.mean_landmarks, {}
+        found.save(out / "atlas.npz")
+        outcome.write_shape(out / f"mean{self._shape_suffix}", found.mean)
+        write_marks([out / f"mean{end}" for end in _SLICER], marks, found.mean.space)
+        for index, each in enumerate(found.specimens):
+            if each.readable:
+                shape_path, *mark_paths = self._paths_of(each.name)
+                outcome.write_shape(shape_path, found.shape_of(index))
+                write_marks(mark_paths, replace(marks, points=each.landmarks), each.space)
+            if each.verdict != "failed":
+                of_one_side[each.name] = replace(marks, points=each.unmirrored(each.landmarks))
+        tps.write_specimens(out / "landmarks.tps", of_one_side)
+        rows = (
+            tables.summary_rows(found),
+            tables.score_rows(found, groups),
+            tables.variance_rows(found),
+            tables.landmark_rows(found),
+            tables.coordinate_rows(found),
+        )
+        for name, table in zip(_TABLES, rows, strict=True):
+            write_table(out / f"{name}.csv", table)
+
+
+def _owner(name: str, files: Sequence[Path]) -> int | None:
+    """The specimen of that name, or the longest that it begins with before a separator."""
+    name = folded(PureWindowsPath(name).name)
+    stems = [folded(file.stem) for file in files]
+    fitting = [
+        index
+        for index, stem in enumerate(stems)
+        if name.startswith(stem) and not name[len(stem) : len(stem) + 1].isalnum()
+    ]
+    return max(fitting, key=lambda index: len(stems[index]), default=None)
+
+
+def _read_groups(path: Path, files: Sequence[Path], notes: list[str]) -> dict[str, str]:
+    """Rows of a specimen's name and its group, under any header."""
+    with blaming(path):
+        rows = [[as_text(cell) for cell in row.cells] for row in read_table(path).rows()]
+    stems = {folded(name): file.stem for file in files for name in (file.stem, file.name)}
+    groups = {stems[folded(row[0])]: row[1] for row in rows if row[1:] and folded(row[0]) in stems}
+    if not groups:
+        raise InputError(
+            f"{path}: it needs rows of a specimen's name and its group, "
+            f"such as {files[0].stem},female"
+        )
+    if lacking := [file.stem for file in files if file.stem not in groups]:
+        notes.append(f"{path}: it gives no group for {', '.join(lacking)[:200]}")
+    return groups
+
+
+def _lines(found: Atlas) -> list[str]:
+    doubted = [found.specimens[row] for row in found.ranking[:20]]
+    lines = [
+        f"{each.name}: {each.verdict}: {each.reason}" for each in doubted if each.verdict != "good"
+    ]
+    shares = found.variances[:5] / (found.variances.sum() or 1)
+    parts = [f"PC{n + 1} {share:.0%}" for n, share in enumerate(shares)]
+    sizes = f"{len(found.mean.vertices):,} vertices, {len(found.mean_landmarks):,} landmarks"
+    return [*lines, ", ".join([sizes, *parts])]
+
+
+command = runnable(AtlasCommand)

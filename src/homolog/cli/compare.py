@@ -1,95 +1,42 @@
 """`homolog compare`."""
 
-from pathlib import Path
-from typing import Annotated
+from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import numpy as np
 from typer import Argument, Option
 
-from homolog.cli import options as shared
-from homolog.cli.running import run
+from homolog.cli.options import (
+    FOLDERS,
+    FileOrNumbers,
+    numbers_in,
+    output_option,
+)
+from homolog.cli.outcome import Outcome
+from homolog.cli.posing import ALIGNMENT, PosingCommand
+from homolog.cli.running import runnable
+from homolog.inputs.checks import checked_length
+from homolog.inputs.prepared import Prepared
+from homolog.io.matrix import write_matrix
+from homolog.io.moving import move_shape
 from homolog.shape import InputError
 
-_ALIGNMENT, _CLOUDS = "Alignment", "Between clouds"
+if TYPE_CHECKING:
+    from homolog.registration.compare import Comparison
+    from homolog.report import Section
+
+_LISTED_REGIONS = 10
 
 
-@shared.with_common
-def command(
-    scan: Annotated[Path, Argument(metavar="SCAN", help="A point cloud or mesh, or a folder.")],
-    reference: Annotated[
-        Path, Argument(metavar="REFERENCE", help="The CAD mesh, or an earlier cloud.")
-    ],
-    tolerance: Annotated[
-        str | None,
-        Option(
-            "--tolerance",
-            "-t",
-            metavar="T|LOW,HIGH",
-            help="The deviation allowed, such as 0.1 or -0.05,0.2.",
-        ),
-    ] = None,
-    max_distance: Annotated[
-        float | None,
-        Option(help="Points further off are not on the part. Default: told by their shape."),
-    ] = None,
-    unit: Annotated[
-        str | None, Option(help="The files' unit, such as mm. It is only a label.")
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="Write the aligned scan with its deviation. For a folder, a folder.",
-        ),
-    ] = None,
-    color_range: Annotated[
-        float | None, Option("--range", help="The report's colours run from minus to plus this.")
-    ] = None,
-    aligned: Annotated[
-        bool,
-        Option("--aligned", help="The files share a frame already.", rich_help_panel=_ALIGNMENT),
-    ] = False,
-    init: Annotated[
-        str | None,
-        Option(
-            metavar="FILE",
-            help="Only refine this matrix, or the word 'identity'.",
-            rich_help_panel=_ALIGNMENT,
-        ),
-    ] = None,
-    datum: Annotated[
-        list[str] | None,
-        Option(
-            metavar="PLACE|FILE",
-            help="Align on this part of the reference only: the face at X,Y,Z, the ball X,Y,Z,R, "
-            "the box X,Y,Z,X,Y,Z, or a piece cut from it. May be repeated.",
-            rich_help_panel=_ALIGNMENT,
-        ),
-    ] = None,
-    matrix: Annotated[
-        Path | None,
-        Option(help="Write the 4 x 4 matrix, as text, .npy or .json.", rich_help_panel=_ALIGNMENT),
-    ] = None,
-    classes: Annotated[
-        str | None,
-        Option(
-            metavar="N,N", help="Use only these LAS classes; 2 is ground.", rich_help_panel=_CLOUDS
-        ),
-    ] = None,
-    radius: Annotated[
-        float | None,
-        Option(help="Of M3C2's cylinder. Default: for 20 points.", rich_help_panel=_CLOUDS),
-    ] = None,
-    registration_error: Annotated[
-        float | None, Option(help="Adds to the level of detection.", rich_help_panel=_CLOUDS)
-    ] = None,
-    pages: Annotated[
-        bool,
-        Option("--pages", help="Write a report for each scan.", rich_help_panel=shared.FOLDERS),
-    ] = False,
-    *,
-    common: shared.Common,
-) -> None:
+_CLOUDS = "Between clouds"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compare(PosingCommand):
     """Measure how SCAN deviates from REFERENCE, and pass or fail it. A fail exits with 4.
 
     homolog compare scan.ply part.stl --tolerance 0.1 --unit mm --report scan.html
@@ -98,40 +45,163 @@ def command(
 
     homolog compare june.laz may.laz --aligned --classes 2 -o change.laz
     """
-    from homolog.cli.jobs.comparing import CompareJob
 
-    places = {text: _numbers(text) for text in datum or ()}
-    job = CompareJob(
-        output=output,
-        matrix=matrix,
-        tolerance=None if tolerance is None else _band(tolerance),
-        max_distance=max_distance,
-        unit=unit,
-        aligned=aligned,
-        init=None if init in (None, "identity") else Path(init),
-        in_place=init == "identity",
-        datum_places=tuple(numbers for numbers in places.values() if numbers),
-        datum_files=tuple(Path(text) for text, numbers in places.items() if not numbers),
-        classes=None if classes is None else _classes(classes),
-        radius=radius,
-        registration_error=registration_error,
-        color_range=color_range,
-        pages=pages,
-        **common.for_job(),
+    source: Annotated[Path, Argument(metavar="SCAN", help="A point cloud or mesh, or a folder.")]
+    target: Annotated[
+        Path, Argument(metavar="REFERENCE", help="The CAD mesh, or an earlier cloud.")
+    ]
+    tolerance: Annotated[
+        str | None,
+        Option(
+            "--tolerance",
+            "-t",
+            metavar="T|LOW,HIGH",
+            help="The deviation allowed, such as 0.1 or -0.05,0.2.",
+        ),
+    ] = None
+    max_distance: Annotated[
+        float | None,
+        Option(help="Points further off are not on the part. Default: told by their shape."),
+    ] = None
+    unit: Annotated[str | None, Option(help="The files' unit, such as mm. It is only a label.")] = (
+        None
     )
-    run(job, scan, reference, common)
+    output: Annotated[
+        Path | None,
+        output_option("Write the aligned scan with its deviation. For a folder, a folder."),
+    ] = None
+    color_range: Annotated[
+        float | None, Option("--range", help="The report's colours run from minus to plus this.")
+    ] = None
+    aligned: Annotated[
+        bool,
+        Option("--aligned", help="The files share a frame already.", rich_help_panel=ALIGNMENT),
+    ] = False
+    datum: Annotated[
+        list[FileOrNumbers] | None,
+        Option(
+            metavar="PLACE|FILE",
+            parser=lambda text: numbers_in(text) or Path(text),
+            help="Align on this part of the reference only: the face at X,Y,Z, the ball X,Y,Z,R, "
+            "the box X,Y,Z,X,Y,Z, or a piece cut from it. May be repeated.",
+            rich_help_panel=ALIGNMENT,
+        ),
+    ] = None
+    classes: Annotated[
+        str | None,
+        Option(
+            metavar="N,N", help="Use only these LAS classes; 2 is ground.", rich_help_panel=_CLOUDS
+        ),
+    ] = None
+    radius: Annotated[
+        float | None,
+        Option(
+            help="The radius of M3C2's cylinders. Default: wide enough for 20 points.",
+            rich_help_panel=_CLOUDS,
+        ),
+    ] = None
+    registration_error: Annotated[
+        float | None, Option(help="Adds to the level of detection.", rich_help_panel=_CLOUDS)
+    ] = None
+    pages: Annotated[
+        bool,
+        Option("--pages", help="Write a report for each scan.", rich_help_panel=FOLDERS),
+    ] = False
+
+    def needs(self) -> list[str]:
+        return ["properties"]
+
+    def check_settings(self) -> None:
+        from homolog.registration.compare.options import checked_options
+
+        super().check_settings()
+        checked_options(**self._options(), init=self.start())
+        if self.color_range is not None:
+            checked_length(self.color_range, "--range")
+        if self.pages:
+            raise InputError("--pages is for a folder; for one scan, give --report FILE")
+
+    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
+        page = [folder / f"{name}.html"] if self.pages else None
+        return replace(super().for_item(folder, name, suffix), report=page, pages=False)
+
+    def _options(self) -> dict[str, Any]:
+        names = ("max_distance", "aligned", "radius", "registration_error", "unit")
+        return {name: getattr(self, name) for name in names} | {
+            "tolerance": None if self.tolerance is None else _band(self.tolerance),
+            "classes": None if self.classes is None else _classes(self.classes),
+        }
+
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
+        from homolog.registration.compare import compare
+
+        datums = [self.load(each) if isinstance(each, Path) else each for each in self.datum or ()]
+        options = self._options() | self.solver_options()
+        found = compare(source, target, init=self.start(), datums=datums or None, **options)
+
+        def section() -> Section:
+            from homolog.report import comparison_section
+
+            return comparison_section(found, source, target, color_range=self.color_range)
+
+        outcome = Outcome.of(found, _figures(found), section)
+        outcome.lines = list(_lines(found))
+        if self.output:
+            shape = move_shape(source.shape, found.transform, target.shape)
+            properties = shape.properties | _columns(found)
+            outcome.write_shape(self.output, replace(shape, properties=properties))
+        if self.matrix:
+            write_matrix(self.matrix, found.transform)
+        return outcome
 
 
-def _numbers(text: str) -> tuple[float, ...]:
-    """None, if the text is anything else."""
-    try:
-        return tuple(float(word) for word in text.split(","))
-    except ValueError:
-        return ()
+def _columns(found: Comparison) -> dict[str, np.ndarray]:
+    regions = np.zeros(len(found.deviation), np.uint16)
+    for number, region in enumerate(found.regions, 1):
+        regions[region.indices] = number
+    columns = {
+        "deviation": found.deviation,
+        "on_part": found.on_part.astype(np.uint8),
+        "region": regions,
+    }
+    if found.level_of_detection is not None and found.significant is not None:
+        columns["level_of_detection"] = found.level_of_detection
+        columns["significant"] = found.significant.astype(np.uint8)
+    return columns
+
+
+def _figures(found: Comparison) -> dict[str, float]:
+    if found.verdict == "failed":
+        return {}
+    figures = {} if found.within_tolerance is None else {"within_tolerance": found.within_tolerance}
+    figures |= {"coverage": found.coverage, "regions": len(found.regions)}
+    figures |= {"worst_depth": found.regions[0].depth} if found.regions else {}
+    return figures | {name: found.statistics[name] for name in ("mean", "rms", "min", "max")}
+
+
+def _lines(found: Comparison) -> Iterator[str]:
+    from homolog.registration.compare.result import length_text
+
+    within = (
+        ""
+        if found.within_tolerance is None
+        else f", {found.within_tolerance:.2%} of them within tolerance"
+    )
+    yield f"{found.on_part.sum():,} of {len(found.on_part):,} points on the part{within}"
+    if found.verdict == "failed":
+        return
+    names = ("mean", "rms", "min", "p5", "p50", "p95", "max")
+    yield ", ".join(f"{name} {found.figure(name)}" for name in names)
+    for number, region in enumerate(found.regions[:_LISTED_REGIONS], 1):
+        place = ", ".join(map(str, found.rounded(region.position)))
+        depth, area = length_text(region.depth, found.unit, True), length_text(region.area, None)
+        yield f"region {number}: {depth} at ({place}), area {area}"
+    if more := len(found.regions[_LISTED_REGIONS:]):
+        yield f"and {more:,} more regions; --json and --report list them"
 
 
 def _band(text: str) -> tuple[float, float]:
-    match _numbers(text):
+    match numbers_in(text):
         case [either] if either > 0:
             return -either, either
         case [low, high] if not text.startswith("0,") or "." in text:  # 0,1 may be meant as 0.1
@@ -142,7 +212,10 @@ def _band(text: str) -> tuple[float, float]:
 
 
 def _classes(text: str) -> tuple[int, ...]:
-    numbers = _numbers(text)
+    numbers = numbers_in(text)
     if not numbers or not all(number.is_integer() for number in numbers):
         raise InputError(f"--classes takes LAS class numbers such as 2 or 2,6; not {text!r}")
     return tuple(map(int, numbers))
+
+
+command = runnable(Compare)

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self, TextIO
 
 import typer
 
-_PATIENCE_SECONDS = 8
+from homolog.stages import json_ready
+
 _LOG_SECONDS = 2
 _COLORS = {"good": "green", "pass": "green", "ambiguous": "yellow"}
 
@@ -39,30 +36,8 @@ def note(text: str, kind: str = "note") -> None:
     print(printable(f"{kind}: {text}", sys.stderr), file=sys.stderr)
 
 
-@contextmanager
-def explaining_a_wait() -> Iterator[None]:
-    """On a terminal, say why nothing has appeared yet."""
-    text = "still working; the first run after installing also compiles for about a minute"
-    timer = threading.Timer(_PATIENCE_SECONDS, note, (text,))
-    if sys.stderr.isatty():
-        timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
 def say_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_finite(result)))
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(entry) for entry in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    print(json.dumps(json_ready(result)))
 
 
 class ProgressBar:

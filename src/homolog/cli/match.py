@@ -1,45 +1,56 @@
 """`homolog match`."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from homolog.cli.mapping import MappingCommand, map_outcome
+from homolog.cli.options import (
+    output_option,
+)
+from homolog.cli.outcome import Outcome
+from homolog.cli.running import runnable
+from homolog.inputs.prepared import Prepared
+from homolog.io.outputs import check_suffix
 
-from homolog.cli import options as shared
-from homolog.cli.running import run
+if TYPE_CHECKING:
+    pass
+
+MAP_SUFFIXES = (".npz", ".txt", ".csv", ".npy")
 
 
-@shared.with_common
-def command(
-    source: shared.Source,
-    target: shared.Target,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="The map: .npz to reuse it, .txt for one index a line. For a folder, a folder.",
-        ),
-    ] = None,
-    anchors: shared.Anchors = None,
-    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
-    max_distance: shared.MaxDistance = None,
-    *,
-    common: shared.Common,
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Match(MappingCommand):
     """Find, for every point of SOURCE, the same point on the deformed shape TARGET.
 
     homolog match standing.obj running.obj -o map.npz --report map.html
 
     homolog match template.ply specimens/ -o maps/ --jobs 4
     """
-    from homolog.cli.jobs.matching import MatchJob
 
-    job = MatchJob(
-        output=output,
-        anchors=anchors or (),
-        model_space=model_space.value,
-        max_distance=max_distance,
-        **common.for_job(),
-    )
-    run(job, source, target, common)
+    output: Annotated[
+        Path | None,
+        output_option(
+            "The map: .npz to reuse it, .txt for one index a line. For a folder, a folder."
+        ),
+    ] = None
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.output:
+            check_suffix(self.output, MAP_SUFFIXES, "a map")
+
+    def default_suffix(self) -> str:
+        return ".npz"
+
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
+        fit = self.match(source, target)
+        outcome = map_outcome(fit)
+        if self.output:
+            fit.save(self.output)
+        return outcome
+
+
+command = runnable(Match)

@@ -1,46 +1,67 @@
 """`homolog register`."""
 
-from pathlib import Path
-from typing import Annotated
+from __future__ import annotations
 
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
 from typer import Option
 
-from homolog.cli import options as shared
-from homolog.cli.running import run
+from homolog.cli.anchors import anchor_points
+from homolog.cli.options import (
+    LANDMARKS,
+    SOLVER,
+    MaxDistance,
+    ModelSpace,
+    output_option,
+)
+from homolog.cli.outcome import Outcome
+from homolog.cli.posing import PosingCommand
+from homolog.cli.running import runnable
+from homolog.geometry.rigid import degrees_between
+from homolog.inputs.checks import checked_count, checked_direction, checked_length
+from homolog.inputs.prepared import Prepared
+from homolog.io import move_shape
+from homolog.io.matrix import write_matrix
+from homolog.shape import InputError, Shape
+
+if TYPE_CHECKING:
+    from homolog.registration import Registration
+    from homolog.report import Section
 
 
-@shared.with_common
-def command(
-    source: shared.Source,
-    target: shared.Target,
+@dataclass(frozen=True, kw_only=True)
+class Register(PosingCommand):
+    """Find the rigid pose that lays SOURCE onto TARGET, with no initial guess.
+
+    homolog register scan.ply part.stl -o aligned.ply --report scan.html
+
+    homolog register scans/ part.stl -o aligned/ --deviation
+    """
+
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="Write the aligned source. For a folder, a folder."),
-    ] = None,
-    matrix: Annotated[
-        Path | None, Option(help="Write the 4 x 4 matrix, as text, .npy or .json.")
-    ] = None,
+        output_option("Write the aligned source. For a folder, a folder."),
+    ] = None
     deviation: Annotated[
         bool,
         Option("--deviation", help="Measure each point's distance from the target, and write it."),
-    ] = False,
-    scale: Annotated[bool, Option("--scale", help="Fit a uniform scale as well.")] = False,
-    init: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Only refine this matrix, or the word 'identity'."),
-    ] = None,
+    ] = False
+    scale: Annotated[bool, Option("--scale", help="Fit a uniform scale as well.")] = False
     up: Annotated[
         str | None,
         Option(
             metavar="AXIS", help="The vertical of levelled scans: z, -y, or three numbers as 0,0,1."
         ),
-    ] = None,
+    ] = None
     target_up: Annotated[
         str | None, Option(metavar="AXIS", help="The target's vertical, if it differs from --up.")
-    ] = None,
+    ] = None
     rival: Annotated[
         int, Option(metavar="N", help="Take this rival, from 1, in place of the best pose.")
-    ] = 0,
+    ] = 0
     anchors: Annotated[
         tuple[Path, Path] | None,
         Option(
@@ -48,40 +69,95 @@ def command(
             "--landmarks",
             metavar="FILE FILE",
             help="Three or more rough landmarks on the source and on the target.",
-            rich_help_panel=shared.LANDMARKS,
+            rich_help_panel=LANDMARKS,
         ),
-    ] = None,
-    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
-    max_distance: shared.MaxDistance = None,
+    ] = None
+    model_space: ModelSpace = "LPS"
+    max_distance: MaxDistance = None
     voxel: Annotated[
         float | None,
-        Option(help="The working length. Default: from the data.", rich_help_panel=shared.SOLVER),
-    ] = None,
-    *,
-    common: shared.Common,
-) -> None:
-    """Find the rigid pose that lays SOURCE onto TARGET, with no initial guess.
+        Option(help="The working length. Default: from the data.", rich_help_panel=SOLVER),
+    ] = None
 
-    homolog register scan.ply part.stl -o aligned.ply --report scan.html
+    def needs(self) -> list[str]:
+        return ["properties"] if self.deviation else []
 
-    homolog register scans/ part.stl -o aligned/ --deviation
-    """
-    from homolog.cli.jobs.registering import RegisterJob
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.voxel is not None:
+            checked_length(self.voxel, "--voxel")
+        if self.anchors and self.init:
+            raise InputError("--init and --anchors each give a start; drop one of the two")
+        checked_count(self.rival, "--rival")
+        self._verticals()
 
-    job = RegisterJob(
-        output=output,
-        matrix=matrix,
-        deviation=deviation,
-        scale=scale,
-        init=None if init in (None, "identity") else Path(init),
-        in_place=init == "identity",
-        landmarks=anchors or (),
-        landmark_space=model_space.value,
-        landmark_reach=max_distance,
-        up=up,
-        target_up=target_up,
-        rival=rival,
-        voxel=voxel,
-        **common.for_job(),
+    def check_for_folder(self, many_sources: bool) -> None:
+        super().check_for_folder(many_sources)
+        if self.anchors or self.rival:
+            raise InputError("--anchors and --rival belong to one pair of shapes, not to a folder")
+
+    def _verticals(self) -> tuple[np.ndarray, np.ndarray] | None:
+        if self.up is None:
+            if self.target_up is not None:
+                raise InputError("--target-up needs --up, the source's vertical")
+            return None
+        target = self.up if self.target_up is None else self.target_up
+        return checked_direction(self.up, "--up"), checked_direction(target, "--target-up")
+
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
+        from homolog.registration import register
+
+        options: dict[str, Any] = self.solver_options() | {"scale": self.scale, "voxel": self.voxel}
+        if self.anchors:
+            reading = source.shape, target.shape, self.model_space, self.max_distance
+            options["landmarks"] = anchor_points(self.anchors, *reading)
+        up, start = self._verticals(), self.start()
+        pose = register(source, target, init=start, up=up, rival=self.rival, **options)
+
+        def section() -> Section:
+            from homolog.report import registration_section
+
+            return registration_section(pose, source, target)
+
+        figures = {
+            "overlap": pose.overlap,
+            "rmse": pose.rmse,
+            "target_overlap": pose.target_overlap,
+        }
+        outcome = Outcome.of(pose, figures, section)
+        outcome.notes += _rival_notes(pose, self.rival)
+        if self.output or self.deviation:
+            aligned = move_shape(source.shape, pose.transform, into=target.shape)
+            if self.deviation:
+                _add_deviation(aligned, target.shape, outcome)
+            if self.output:
+                outcome.write_shape(self.output, aligned)
+        if self.matrix:
+            write_matrix(self.matrix, pose.transform)
+        return outcome
+
+
+def _rival_notes(pose: Registration, chosen: int) -> list[str]:
+    if chosen or not pose.rivals:
+        return []
+    listed = (
+        f"{number}: turned {degrees_between(pose.transform, rival):.0f} degrees, score {score:.2f}"
+        for number, (rival, score) in enumerate(zip(pose.rivals, pose.rival_scores, strict=True), 1)
     )
-    run(job, source, target, common)
+    return [
+        f"this pose scores {pose.confidence:.2f}; --rival N takes another ({'; '.join(listed)})"
+    ]
+
+
+def _add_deviation(aligned: Shape, target: Shape, outcome: Outcome) -> None:
+    from homolog.registration.compare.distances import distances_to
+
+    distances = distances_to(target.vertices, target.faces, aligned.vertices)
+    aligned.properties = aligned.properties | {"deviation": distances}
+    sizes = np.quantile(np.abs(distances), (0.5, 0.95, 1)).tolist()
+    figures = dict(zip(("deviation_median", "deviation_95", "deviation_max"), sizes, strict=True))
+    outcome.figures |= figures
+    outcome.result |= figures
+
+
+command = runnable(Register)

@@ -1,79 +1,136 @@
-"""Run a job on a pair, a folder or a collection, show the result, and exit with its status."""
+"""Run a command on a pair, a folder or a collection, show the result, and exit with its status."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import Parameter, Signature, get_annotations, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, get_type_hints
 
 import typer
 
-from homolog.cli.display import ProgressBar, explaining_a_wait, note, say, say_json, say_verdict
+from homolog.cli.base import CollectionCommand, Command, PairCommand
+from homolog.cli.display import ProgressBar, note, say, say_json, say_verdict
+from homolog.cli.outcome import Outcome, status_of, write_reports
+from homolog.io.atomic import Held, holding_writes, put_in_place
+from homolog.io.outputs import check_outputs
 from homolog.shape import InputError
 
 if TYPE_CHECKING:
-    from homolog.cli.jobs.base import CollectionJob, Outcome, PairJob
-    from homolog.cli.options import Common
     from homolog.parallel import Runner
-    from homolog.report import Section
 
 NOT_GOOD, NOT_PASSED, INTERRUPTED = 3, 4, 130
 _MOST_LISTED = 20
 
 
-def run(job: PairJob, source: Path, target: Path, options: Common) -> NoReturn:
-    reports = _checked_reports(options.report)
-    for path in (source, target):
+def runnable(kind: type[Command]) -> Callable[..., None]:
+    """The command as Typer must see it: a function with the class's fields, its own ones first."""
+
+    def command(**given: Any) -> None:
+        run(kind(**given).resolved())
+
+    types, parameters = get_type_hints(kind, include_extras=True), signature(kind).parameters
+    declared = [name for owner in kind.__mro__ for name in get_annotations(owner)]
+    names = [name for name in dict.fromkeys([*kind.shapes, *declared]) if name in parameters]
+    spread = [Parameter(n, Parameter.KEYWORD_ONLY, default=parameters[n].default) for n in names]
+    command.__signature__ = Signature(  # type: ignore[attr-defined]
+        [each.replace(annotation=types[each.name]) for each in spread]
+    )
+    command.__annotations__, command.__doc__ = {name: types[name] for name in names}, kind.__doc__
+    return command
+
+
+def run(command: Command) -> NoReturn:
+    command.check_reports()
+    for path in command.shape_paths():
         _check_exists(path)
-    runner = _run_folder if source.is_dir() or target.is_dir() else _run_pair
-    _exit(runner(job, source, target, reports, options))
-
-
-def run_collection(job: CollectionJob, paths: list[Path], options: Common) -> NoReturn:
-    """`paths` are shape files, and folders of them."""
-    from homolog.io.listing import collect_shapes
-    from homolog.io.outputs import check_outputs
-
-    reports = _checked_reports(options.report)
-    for path in paths:
-        _check_exists(path)
-    job.check_settings()
-    # An output that has its journal beside it is an earlier run's, and no input.
-    earlier = job.outputs() if (journal := job.journal()) and journal.exists() else []
-    files, notes = collect_shapes(paths, options.pattern, [*job.inputs(), *earlier])
-    check_outputs([*job.outputs_for(files), *reports], [*files, *job.inputs()])
-    with _runner(options, job.threads, journal) as runner, runner:
-        outcome = job.run(files, runner)
-    if runner.reused:
-        notes.append(f"{runner.reused:,} tasks were done already; --redo does them again")
-    outcome.notes[:0] = notes
-    outcome.result["reused"] = runner.reused
-    _exit(_show(outcome, reports, options.as_json))
-
-
-def suffix_for(extension: str | None) -> str | None:
-    """What `--format` asks for, with its dot."""
-    suffix = extension and "." + extension.lower().lstrip(".")
-    if suffix and not suffix.replace(".", "").isalnum():
-        raise InputError(f"--format takes an extension such as ply, not {extension!r}")
-    return suffix
-
-
-def _exit(result: dict[str, Any]) -> NoReturn:
+    if isinstance(command, CollectionCommand):
+        result = _run_collection(command)
+    else:
+        assert isinstance(command, PairCommand)
+        on_folder = command.source.is_dir() or command.target.is_dir()
+        result = _run_folder(command) if on_folder else _run_pair(command)
     if result.get("passed") is False:
         raise typer.Exit(NOT_PASSED)
     raise typer.Exit(0 if result["verdict"] == "good" else NOT_GOOD)
 
 
-def _checked_reports(paths: list[Path] | None) -> list[Path]:
-    from homolog.io.outputs import check_suffix
+def _run_pair(command: PairCommand) -> dict[str, Any]:
+    source, target = command.source, command.target
+    unused = {"scheduler": command.scheduler, "pattern": command.pattern, "format": command.suffix}
+    for name, value in unused.items():
+        if value:
+            raise InputError(f"--{name} is for a folder, and both {source} and {target} are files")
+    check_outputs(command.outputs(), [source, target, *command.inputs()])
+    command.check_settings()
+    with holding_writes() as held:
+        outcome = command.run(command.load(source), command.load(target))
+        put_in_place(held)
+    return _show(outcome, held, command)
 
-    for path in paths or ():
-        from homolog.report import REPORT_SUFFIXES
 
-        check_suffix(path, REPORT_SUFFIXES, "a report")
-    return paths or []
+def _run_collection(command: CollectionCommand) -> dict[str, Any]:
+    from homolog.io.listing import collect_shapes
+
+    command.check_settings()
+    files, notes = collect_shapes(command.shape_paths(), command.pattern, command.inputs())
+    check_outputs(command.outputs_for(files), [*files, *command.inputs()])
+    with (
+        _runner(command, command.threads, command.tasks_folder()) as runner,
+        runner,
+        holding_writes() as held,
+    ):
+        outcome = command.work(files, runner)
+        write_reports(command.report or (), outcome.section)
+        outcome.notes += _published(command, held)
+    if runner.reused:
+        notes.append(f"{runner.reused:,} tasks were done already; --redo does them again")
+    outcome.notes[:0] = notes
+    outcome.result["reused"] = runner.reused
+    return _show(outcome, held, command)
+
+
+def _published(command: CollectionCommand, held: Held) -> list[str]:
+    """Put the files in place; those in the output folder through its journal. Returns its notes."""
+    from homolog.parallel.journal import open_journal
+
+    folder, named = command.output_folder(), command.outputs()
+    inside = {
+        path: partial
+        for path, partial in held.items()
+        if folder and path not in named and path.is_relative_to(folder)
+    }
+    notes = []
+    if folder:
+        with open_journal(folder) as journal:
+            notes = [f"{folder}: {n}" for n in journal.add(type(command).__name__, "", inside, {})]
+    put_in_place({path: partial for path, partial in held.items() if path not in inside})
+    return notes
+
+
+def _run_folder(command: PairCommand) -> dict[str, Any]:
+    from homolog.cli.batch import plan_batch, run_batch
+
+    # In this process the files take turns, and each has all of the command's threads.
+    is_local = command.jobs == 1 and not command.scheduler
+    with _runner(command, 1 if is_local else None) as runner:
+        batch = plan_batch(command)
+        for text in batch.notes:
+            note(text)
+        summary = run_batch(batch, runner)
+    reports = command.report or []
+    write_reports(reports, summary.section)
+    result, written = summary.to_dict(), [str(path) for path in (summary.path, *reports)]
+    if command.as_json:
+        say_json(result | {"outputs": written, "notes": batch.notes})
+        return result
+    for record in summary.records[:_MOST_LISTED]:
+        if record.verdict != "good" or record.passed is False:
+            say_verdict(record.status, f"{record.file}: {record.result['reason']}")
+    say(summary.reason)
+    _say_written(written)
+    return result
 
 
 def _check_exists(path: Path) -> None:
@@ -87,17 +144,17 @@ def _check_exists(path: Path) -> None:
 
 
 @contextmanager
-def _runner(options: Common, threads: int | None, journal: Path | None = None) -> Iterator[Runner]:
+def _runner(command: Command, threads: int | None, journal: Path | None = None) -> Iterator[Runner]:
     from homolog.parallel import Runner
 
     try:
         with ProgressBar() as progress:
             yield Runner(
                 threads=threads,
-                jobs=options.jobs,
-                scheduler=options.scheduler,
+                jobs=command.jobs,
+                scheduler=command.scheduler,
                 journal=journal,
-                redo=options.redo,
+                redo=command.redo,
                 progress=progress,
             )
     except KeyboardInterrupt:
@@ -105,34 +162,11 @@ def _runner(options: Common, threads: int | None, journal: Path | None = None) -
         raise typer.Exit(INTERRUPTED) from None
 
 
-def _run_pair(
-    job: PairJob, source: Path, target: Path, reports: list[Path], options: Common
-) -> dict[str, Any]:
-    from homolog.io.outputs import check_outputs
-
-    unused = {
-        "scheduler": options.scheduler,
-        "pattern": options.pattern,
-        "format": options.extension,
-    }
-    for name, value in unused.items():
-        if value:
-            raise InputError(f"--{name} is for a folder, and both {source} and {target} are files")
-    check_outputs([*job.outputs(), *reports], [source, target, *job.inputs()])
-    job.check_settings()
-    with explaining_a_wait():
-        outcome = job.run(job.load(source), job.load(target), reports)
-    return _show(outcome, reports, options.as_json)
-
-
-def _show(outcome: Outcome, reports: list[Path], as_json: bool) -> dict[str, Any]:
-    from homolog.cli.jobs.base import status_of
-
+def _show(outcome: Outcome, held: Held, command: Command) -> dict[str, Any]:
     for text in outcome.notes:
         note(text)
-    _write_reports(reports, outcome.section)
-    result, written = outcome.result, [str(path) for path in (*outcome.written, *reports)]
-    if as_json:
+    result, written = outcome.result, [str(path) for path in command.in_order(held)]
+    if command.as_json:
         say_json(result | {"outputs": written, "notes": outcome.notes})
         return result
     say_verdict(status_of(result), result["reason"])
@@ -153,38 +187,3 @@ def _say_written(paths: list[str]) -> None:
         paths = [*paths[:5], f"{len(paths) - 10:,} more files", *paths[-5:]]
     for path in paths:
         say(f"wrote {path}")
-
-
-def _run_folder(
-    job: PairJob, source: Path, target: Path, reports: list[Path], options: Common
-) -> dict[str, Any]:
-    from homolog.cli.folders import plan_batch, run_batch
-
-    suffix, pattern = suffix_for(options.extension), options.pattern
-    # In this process the files take turns, and each has all of the job's threads.
-    is_local = options.jobs == 1 and not options.scheduler
-    with _runner(options, 1 if is_local else None) as runner:
-        batch = plan_batch(job, source, target, suffix=suffix, pattern=pattern, reports=reports)
-        for text in batch.notes:
-            note(text)
-        summary = run_batch(batch, runner)
-    _write_reports(reports, summary.section)
-    result, written = summary.to_dict(), [str(path) for path in (summary.path, *reports)]
-    if options.as_json:
-        say_json(result | {"outputs": written, "notes": batch.notes})
-        return result
-    for record in summary.records[:_MOST_LISTED]:
-        if record.verdict != "good" or record.passed is False:
-            say_verdict(record.status, f"{record.file}: {record.result['reason']}")
-    say(summary.reason)
-    _say_written(written)
-    return result
-
-
-def _write_reports(paths: list[Path], build: Callable[[], Section | Sequence[Section]]) -> None:
-    if paths:
-        from homolog.report import write_report
-
-        built = build()
-        for path in paths:
-            write_report(path, *(built if isinstance(built, Sequence) else [built]))

@@ -1,19 +1,142 @@
 """`homolog transfer`."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from typer import Option
 
-from homolog.cli import options as shared
-from homolog.cli.running import run
+from homolog.cli.mapping import MappingCommand
+from homolog.cli.options import (
+    output_option,
+)
+from homolog.cli.running import runnable
+from homolog.inputs.prepared import Prepared
 from homolog.shape import InputError
 
+if TYPE_CHECKING:
+    from homolog.matching import Correspondence
+
+_PARTS = (
+    "texture",
+    "colors",
+    "labels",
+    "values",
+    "properties",
+    "landmarks",
+    "warp",
+    "rig",
+    "morphs",
+)
 _WHAT = "What to transfer (one of these)"
 
 
 def _what(name: str, text: str) -> Any:
     return Option(f"--{name}", help=text, rich_help_panel=_WHAT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(MappingCommand):
+    """Carry a texture, colours, labels, values, landmarks or a rig from SOURCE to TARGET.
+
+    homolog transfer cow.obj calf.ply --texture -o calf.glb
+
+    homolog transfer hero.glb scan.ply --rig -o scan.glb
+
+    homolog transfer template.ply specimens/ --landmarks marks.csv -o out/
+    """
+
+    output: Annotated[Path, output_option("The file to write. For a folder, a folder.")]
+    texture: Annotated[bool, _what("texture", "The source's texture, to .glb or .obj.")] = False
+    colors: Annotated[bool, _what("colors", "Its colours, as vertex colours.")] = False
+    labels: Annotated[
+        Path | None, _what("labels", "A label for each source vertex; never blended.")
+    ] = None
+    values: Annotated[
+        Path | None, _what("values", "A row of numbers for each source vertex; interpolated.")
+    ] = None
+    properties: Annotated[
+        bool, _what("properties", "The per-vertex properties in the source's file.")
+    ] = False
+    landmarks: Annotated[
+        list[Path] | None,
+        _what(
+            "landmarks",
+            "Points on the source: .csv, .fcsv, .mrk.json or .tps. Repeat it for each --template.",
+        ),
+    ] = None
+    warp: Annotated[bool, _what("warp", "The source's mesh itself, laid onto the target.")] = False
+    rig: Annotated[bool, _what("rig", "Its skeleton, weights and animations, to .glb.")] = False
+    morphs: Annotated[bool, _what("morphs", "Its morph targets, to .glb; alone or with --rig.")] = (
+        False
+    )
+    templates: Annotated[
+        list[Path] | None,
+        Option(
+            "--template",
+            help="With --landmarks: a further marked shape, whose estimates are pooled.",
+        ),
+    ] = None
+    stored_map: Annotated[
+        Path | None, Option("--map", help="Reuse a map, or a folder of maps, from `homolog match`.")
+    ] = None
+    keep_uv: Annotated[
+        bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
+    ] = False
+
+    def resolved(self) -> Transfer:
+        from homolog.cli.cargo import LandmarkTransfer, RigTransfer, ShapeTransfer, ValueTransfer
+
+        if self.keep_uv and not self.texture:
+            raise InputError("--keep-uv goes with --texture")
+        if self.templates and not self.landmarks:
+            raise InputError("--template goes with --landmarks")
+        if self.part == "landmarks":
+            marked = _marked_templates(self.source, self.templates or [], self.landmarks or [])
+            shapes, files = zip(*marked, strict=True)
+            paired = {"source": shapes[0], "templates": list(shapes[1:]), "landmarks": list(files)}
+            return LandmarkTransfer(**vars(self) | paired)
+        if self.part in ("rig", "morphs"):
+            return RigTransfer(**vars(self))
+        return (ValueTransfer if self.labels or self.values else ShapeTransfer)(**vars(self))
+
+    @property
+    def part(self) -> str:
+        """What is transferred."""
+        chosen = [name for name in _PARTS if getattr(self, name)]
+        if chosen == ["rig", "morphs"]:
+            return "rig"
+        if len(chosen) != 1:
+            reuse = "; for several, save the map with `homolog match` and reuse it with --map"
+            names = ", ".join(f"--{name}" for name in chosen or _PARTS)
+            raise InputError(f"say what to transfer with one of {names}{reuse if chosen else ''}")
+        return chosen[0]
+
+    def check_settings(self) -> None:
+        if self.stored_map and (self.anchors or self.model or self.method != "auto"):
+            raise InputError("--map reuses a map, so --anchors, --method and --model cannot apply")
+        super().check_settings()
+
+    def check_for_folder(self, many_sources: bool) -> None:
+        super().check_for_folder(many_sources)
+        if self.stored_map and not self.stored_map.is_dir():
+            raise InputError(
+                f"{self.stored_map}: with a folder of shapes, --map is the folder of maps that "
+                "`homolog match` wrote"
+            )
+
+    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
+        stored = self.stored_map and self.stored_map / f"{name}.npz"
+        return replace(super().for_item(folder, name, suffix), stored_map=stored)
+
+    def match(self, source: Prepared, target: Prepared) -> Correspondence:
+        if self.stored_map is None:
+            return super().match(source, target)
+        from homolog.matching.transfer.stored import load_map
+
+        return load_map(self.stored_map, source, target)
 
 
 def _marked_templates(
@@ -35,104 +158,4 @@ def _marked_templates(
     return list(zip(shapes, files, strict=True))
 
 
-@shared.with_common
-def command(
-    source: shared.Source,
-    target: shared.Target,
-    output: Annotated[
-        Path, Option("--output", "-o", help="The file to write. For a folder, a folder.")
-    ],
-    texture: Annotated[bool, _what("texture", "The source's texture, to .glb or .obj.")] = False,
-    colors: Annotated[bool, _what("colors", "Its colours, as vertex colours.")] = False,
-    labels: Annotated[
-        Path | None, _what("labels", "A label for each source vertex; never blended.")
-    ] = None,
-    values: Annotated[
-        Path | None, _what("values", "A row of numbers for each source vertex; interpolated.")
-    ] = None,
-    properties: Annotated[
-        bool, _what("properties", "The per-vertex properties in the source's file.")
-    ] = False,
-    landmarks: Annotated[
-        list[Path] | None,
-        _what(
-            "landmarks",
-            "Points on the source: .csv, .fcsv, .mrk.json or .tps. Repeat it for each --template.",
-        ),
-    ] = None,
-    warp: Annotated[bool, _what("warp", "The source's mesh itself, laid onto the target.")] = False,
-    rig: Annotated[bool, _what("rig", "Its skeleton, weights and animations, to .glb.")] = False,
-    morphs: Annotated[
-        bool, _what("morphs", "Its morph targets, to .glb; alone or with --rig.")
-    ] = False,
-    templates: Annotated[
-        list[Path] | None,
-        Option(
-            "--template",
-            help="With --landmarks: a further marked shape, whose estimates are pooled.",
-        ),
-    ] = None,
-    stored_map: Annotated[
-        Path | None, Option("--map", help="Reuse a map, or a folder of maps, from `homolog match`.")
-    ] = None,
-    keep_uv: Annotated[
-        bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
-    ] = False,
-    anchors: shared.Anchors = None,
-    model_space: shared.ModelSpace = shared.SpaceChoice.LPS,
-    max_distance: shared.MaxDistance = None,
-    *,
-    common: shared.Common,
-) -> None:
-    """Carry a texture, colours, labels, values, landmarks or a rig from SOURCE to TARGET.
-
-    homolog transfer cow.obj calf.ply --texture -o calf.glb
-
-    homolog transfer hero.glb scan.ply --rig -o scan.glb
-
-    homolog transfer template.ply specimens/ --landmarks marks.csv -o out/
-    """
-    from homolog.cli.jobs.transferring import (
-        LandmarkTransfer,
-        Part,
-        RigTransfer,
-        ShapeTransfer,
-        ValueTransfer,
-    )
-
-    kinds: dict[str, object] = {
-        "texture": texture,
-        "colors": colors,
-        "labels": labels,
-        "values": values,
-    }
-    kinds |= {"properties": properties, "landmarks": landmarks, "warp": warp}
-    kinds |= {"rig": rig, "morphs": morphs and not rig}
-    chosen = [name for name, given in kinds.items() if given]
-    if len(chosen) != 1:
-        reuse = "; for several, save the map with `homolog match` and reuse it with --map"
-        names = ", ".join(f"--{name}" for name in chosen or kinds)
-        raise InputError(f"say what to transfer with one of {names}{reuse if chosen else ''}")
-    if keep_uv and not texture:
-        raise InputError("--keep-uv goes with --texture")
-    if templates and not landmarks:
-        raise InputError("--template goes with --landmarks")
-    settings: dict[str, Any] = {
-        "output": output,
-        "stored_map": stored_map,
-        "anchors": anchors or (),
-        "model_space": model_space.value,
-        "max_distance": max_distance,
-        **common.for_job(),
-    }
-    job: LandmarkTransfer | RigTransfer | ShapeTransfer | ValueTransfer
-    if landmarks:
-        (source, file), *others = _marked_templates(source, templates or [], landmarks)
-        job = LandmarkTransfer(file=file, templates=tuple(others), **settings)
-    elif rig or morphs:
-        job = RigTransfer(skeleton=rig, morphs=morphs, **settings)
-    elif table := labels or values:
-        job = ValueTransfer(file=table, labels=labels is not None, **settings)
-    else:
-        job = ShapeTransfer(part=cast(Part, chosen[0]), keep_uv=keep_uv, **settings)
-    run(job, source, target, common)
+command = runnable(Transfer)

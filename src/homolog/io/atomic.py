@@ -3,14 +3,20 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from homolog.shape import InputError
 
 _PARTIAL = ".homolog-partial"
+
+# Finished files that wait to take their places: each one's path, and where it is now.
+Held = dict[Path, Path]
+
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
 
 
 @contextmanager
@@ -19,21 +25,58 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     file = Path(os.path.realpath(path))  # a link keeps pointing to the new content
     partial = file.with_name(f".{secrets.token_hex(6)}{_PARTIAL}")
     try:
-        if Path(path).exists() and not file.is_file():
-            raise InputError(f"{path}: cannot write it: it is a folder or a device, not a file")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+        with _naming(path):
+            if Path(path).exists() and not file.is_file():
+                raise InputError(f"{path}: cannot write it: it is a folder or a device, not a file")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+        if (held := _held.get()) is None:
+            put_in_place({Path(path): partial})
+        else:
+            held[Path(path)] = partial
+    except BaseException:
+        discard([partial])
+        raise
+
+
+@contextmanager
+def holding_writes() -> Iterator[Held]:
+    """What the block writes waits for `put_in_place`, so that a result's files appear together."""
+    held: Held = {}
+    token = _held.set(held)
+    try:
+        yield held
+    except BaseException:
+        discard(held.values())
+        raise
+    finally:
+        _held.reset(token)
+
+
+def put_in_place(held: Held) -> None:
+    for path, partial in held.items():
+        file = Path(os.path.realpath(path))
         with suppress(OSError):
             shutil.copymode(file, partial)
-        partial.replace(file)
+        with _naming(path):
+            partial.replace(file)
+
+
+def discard(files: Iterable[Path]) -> None:
+    for file in files:
+        with suppress(OSError):
+            file.unlink()
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror or error}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
@@ -43,6 +86,4 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 def remove_partial_files(folder: Path) -> None:
     """Clear what killed writers left in `folder`."""
-    for partial in folder.glob(f".*{_PARTIAL}"):
-        with suppress(OSError):
-            partial.unlink()
+    discard(list(folder.glob(f".*{_PARTIAL}")))

@@ -48,6 +48,7 @@ def list_shapes(
         ]
         entries = [path for path in entries if not (path.is_file() and path.resolve() in used)]
         shapes = [path for path in entries if is_readable(path) and not path.is_dir()]
+        shapes = [path for path in shapes if not _is_a_result(path)]
     stems = {folded(stem_of(path)) for path in shapes if path.suffix.lower() not in _ANY_TEXT}
     taken = {path for path in shapes if not (stems and pattern is None and _is_aside(path, stems))}
     if not taken:
@@ -61,6 +62,16 @@ def list_shapes(
     more = f" and {len(others) - 5:,} more" if others[5:] else ""
     notes = [f"{folder}: not taken as shapes: {', '.join(others[:5])}{more}"] if others else []
     return [path for path in entries if path in taken], notes
+
+
+def tasks_folder(output: Path) -> Path:
+    """Where the run that merges scans into `output` keeps its tasks."""
+    return output.with_name(f".{output.name[:200]}.homolog")
+
+
+def _is_a_result(path: Path) -> bool:
+    """Whether a file that would read as points is what an earlier run made of its neighbours."""
+    return path.name.endswith(".pose.txt") or tasks_folder(path).is_dir()
 
 
 def _is_aside(path: Path, stems: set[str]) -> bool:

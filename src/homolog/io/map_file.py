@@ -1,16 +1,13 @@
 """A dense map's .npz file: both directions, both shapes' geometry, and a JSON header."""
 
-import json
-import zipfile
-import zlib
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from homolog.io.atomic import atomic_write
+from homolog.io.stored import StoredFormat
 from homolog.shape import InputError, PathLike, Shape, Verdict
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("map", 1)
 _SHAPE_FIELDS = ("vertices", "faces", "rows", "row_vertices")
 # The header's entries that make the result. The first release stored only the first four.
 _SUMMARY = ("verdict", "reason", "method", "mirrored")
@@ -51,28 +48,22 @@ class VertexMap(NamedTuple):
 
 def write_map(path: PathLike, summary: dict[str, Any], **parts: Shape | VertexMap) -> None:
     """`parts` are source, target, forward and backward."""
-    header = {"format": "homolog map", "format_version": FORMAT_VERSION, **summary}
-    arrays = {"header": np.array(json.dumps(header))}
+    arrays: dict[str, np.ndarray] = {}
     for side, part in parts.items():
         fields = _SHAPE_FIELDS if isinstance(part, Shape) else VertexMap._fields
         values = {name: getattr(part, name) for name in fields}
         arrays |= {f"{side}_{name}": each for name, each in values.items() if each is not None}
-    with atomic_write(path) as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
+    STORED.save(path, summary, arrays)
 
 
 def read_map(path: PathLike) -> dict[str, Any]:
     """The fields of a `Correspondence`, by name."""
-    try:
-        with np.load(path, allow_pickle=False) as stored:
-            header = json.loads(str(stored["header"]))
-            if (version := header["format_version"]) > FORMAT_VERSION:
-                raise InputError(f"{path}: map format {version} needs a newer homolog")
-            source, target = (
-                Shape(**{name: stored.get(f"{side}_{name}") for name in _SHAPE_FIELDS})
-                for side in ("source", "target")
-            )
-            forward, backward = (_stored_map(stored, side) for side in ("forward", "backward"))
+    with STORED.opened(path) as (header, stored):
+        source, target = (
+            Shape(**{name: stored.get(f"{side}_{name}") for name in _SHAPE_FIELDS})
+            for side in ("source", "target")
+        )
+        forward, backward = (_stored_map(stored, side) for side in ("forward", "backward"))
         intact = _fits(forward, source, target) and _fits(backward, target, source)
         if not intact or header["verdict"] not in get_args(Verdict):
             raise InputError(f"{path}: the map is damaged: its parts do not fit each other")
@@ -80,12 +71,7 @@ def read_map(path: PathLike) -> dict[str, Any]:
         fields = {name: header[name] for name in _SUMMARY} | {
             name: header.get(name) for name in _LATER
         }
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: not a map that homolog saved, or a damaged one") from error
+        fields["notes"] = tuple(header.get("notes", ()))
     parts = {"source": source, "target": target, "forward": forward, "backward": backward}
     return fields | parts | {"loose_pieces": (here, there)}
 

@@ -10,6 +10,7 @@ import numpy as np
 from homolog.io.atomic import atomic_write, write_text
 from homolog.io.npy import read_array
 from homolog.io.parsing import FormatError, blaming, check_file, read_json
+from homolog.io.stored import StoredFormat
 from homolog.io.table import (
     Row,
     Table,
@@ -20,7 +21,7 @@ from homolog.io.table import (
     write_table,
 )
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("transform", 1)
 _MAX_BYTES = 2**20
 
 
@@ -48,12 +49,10 @@ def read_matrix(path: Path) -> np.ndarray:
 
 def _from_json(path: Path) -> np.ndarray:
     tree = read_json(path)
+    if isinstance(tree, dict):
+        STORED.check(tree, path)
     try:
-        if isinstance(tree, dict) and tree.get("format_version", 1) > FORMAT_VERSION:
-            raise FormatError(f"its format {tree['format_version']} needs a newer homolog")
         return np.array(tree["transform"] if isinstance(tree, dict) else tree, float, ndmin=2)
-    except FormatError:
-        raise
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise FormatError("it has no 4 x 4 matrix under the key 'transform'") from error
 
@@ -82,7 +81,6 @@ def write_matrix(path: Path, matrix: np.ndarray) -> None:
         with atomic_write(path) as stream:
             np.save(stream, matrix)
     elif path.suffix.lower() == ".json":
-        tree = {"format_version": FORMAT_VERSION, "transform": matrix.tolist()}
-        write_text(path, json.dumps(tree) + "\n")
+        write_text(path, json.dumps(STORED.header(transform=matrix.tolist())) + "\n")
     else:
         write_table(path, matrix.tolist(), separator_for(path))

@@ -33,6 +33,14 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def without_folders(message: str, files: Iterable[Path]) -> str:
+    """One line that names none of the files' folders, for a result that is sent on."""
+    folders = {folder for file in files for folder in (file.parent, file.parent.resolve())}
+    for folder in sorted(map(str, filter(lambda each: each.name, folders)), key=len, reverse=True):
+        message = message.replace(folder + os.sep, "")
+    return " ".join(message.splitlines())
+
+
 def _identities(path: Path) -> list[Hashable]:
     spelling = folded(os.path.realpath(path))
     try:

@@ -14,15 +14,15 @@ from homolog.geometry.surface import Surface, blend
 from homolog.inputs.prepared import Prepared
 from homolog.io.map_file import VertexMap, read_map, write_map
 from homolog.io.values import write_indices
-from homolog.shape import Floats, Indices, InputError, PathLike, Shape, Verdict
-from homolog.stages import Stage, stages_json
+from homolog.shape import Floats, Indices, InputError, PathLike, Shape
+from homolog.stages import Result
 
 _SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
 _OTHER = {"source": "target", "target": "source"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Correspondence:
+class Correspondence(Result):
     """A map from every source vertex to a point on the target, and back.
 
     A vertex that is not finite has index -1, a NaN point and confidence 0.
@@ -30,8 +30,6 @@ class Correspondence:
 
     source: Shape
     target: Shape
-    verdict: Verdict
-    reason: str
     forward: VertexMap
     backward: VertexMap
     method: str  # where the map came from: learned, rigid, spectral, landmarks or paper
@@ -41,7 +39,6 @@ class Correspondence:
     target_overlap: float | None = None
     loose_pieces: tuple[int, int] = (0, 0)  # of each shape: left out, they follow what is nearest
     proposer: str | None = None  # the one whose map won
-    stages: tuple[Stage, ...] = ()
 
     @cached_property
     def indices(self) -> Indices:
@@ -144,17 +141,13 @@ class Correspondence:
         copied[self.backward.nearest < 0] = blank
         return copied
 
-    def to_dict(self) -> dict[str, Any]:
-        """A summary that JSON can hold."""
+    def _details(self) -> dict[str, Any]:
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
             "mean_confidence": float(self.confidence.mean()),
             **{name: getattr(self, name) for name in _SUMMARY_FIELDS},
             "loose_pieces": list(self.loose_pieces),
             "source_vertices": len(self.source.vertices),
             "target_vertices": len(self.target.vertices),
-            "stages": stages_json(self.stages),
         }
 
     def save(self, path: PathLike) -> None:

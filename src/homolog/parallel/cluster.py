@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import homolog
-from homolog.parallel.task import Task
+from homolog.parallel.task import Failure, Task
 from homolog.shape import InputError
 
 _CONNECT_SECONDS = 10
+_LOOK_SECONDS = 2  # between looks at whether a silent cluster has any workers
 _QUEUED = 4  # tasks for each of the cluster's threads, to hide the trips to the scheduler
 
 
@@ -24,7 +27,7 @@ class Cluster:
     """Dask gives a lost worker's tasks to the others."""
 
     def __init__(self, address: str, tell: Callable[[str], None]) -> None:
-        from distributed import Client, as_completed
+        from distributed import Client
 
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -32,8 +35,6 @@ class Cluster:
             raise InputError(f"{address}: cannot reach a Dask scheduler there: {error}") from error
         self._address, self._tell = address, tell
         self._running: dict[Any, Task[Any]] = {}
-        self._finished = as_completed(loop=self._client.loop)
-        self._checked: set[frozenset[Path]] = set()
 
     @property
     def capacity(self) -> int:
@@ -44,60 +45,56 @@ class Cluster:
             raise self._lost() from error
 
     def start(self, task: Task[Any]) -> None:
-        if (folders := frozenset(path.parent for path in task.files)) not in self._checked:
-            self._check_workers(task.files)
-            self._checked.add(folders)
+        files = tuple(path for path in task.files if path.exists())
         with warnings.catch_warnings():
             # Arrays go with their task, since scattered ones would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            future = self._client.submit(task.work, pure=False)
-        self._running[future] = task
-        self._finished.add(future)
+            work = partial(_on_worker, task.attempt, homolog.__version__, files)
+            self._running[self._client.submit(work, pure=False)] = task
 
     def next_finished(self) -> tuple[Task[Any], Any]:
         from distributed import KilledWorker
 
-        future = next(self._finished)
-        task = self._running.pop(future)
         try:
+            future = self._wait()
+            task = self._running.pop(future)
             return task, future.result()
         except KilledWorker:
-            return task, task.lost("it ended several workers, perhaps for lack of memory")
+            return task, Failure("it ended several workers, perhaps for lack of memory")
+        except ImportError as error:
+            raise InputError(f"{self._address}: a worker cannot run homolog: {error}") from error
         except (CancelledError, OSError) as error:
             raise self._lost() from error
-        finally:
-            future.release()
 
     def close(self) -> None:
         self._client.close()
 
+    def _wait(self) -> Any:
+        from distributed import wait
+
+        told = False
+        while True:
+            with suppress(TimeoutError):
+                return wait(list(self._running), _LOOK_SECONDS, "FIRST_COMPLETED").done.pop()
+            if not told and not self._client.nthreads():
+                self._tell(f"{self._address}: the cluster has no workers; waiting for one")
+                told = True
+
     def _lost(self) -> InputError:
         return InputError(f"{self._address}: the cluster was lost; run the same command to resume")
 
-    def _check_workers(self, paths: tuple[Path, ...]) -> None:
-        if not self._client.nthreads():
-            self._tell(f"{self._address}: waiting for a worker")
-            self._client.wait_for_workers(1)
-        try:
-            answers = self._client.run(_version_and_unseen, paths, on_error="return")
-        except ImportError as error:
-            raise InputError(f"the cluster cannot import homolog: {error}") from error
-        for worker, answer in answers.items():
-            if isinstance(answer, OSError):  # it is gone, and will get no work
-                continue
-            if isinstance(answer, BaseException):
-                raise InputError(f"the worker {worker} cannot run homolog: {answer!r}")
-            version, unseen = answer
-            if version != homolog.__version__:
-                raise InputError(
-                    f"the worker {worker} has homolog {version}, not {homolog.__version__}"
-                )
-            if unseen:
-                raise InputError(
-                    f"{unseen[0]}: the worker {worker} does not see it; inputs and outputs must "
-                    "be on a shared file system, at the same paths"
-                )
 
+def _on_worker(work: Callable[[], Any], version: str, files: tuple[Path, ...]) -> Any:
+    """Workers may join at any time, so each task checks the one that it has got."""
+    from distributed import get_worker
 
-def _version_and_unseen(paths: tuple[Path, ...]) -> tuple[str, list[Path]]:
-    return homolog.__version__, [path for path in paths if not path.exists()]
+    worker = f"the worker {get_worker().address}"
+    if homolog.__version__ != version:
+        raise InputError(f"{worker} has homolog {homolog.__version__}, not {version}")
+    for path in files:
+        if not path.exists():
+            raise InputError(
+                f"{worker} does not see {path}; inputs and outputs must be on a shared file "
+                "system, at the same paths"
+            )
+    return work()

@@ -26,7 +26,7 @@ class CallingThread:
         self._task = task
 
     def next_finished(self) -> tuple[Task[Any], Any]:
-        return self._task, self._task.work()
+        return self._task, self._task.attempt()
 
     def close(self) -> None:
         pass
@@ -39,7 +39,7 @@ class Threads:
         self._running: dict[Future[Any], Task[Any]] = {}
 
     def start(self, task: Task[Any]) -> None:
-        self._running[self._pool.submit(task.work)] = task
+        self._running[self._pool.submit(task.attempt)] = task
 
     def next_finished(self) -> tuple[Task[Any], Any]:
         future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from homolog.parallel.task import Task
+from homolog.parallel.task import Failure, Task
 
 
 class Processes:
@@ -31,7 +31,7 @@ class Processes:
             self._pools += self._idle
         pool = self._idle.pop()
         try:
-            self._running[pool.submit(task.work)] = task, pool
+            self._running[pool.submit(task.attempt)] = task, pool
         except BrokenProcessPool:  # it died between two tasks
             self.start(task)
 
@@ -43,7 +43,7 @@ class Processes:
                 self._idle.append(pool)
                 return task, future.result()
             if task in self._crashed:
-                return task, task.lost("its process died twice, perhaps for lack of memory")
+                return task, Failure("its process died twice, perhaps for lack of memory")
             self._crashed.add(task)
             self.start(task)
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from homolog.inputs.checks import checked_count
 from homolog.parallel.cluster import Cluster, require_dask
 from homolog.parallel.executors import CallingThread, Executor, Threads
-from homolog.parallel.store import Store, open_store
-from homolog.parallel.task import Task
+from homolog.parallel.journal import Journal, open_journal
+from homolog.parallel.task import Failure, Task
 from homolog.parallel.threads import core_count, single_blas
 from homolog.shape import InputError, PathLike
+from homolog.stages import logger
 
 T = TypeVar("T")
 
@@ -24,7 +26,8 @@ class Progress(Protocol):
 
 
 class _Silent:
-    def tell(self, message: str) -> None: ...
+    def tell(self, message: str) -> None:
+        logger.warning(message)
 
     def begin(self, title: str, done: int, total: int) -> None: ...
 
@@ -64,7 +67,7 @@ class Runner:
         self.progress = progress or _Silent()
         self.reused = 0  # how many results came from the journal
         self._depth, self._resources = 0, ExitStack()
-        self._store: Store | None = None
+        self._journal: Journal | None = None
         self._executor: Executor | None = None
 
     @property
@@ -82,7 +85,7 @@ class Runner:
     def __enter__(self) -> Self:
         if not self._depth:
             if self.journal is not None:
-                self._store = self._resources.enter_context(open_store(self.journal))
+                self._journal = self._resources.enter_context(open_journal(Path(self.journal)))
             self._resources.enter_context(single_blas)
         self._depth += 1
         return self
@@ -90,9 +93,11 @@ class Runner:
     def __exit__(self, *error: Any) -> None:
         self._depth -= 1
         if not self._depth:
-            self._stop()
-            self._store = None
-            self._resources.__exit__(*error)
+            journal, self._journal = self._journal, None
+            with self._resources:
+                self._stop()
+                if journal is not None and error[0] is None:
+                    journal.drop_unused_arrays()
 
     def map(self, title: str, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """The results in the tasks' order. Only those that finish early are held."""
@@ -133,16 +138,20 @@ class Runner:
                 self._stop()
 
     def _kept(self, task: Task[Any]) -> Any:
-        if not task.key or self._store is None or self.redo:
+        if not task.key or self._journal is None or self.redo:
             return None
-        arrays = self._store.get(task.key)
+        arrays = self._journal.arrays(task.key)
         self.reused += arrays is not None
         return arrays
 
     def _collect(self, running: dict[Task[T], int]) -> tuple[int, T]:
         task, result = self._started().next_finished()
-        if task.key and self._store is not None:
-            self._store.put(task.key, result)
+        if isinstance(result, Failure):
+            if task.if_failed is None:
+                raise InputError(f"{task.name}: {result.cause}")
+            result = task.if_failed(result.cause)
+        elif task.key and self._journal is not None:
+            self._journal.add_arrays(task.key, result)
         return running.pop(task), result
 
     def _started(self) -> Executor:

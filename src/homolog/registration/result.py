@@ -10,12 +10,12 @@ from homolog.geometry.rigid import moved, scale_of
 from homolog.inputs.prepared import prepare
 from homolog.io import move_shape
 from homolog.io.objects import as_shape
-from homolog.shape import Floats, InputError, Shape, ShapeLike, Verdict
-from homolog.stages import Stage, stages_json
+from homolog.shape import Floats, InputError, Shape, ShapeLike
+from homolog.stages import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Registration:
+class Registration(Result):
     """A pose and the evidence for it. Lengths are in the target's unit.
 
     A small motion is six numbers in the target's frame: a rotation vector about its origin, then
@@ -23,8 +23,6 @@ class Registration:
     """
 
     transform: Floats  # (4, 4) source coordinates into the target's frame
-    verdict: Verdict
-    reason: str
     overlap: float  # the share of the source's surface within one `voxel` of the target
     rmse: float  # of that part, along the target's normals; NaN if there is no such part
     information: Floats  # (6, 6) the normal matrix of those distances, for a small motion
@@ -35,7 +33,6 @@ class Registration:
     target_overlap: float = float("nan")  # the share of the target's surface near the source
     rival_scores: tuple[float, ...] = ()  # each rival's chance of being right, as `confidence`
     proposer: str = ""  # that found the pose
-    stages: tuple[Stage, ...] = ()  # that ran, with their seconds
     symmetric: bool = False  # the rivals and free directions are all symmetries of a mesh
     misfit: float = 0.0  # against a mesh: how far a patch lies off it, if far above the noise
 
@@ -61,26 +58,22 @@ class Registration:
         with np.errstate(invalid="ignore"):  # a row that is not finite stays so
             return moved(points, self.transform)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+    def _details(self) -> dict[str, Any]:
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
-            "transform": self.transform.tolist(),
+            "transform": self.transform,
             "scale": self.scale,
             "overlap": self.overlap,
             "target_overlap": self.target_overlap,
-            "rmse": self.rmse if np.isfinite(self.rmse) else None,
+            "rmse": self.rmse,
             "confidence": self.confidence,
             "voxel": self.voxel,
-            "information": self.information.tolist(),
-            "rivals": [rival.tolist() for rival in self.rivals],
-            "rival_scores": list(self.rival_scores),
-            "free_directions": self.free_directions.tolist(),
+            "information": self.information,
+            "rivals": self.rivals,
+            "rival_scores": self.rival_scores,
+            "free_directions": self.free_directions,
             "symmetric": self.symmetric,
             "misfit": self.misfit,
             "proposer": self.proposer,
-            "stages": stages_json(self.stages),
         }
 
     def __repr__(self) -> str:

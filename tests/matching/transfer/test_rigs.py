@@ -31,7 +31,7 @@ def bent(points):
 def known_map(source):
     target = homolog.Shape(bent(STRAIGHT), FACES)
     ways = _landing(bent(source.vertices), target), _landing(STRAIGHT, source)
-    return Correspondence(source, target, "good", "it is known", *ways, "landmarks")
+    return Correspondence(source, target, *ways, "landmarks", verdict="good", reason="it is known")
 
 
 def edge_lengths(points):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import homolog
 from homolog.geometry.rigid import as_matrix, local_pose, random_rotation, rotation_about
+from homolog.inputs.sources import sources_of
 from homolog.io.joining import concatenated
 from homolog.parallel import Runner
 from homolog.registration.align import selection
@@ -16,7 +17,6 @@ from homolog.registration.align.merging import cloud_parts
 from homolog.registration.align.posegraph import optimise
 from homolog.registration.align.revision import reconcile
 from homolog.registration.align.scene import Layout, Scene
-from homolog.registration.align.sources import sources_of
 from homolog.registration.align.votes import Votes
 from homolog.registration.align.voting import Voting
 
@@ -34,7 +34,7 @@ def votes_of(rows):
 @pytest.fixture(scope="module")
 def body(views):
     with Runner(threads=1) as runner:
-        scans = describe_scans(sources_of(views[0][:4]), Describer("classical"), runner)
+        scans = describe_scans(sources_of(views[0][:4], "scan"), Describer("classical"), runner)
 
     def vote(a, b, odds, error=None):
         truth = np.linalg.solve(views[1][b], views[1][a])

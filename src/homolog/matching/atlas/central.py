@@ -9,7 +9,7 @@ from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.welding import central_members
 from homolog.inputs.prepared import Prepared
 from homolog.matching.atlas.settings import SETTINGS
-from homolog.matching.atlas.sources import Source
+from homolog.matching.atlas.tasks import SpecimenSource
 from homolog.matching.wrap.pyramid import template_of
 from homolog.parallel import Arrays, Runner
 from homolog.shape import InputError, Shape
@@ -17,7 +17,7 @@ from homolog.shape import InputError, Shape
 _QUANTILES = np.linspace(0.05, 0.95, 7)
 
 
-def by_centrality(sources: Sequence[Source], runner: Runner) -> list[int]:
+def by_centrality(sources: Sequence[SpecimenSource], runner: Runner) -> list[int]:
     """The readable specimens, from the most usual proportions to the least; meshes come first."""
     surveys = list(runner.map("reading", [each.task(_survey, key="") for each in sources]))
     rows = [row for row, each in enumerate(surveys) if "error" not in each]

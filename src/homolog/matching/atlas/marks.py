@@ -12,8 +12,8 @@ from homolog.geometry.surface import Surface, blend
 from homolog.inputs.prepared import Prepared
 from homolog.matching.atlas.procrustes import centroid_size
 from homolog.matching.atlas.settings import SETTINGS
-from homolog.matching.atlas.sources import Source
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.tasks import SpecimenSource
 from homolog.matching.transfer.points import onto
 from homolog.matching.transfer.pooling import ordered_like, robust_means
 from homolog.parallel import Arrays
@@ -24,7 +24,7 @@ Marked = dict[int, Landmarks]  # by specimen; all with the same names, in the sa
 
 def checked_marks(
     given: Mapping[int, ArrayLike | Landmarks] | None,
-    sources: Sequence[Source],
+    sources: Sequence[SpecimenSource],
     model_space: Space,
     max_distance: float | None,
 ) -> Marked:

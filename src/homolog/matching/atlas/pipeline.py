@@ -14,8 +14,8 @@ from homolog.matching.atlas.placing import placed
 from homolog.matching.atlas.result import Atlas
 from homolog.matching.atlas.rounds import Solver, compared, wrapped_onto_all
 from homolog.matching.atlas.settings import SETTINGS
-from homolog.matching.atlas.sources import Source, sources_of
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.tasks import SpecimenSource, specimen_sources
 from homolog.parallel import Runner
 from homolog.shape import InputError, Landmarks, Method, PathLike, Shape, ShapeLike, Space
 
@@ -23,7 +23,7 @@ _MOST_CENTRAL = 3  # specimens that are tried as the first template
 
 
 def atlas(
-    shapes: Iterable[ShapeLike],
+    shapes: PathLike | Iterable[ShapeLike],
     landmarks: Mapping[int, ArrayLike | Landmarks] | None = None,
     *,
     keep_size: bool = False,
@@ -41,7 +41,7 @@ def atlas(
 ) -> Atlas:
     """The mean of some specimens, its modes of variation, and landmarks on each.
 
-    shapes: meshes or clouds in any pose, left or right. Paths are read a few at a time.
+    shapes: meshes or clouds in any pose, left or right, or their folder. Files are read in turn.
     landmarks: for some specimens, by index, (l, 3) positions or `Landmarks`; NaN where unplaced.
     keep_size: leave size in the analysis, in place of scaling every specimen to the mean size.
     vertices: about how many the mean has, if the specimens have many more.
@@ -58,7 +58,7 @@ def atlas(
     count = checks.checked_count(pseudo_landmarks, "pseudo_landmarks", 3)
     with runner or Runner(threads=threads) as runner:
         solver = Solver.checked(method, model, seed, runner)
-        sources = sources_of(shapes, runner.journal is not None, allow_outside)
+        sources = specimen_sources(shapes, runner, {"allow_outside": allow_outside})
         marked = checked_marks(landmarks, sources, model_space, max_distance)
         template, specimens = _first_round(sources, vertices, solver, runner)
         earlier = specimens
@@ -79,7 +79,7 @@ def atlas(
 
 
 def _first_round(
-    sources: Sequence[Source], vertices: int, solver: Solver, runner: Runner
+    sources: Sequence[SpecimenSource], vertices: int, solver: Solver, runner: Runner
 ) -> tuple[Shape, list[Specimen]]:
     """Another specimen is tried if most do not fit the first. The commoner side gives the hand."""
     order, tried = by_centrality(sources, runner), []

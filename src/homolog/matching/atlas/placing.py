@@ -10,14 +10,14 @@ from homolog.matching.atlas.model import ShapeModel
 from homolog.matching.atlas.procrustes import centroid_size
 from homolog.matching.atlas.rounds import Solver, specimen_of, template_key, wrap_task
 from homolog.matching.atlas.settings import SETTINGS
-from homolog.matching.atlas.sources import Source
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.tasks import SpecimenSource
 from homolog.parallel import Runner, fingerprint
 
 
 def placed(
     model: ShapeModel,
-    sources: Sequence[Source],
+    sources: Sequence[SpecimenSource],
     specimens: Sequence[Specimen],
     solver: Solver,
     runner: Runner,
@@ -51,7 +51,7 @@ def _scores(model: ShapeModel, specimen: Specimen) -> np.ndarray:
 
 def _complete(
     model: ShapeModel,
-    sources: Sequence[Source],
+    sources: Sequence[SpecimenSource],
     specimens: list[Specimen],
     solver: Solver,
     runner: Runner,

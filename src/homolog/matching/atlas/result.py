@@ -1,21 +1,18 @@
 """The result of `atlas`, and its file."""
 
-import json
-import zipfile
-import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 
-from homolog.io.atomic import atomic_write
+from homolog.io.stored import StoredFormat
 from homolog.matching.atlas.model import ShapeModel
 from homolog.matching.atlas.placing import placed
 from homolog.matching.atlas.rounds import Solver, compared, wrapped_onto_all
-from homolog.matching.atlas.sources import sources_of
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.tasks import specimen_sources
 from homolog.parallel import Runner
 from homolog.shape import (
     Floats,
@@ -28,18 +25,25 @@ from homolog.shape import (
     ShapeLike,
     Verdict,
 )
+from homolog.stages import Result
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("atlas", 1)
 _ARRAYS = "vertices", "supported", "scores", "landmarks", "spread"  # of each specimen
 _FACTS = "name", "verdict", "reason", "mirrored", "strain", "space", "in_model"
 _MARK_FACTS = "names", "space", "descriptions", "unit", "markup"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Atlas(ShapeModel):
+class Atlas(ShapeModel, Result):
     """A shape model, and k specimens in it. Arrays have a row for each, in the order given."""
 
     specimens: tuple[Specimen, ...]
+    verdict: Verdict = field(init=False)  # these two follow from the specimens
+    reason: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "verdict", self._verdict())
+        object.__setattr__(self, "reason", self._reason())
 
     @property
     def names(self) -> list[str]:
@@ -87,14 +91,12 @@ class Atlas(ShapeModel):
         doubt = strain + [1 - each.supported.mean() for each in self.specimens]
         return np.lexsort((doubt, verdicts))[::-1].tolist()
 
-    @property
-    def verdict(self) -> Verdict:
+    def _verdict(self) -> Verdict:
         good, failed = (self.verdicts.count(each) for each in ("good", "failed"))
         count = len(self.specimens)
         return "good" if good == count else "failed" if 2 * failed >= count else "ambiguous"
 
-    @property
-    def reason(self) -> str:
+    def _reason(self) -> str:
         count, doubted = len(self.specimens), len(self.specimens) - self.verdicts.count("good")
         text = f"the mean fits {count - doubted:,} of {count:,} specimens well"
         if doubted:
@@ -119,7 +121,7 @@ class Atlas(ShapeModel):
 
     def place_all(
         self,
-        shapes: Iterable[ShapeLike],
+        shapes: PathLike | Iterable[ShapeLike],
         *,
         allow_outside: bool = False,
         method: Method = "auto",
@@ -131,7 +133,7 @@ class Atlas(ShapeModel):
         """The same model with these specimens in place of its own. Options are as for `atlas`."""
         with runner or Runner(threads=threads) as runner:
             solver = Solver.checked(method, model, seed, runner)
-            sources = sources_of(shapes, runner.journal is not None, allow_outside)
+            sources = specimen_sources(shapes, runner, {"allow_outside": allow_outside})
             if not sources:
                 raise InputError("shapes: there is no specimen to place")
             found = wrapped_onto_all(
@@ -140,15 +142,8 @@ class Atlas(ShapeModel):
             found = placed(self, sources, compared(found, self.specimens), solver, runner)
         return replace(self, specimens=tuple(found))
 
-    def to_dict(self) -> dict[str, Any]:
-        """A summary that JSON can hold."""
-
-        def number(value: float) -> float | None:
-            return float(value) if np.isfinite(value) else None
-
+    def _details(self) -> dict[str, Any]:
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
             "vertices": len(self.mean.vertices),
             "landmarks": len(self.mean_landmarks),
             "keep_size": self.size is None,
@@ -156,7 +151,7 @@ class Atlas(ShapeModel):
             "specimens": [
                 {name: getattr(each, name) for name in ("name", "verdict", "reason", "mirrored")}
                 | {"in_model": each.in_model, "supported": float(each.supported.mean())}
-                | {"strain": number(each.strain), "size": number(each.size)}
+                | {"strain": each.strain, "size": each.size}
                 for each in self.specimens
             ],
         }
@@ -165,8 +160,6 @@ class Atlas(ShapeModel):
         """Write an .npz file for `load_atlas`."""
         marks, faces = self.mean_landmarks, self.mean.faces
         header = {
-            "format": "homolog atlas",
-            "format_version": FORMAT_VERSION,
             "size": self.size,
             "space": self.mean.space,
             "landmarks": {name: getattr(marks, name) for name in _MARK_FACTS},
@@ -175,7 +168,6 @@ class Atlas(ShapeModel):
             ],
         }
         arrays = {name: self._stacked(name) for name in _ARRAYS} | {
-            "header": np.array(json.dumps(header)),
             "mean": self.mean.vertices,
             "faces": np.empty((0, 3), np.int32) if faces is None else faces,
             "components": self.components,
@@ -183,8 +175,7 @@ class Atlas(ShapeModel):
             "mean_landmarks": marks.points,
             "mean_spread": self.mean_spread,
         }
-        with atomic_write(path) as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
+        STORED.save(path, header, arrays)
 
     def _place_one(self, shape: ShapeLike, threads: int | None) -> "Atlas":
         found = self.place_all([shape], threads=threads)
@@ -205,25 +196,11 @@ class Atlas(ShapeModel):
 
 def load_atlas(path: PathLike) -> Atlas:
     """What `Atlas.save` or `homolog atlas` wrote."""
-    try:
-        with np.load(path, allow_pickle=False) as stored:
-            header = json.loads(str(stored["header"]))
-            if header["format"] != "homolog atlas":
-                raise KeyError("format")
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: atlas format {header['format_version']} needs a newer homolog"
-                )
-            found = _from_arrays(header, dict(stored))
+    with STORED.opened(path) as (header, arrays):
+        found = _from_arrays(header, dict(arrays))
         if not _is_intact(found):
             raise InputError(f"{path}: the atlas is damaged: its parts do not fit each other")
-        return found
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
-    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: not an atlas that homolog saved, or a damaged one") from error
+    return found
 
 
 def _from_arrays(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Atlas:

@@ -12,8 +12,8 @@ from homolog.inputs.checks import checked_method, checked_seed
 from homolog.inputs.prepared import Prepared, prepare
 from homolog.matching import load_matcher, match
 from homolog.matching.atlas.settings import SETTINGS
-from homolog.matching.atlas.sources import Source
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.tasks import SpecimenSource
 from homolog.matching.wrap import wrap
 from homolog.matching.wrap.guides import Wishes
 from homolog.matching.wrap.pipeline import wrap_from
@@ -49,7 +49,7 @@ class Solver:
 def wrapped_onto_all(
     title: str,
     template: Shape,
-    sources: Sequence[Source],
+    sources: Sequence[SpecimenSource],
     earlier: Sequence[Specimen | None],
     solver: Solver,
     runner: Runner,
@@ -69,7 +69,7 @@ def template_key(template: Shape, solver: Solver) -> str:
 
 
 def wrap_task(
-    source: Source, earlier: Specimen | None, template: Shape, key: str, solver: Solver
+    source: SpecimenSource, earlier: Specimen | None, template: Shape, key: str, solver: Solver
 ) -> Task[Arrays]:
     start = () if earlier is None else (earlier.vertices, earlier.mirrored)
     return source.task(_wrapped, earlier, template, key, solver, key=fingerprint(key, *start))

@@ -87,13 +87,13 @@ def wrap_from(
         shapes[1].shape,
         placed.vertices,
         placed.supported,
-        verdict,
-        reason,
         placed.covered,
         evidence.strain,
         fit.start.mirrored,
         fit.start.name,
-        tuple(log.stages),
+        verdict=verdict,
+        reason=reason,
+        stages=tuple(log.stages),
     )
 
 

@@ -9,25 +9,22 @@ import numpy as np
 from homolog.io import deform_shape
 from homolog.matching import Correspondence
 from homolog.matching.wrap.mapping import closest_both_ways, finite_surface
-from homolog.shape import Floats, Mask, Shape, Verdict
-from homolog.stages import Stage, stages_json
+from homolog.shape import Floats, Mask, Shape
+from homolog.stages import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Wrapping:
+class Wrapping(Result):
     """A template laid onto a target. A vertex that was not finite stays so."""
 
     template: Shape
     target: Shape
     vertices: Floats  # (n, 3) the template's, in their order, in the target's frame
     supported: Mask  # (n,) whether the target has a surface at the vertex, and put it there
-    verdict: Verdict
-    reason: str
     covered: float  # the share of the target's area that the template lies on
     strain: float  # how far the template is from its own form: 0.1 is an edge off by a tenth
     mirrored: bool  # whether it is the template's mirror image, whose faces then point inward
     method: str  # where the fit started from
-    stages: tuple[Stage, ...] = ()
 
     @cached_property
     def shape(self) -> Shape:
@@ -47,12 +44,18 @@ class Wrapping:
         """The map that the wrap makes, which is finer than the one that it started from."""
         wrapped = Shape(self.vertices, self.template.faces)
         forward, backward = closest_both_ways(wrapped, self.target, self.supported, self.verdict)
-        found = self.verdict, self.reason, forward, backward, "wrap", self.mirrored
-        shares: dict[str, Any] = {
-            "overlap": float(self.supported.mean()),
-            "target_overlap": self.covered,
-        }
-        return Correspondence(self.template, self.target, *found, **shares)
+        return Correspondence(
+            self.template,
+            self.target,
+            forward,
+            backward,
+            "wrap",
+            self.mirrored,
+            overlap=float(self.supported.mean()),
+            target_overlap=self.covered,
+            verdict=self.verdict,
+            reason=self.reason,
+        )
 
     def for_caller(self, template: Shape, target: Shape) -> "Wrapping":
         """For the same shapes with their rows that are not finite."""
@@ -66,12 +69,9 @@ class Wrapping:
             self, template=template, target=target, vertices=vertices, supported=supported
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """A summary that JSON can hold."""
+    def _details(self) -> dict[str, Any]:
         gaps = self.gap[self.supported]
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
             "supported": float(self.supported.mean()),
             "covered": self.covered,
             "mean_gap": float(gaps.mean()) if len(gaps) else None,
@@ -80,7 +80,6 @@ class Wrapping:
             "method": self.method,
             "template_vertices": len(self.vertices),
             "target_vertices": len(self.target.vertices),
-            "stages": stages_json(self.stages),
         }
 
     def __repr__(self) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 
 from homolog.geometry.neighbours import build_tree
 from homolog.geometry.rigid import spokes_of
-from homolog.parallel import Runner, Task
+from homolog.inputs.sources import Source
+from homolog.parallel import Runner, Task, fingerprint
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.sources import Source
 from homolog.registration.description import Described, describe
 from homolog.registration.hulls import hull_planes
 from homolog.registration.problem import network_for
@@ -43,6 +43,7 @@ class Scan:
     misfit: str  # why its size keeps it from being aligned with the others, if it does
     stored_pose: np.ndarray | None  # in the file's unit
     notes: tuple[str, ...]
+    key: str  # it changes whenever the scan does
 
     @property
     def cloud(self) -> Cloud:
@@ -60,7 +61,7 @@ def describe_scans(sources: list[Source], describer: Describer, runner: Runner) 
 
 def _voxels(source: Source, seed: int) -> tuple[float, float]:
     with _full_scans:
-        shape = normalise(source.load()[0].shape, source.name, seed)
+        shape = normalise(source.load().shape, source.name, seed)
     return shape.suited_voxel, shape.finest_voxel
 
 
@@ -75,8 +76,9 @@ def _common_voxel(voxels: np.ndarray) -> float:
 
 def _describe(source: Source, voxel: float, describer: Describer) -> Scan:
     with _full_scans:
-        prepared, stored_pose = source.load()
+        prepared, stored_pose = source.load_posed()
         shape, notes = normalise(prepared.shape, source.name, describer.seed), prepared.shape.notes
+        key = fingerprint(prepared.shape.vertices, prepared.shape.faces)
         del prepared
     own = max(shape.suited_voxel, shape.finest_voxel)
     misfit = ""
@@ -96,4 +98,5 @@ def _describe(source: Source, voxel: float, describer: Describer) -> Scan:
         misfit,
         stored_pose,
         notes,
+        key,
     )

@@ -1,8 +1,10 @@
 """`align`: describe, choose and register pairs, join, refine, judge, lift."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from homolog.inputs import checks
+from homolog.inputs.sources import Source, sources_of
 from homolog.parallel import Runner
 from homolog.parallel.threads import workers
 from homolog.registration.align.description import Describer, describe_scans
@@ -12,15 +14,24 @@ from homolog.registration.align.refinement import overlapping_pairs, refine_join
 from homolog.registration.align.result import Alignment
 from homolog.registration.align.scene import Layout
 from homolog.registration.align.search import close_loops, follow_starts, search_groups
-from homolog.registration.align.sources import content_keys, sources_of
 from homolog.registration.align.starts import Starts, checked_reference, checked_starts, scene_of
 from homolog.registration.align.verdict import judge, measured_pairs
 from homolog.shape import Direction, InputError, Method, PathLike, ShapeLike
 from homolog.stages import StageLog
 
+MOST_SCANS = 2000  # their descriptions take about 4 MB each
+
+
+def scan_sources(scans: PathLike | Iterable[ShapeLike | Source], **reading: Any) -> list[Source]:
+    sources = sources_of(scans, "scan", reading, split=True, most=MOST_SCANS)
+    if len(sources) < 2:
+        given = f"{sources[0].name}: it is one scan" if sources else "scans: there are none"
+        raise InputError(f"{given}, and aligning needs at least two")
+    return sources
+
 
 def align(
-    scans: Iterable[ShapeLike] | PathLike,
+    scans: Iterable[ShapeLike | Source] | PathLike,
     *,
     init: Starts | None = None,
     reference: int | PathLike | None = None,
@@ -51,12 +62,12 @@ def align(
         )
     describer = Describer(method, model, checks.checked_seed(seed))
     vertical = None if up is None else checks.checked_direction(up, "up")
-    sources, log = sources_of(scans), StageLog("align")
+    sources, log = scan_sources(scans), StageLog("align")
     starts, fixed = checked_starts(init, sources), checked_reference(reference, sources)
     with runner or Runner(threads=threads) as runner, workers(runner.threads) as team:
         with log.stage("describe"):
             scene = scene_of(describe_scans(sources, describer, runner), starts, vertical)
-        keys = None if runner.journal is None else content_keys(sources)
+        keys = None if runner.journal is None else [scan.key for scan in scene.scans]
         pairs, layout = Pairs(scene, describer, runner, keys), Layout.apart(len(scene))
         with log.stage("pairs"):
             follow_starts(pairs, layout)

@@ -9,17 +9,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from homolog.inputs.checks import checked_length
+from homolog.inputs.sources import Source
 from homolog.io import move_shape
 from homolog.io.joining import concatenated, declarations
 from homolog.io.merged import write_merged
 from homolog.io.outputs import check_outputs
 from homolog.parallel import Runner
 from homolog.registration.align.merging import cloud_parts
-from homolog.registration.align.sources import Source
 from homolog.registration.align.stored import write_poses
 from homolog.registration.reduction import Cloud
-from homolog.shape import Floats, Indices, InputError, Mask, PathLike, Shape, Verdict
-from homolog.stages import Stage, stages_json
+from homolog.shape import Floats, Indices, InputError, Mask, PathLike, Shape
+from homolog.stages import Result
 
 Status = Literal["matched", "implied", "dropped", "undecided", "unmatched"]
 
@@ -47,7 +47,7 @@ class ScanPair(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Alignment:
+class Alignment(Result):
     """Where each scan belongs. Lengths are in the scans' unit."""
 
     transforms: Floats  # (k, 4, 4) each scan into its group's frame
@@ -56,13 +56,9 @@ class Alignment:
     # their start poses put into the same frame
     in_frame: Mask
     pairs: tuple[ScanPair, ...]
-    verdict: Verdict
-    reason: str
     doubts: tuple[str, ...]  # for each scan, why its group is not joined to the main one
     voxel: float  # the length that the scans were worked at
     anchor: int  # the scan that stayed where it was, or at its start, and so gives the main frame
-    notes: tuple[str, ...]
-    stages: tuple[Stage, ...]
     sources: tuple[Source, ...] = field(repr=False)
     clouds: tuple[Cloud, ...] = field(repr=False)  # the reduced scans, for a report
 
@@ -78,7 +74,7 @@ class Alignment:
 
     def moved(self, scan: int) -> Shape:
         """The scan of that number in its group's frame, ready to be written in its own format."""
-        shape = self.sources[scan].load()[0].shape
+        shape = self.sources[scan].load().shape
         return move_shape(shape, self.transforms[scan], self._systems[int(self.in_frame[scan])])
 
     def merged(self, voxel: float | None = None, *, group: int | None = None) -> Shape:
@@ -111,7 +107,7 @@ class Alignment:
     @cached_property
     def _systems(self) -> tuple[Shape, Shape]:
         """Empty shapes with the coordinate system of other frames, and of the main one."""
-        unknown, anchor = Shape(np.empty((0, 3))), self.sources[self.anchor].load()[0].shape
+        unknown, anchor = Shape(np.empty((0, 3))), self.sources[self.anchor].load().shape
         if not np.array_equal(self.transforms[self.anchor], np.eye(4)):
             return unknown, unknown
         return unknown, declarations(anchor)
@@ -120,8 +116,7 @@ class Alignment:
         """Write the poses as JSON, which `init` reads."""
         write_poses(Path(path), {key: v for key, v in self.to_dict().items() if key != "stages"})
 
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+    def _details(self) -> dict[str, Any]:
         columns = {
             "name": self.names,
             "group": self.groups.tolist(),
@@ -130,22 +125,15 @@ class Alignment:
             "transform": self.transforms.tolist(),
         }
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
             "groups": self.groups.tolist(),
             "voxel": self.voxel,
-            "rmse": _finite(self.rmse),
+            "rmse": self.rmse,
             "scans": [
                 dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
             ],
-            "pairs": [{k: _finite(v) for k, v in pair._asdict().items()} for pair in self.pairs],
-            "stages": stages_json(self.stages),
+            "pairs": [pair._asdict() for pair in self.pairs],
         }
 
     def __repr__(self) -> str:
         sizes = " + ".join(map(str, np.bincount(self.groups)))
         return f"<Alignment: {self.verdict}, {sizes} scans>"
-
-
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and np.isnan(value) else value

@@ -10,10 +10,10 @@ import numpy as np
 
 from homolog.geometry.rigid import as_matrix, closest_rotation
 from homolog.inputs.checks import checked_pose
+from homolog.inputs.sources import Source
 from homolog.registration.align.description import Scan
 from homolog.registration.align.result import Alignment
 from homolog.registration.align.scene import Scene
-from homolog.registration.align.sources import Source
 from homolog.registration.align.stored import read_poses
 from homolog.shape import InputError, PathLike, PoseLike
 

@@ -1,22 +1,23 @@
 """The file of poses: JSON with each scan's name, group and transform."""
 
 import json
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
+from homolog.inputs.sources import Source, shared_start
 from homolog.io.atomic import write_text
 from homolog.io.matrix import read_matrix
 from homolog.io.parsing import FormatError, blaming, check_file, read_json
-from homolog.registration.align.sources import Source
+from homolog.io.stored import StoredFormat
 from homolog.shape import InputError
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("poses", 1)
 
 
 def write_poses(path: Path, result: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION} | result, indent=1) + "\n")
+    write_text(path, json.dumps(STORED.header(**result), indent=1) + "\n")
 
 
 def read_poses(path: Path, sources: list[Source]) -> list[np.ndarray | None]:
@@ -27,7 +28,7 @@ def read_poses(path: Path, sources: list[Source]) -> list[np.ndarray | None]:
     else:
         with blaming(path):
             check_file(path)
-            poses = _from_json(read_json(path), sources)
+            poses = _from_json(path, sources)
     if all(pose is None for pose in poses):
         raise InputError(
             f"{path}: it has no pose for any of these scans, such as {sources[0].name}"
@@ -35,24 +36,30 @@ def read_poses(path: Path, sources: list[Source]) -> list[np.ndarray | None]:
     return poses
 
 
-def _from_json(tree: Any, sources: list[Source]) -> list[np.ndarray | None]:
+def _from_json(path: Path, sources: list[Source]) -> list[np.ndarray | None]:
+    if isinstance(tree := read_json(path), dict):
+        STORED.check(tree, path)
     try:
-        if tree.get("format_version", 1) > FORMAT_VERSION:
-            raise FormatError(f"its format {tree['format_version']} needs a newer homolog")
-        entries = [
-            (str(scan["name"]), np.array(scan["transform"], float), scan.get("in_frame", True))
+        names = [str(scan["name"]) for scan in tree["scans"]]
+        poses = [
+            np.array(scan["transform"], float) if scan.get("in_frame", True) else None
             for scan in tree["scans"]
         ]
-    except FormatError:
-        raise
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise FormatError("expected 'scans', each with a 'name' and a 'transform'") from error
-    by_name: dict[str, list[np.ndarray | None]] = {}
-    for name, pose, in_frame in entries:
-        for spelling in {name, Path(name.replace("\\", "/")).name}:
-            by_name.setdefault(spelling, []).append(pose if in_frame else None)
-    found = [by_name.get(s.name) or by_name.get(Path(s.name).name, [None]) for s in sources]
-    for source, poses in zip(sources, found, strict=True):
-        if len(poses) > 1:
+    rows_by_file: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows_by_file.setdefault(PureWindowsPath(name).name, []).append(row)
+    found: list[np.ndarray | None] = []
+    for source in sources:
+        rows = rows_by_file.get(PureWindowsPath(source.name).name, [])
+        fits = [_shared_ending(names[row], source.location) for row in rows]
+        if fits.count(max(fits, default=0)) > 1:
             raise FormatError(f"several of its poses could be that of {source.name}")
-    return [poses[0] for poses in found]
+        found.append(poses[rows[np.argmax(fits)]] if rows else None)
+    return found
+
+
+def _shared_ending(*paths: str) -> int:
+    """In how many names the paths end alike, with either kind of slash."""
+    return shared_start(PureWindowsPath(path).parts[::-1] for path in paths)

@@ -8,7 +8,7 @@ import numpy as np
 
 from homolog.registration import Registration
 from homolog.shape import Floats, Indices, Mask, Verdict
-from homolog.stages import Stage, stages_json
+from homolog.stages import Result
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
@@ -48,7 +48,7 @@ class Measurement(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison:
+class Comparison(Result):
     """A scan's deviation from a reference. Lengths are in the reference's unit.
 
     Arrays have a row for each of the scan's points. `verdict` says whether the measurement can be
@@ -70,9 +70,7 @@ class Comparison:
     max_distance: float
     level_of_detection: Floats | None  # between clouds: the least change that is significant at 95%
     unit: str | None
-    notes: tuple[str, ...]
     measurement: Measurement
-    stages: tuple[Stage, ...] = ()
 
     @property
     def coverage(self) -> float:
@@ -122,8 +120,7 @@ class Comparison:
         decimals = 1 - int(np.floor(np.log10(self.measurement.spacing)))
         return (position.round(decimals) + 0.0).tolist()
 
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON, without the arrays of single points."""
+    def _details(self) -> dict[str, Any]:
         on, changed = int(self.on_part.sum()), {}
         if self.level_of_detection is not None and self.significant is not None and on:
             changed = {
@@ -131,8 +128,6 @@ class Comparison:
                 "significant": float(self.significant[self.on_part].mean()),
             }
         return {
-            "verdict": self.verdict,
-            "reason": self.reason,
             "passed": self.passed,
             "unit": self.unit,
             "tolerance": self.tolerance and list(self.tolerance),
@@ -148,8 +143,6 @@ class Comparison:
             "alignment": self.alignment,
             "transform": self.transform.tolist(),
             "registration": self.registration and self.registration.to_dict(),
-            "notes": list(self.notes),
-            "stages": stages_json(self.stages),
         }
 
     def __repr__(self) -> str:

@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from homolog.cli.folders.item import BROKEN
-from homolog.cli.folders.journal import Record
-from homolog.cli.jobs.base import status_of
+from homolog.cli.outcome import status_of
 from homolog.io.table import write_table
 
 if TYPE_CHECKING:
     from homolog.report import Section
 
-PENDING = "pending"
+BROKEN, PENDING = "broken", "pending"
 _WORST_FIRST = (BROKEN, "failed", "ambiguous", PENDING, "good")
 _RESULTS = {True: "pass", False: "fail", None: ""}
+
+
+@dataclass
+class Record:
+    """One file's result."""
+
+    file: str
+    result: dict[str, Any]
+    figures: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)  # it and its companions, with digests
+
+    @property
+    def verdict(self) -> str:
+        return self.result["verdict"]
+
+    @property
+    def passed(self) -> bool | None:
+        """None unless the job is an inspection that could decide."""
+        return self.result.get("passed")
+
+    @property
+    def status(self) -> str:
+        return status_of(self.result)
 
 
 @dataclass

@@ -1,15 +1,18 @@
-"""Carry one kind of data from the source to the target, over a new map or a stored one."""
+"""The kinds of `homolog transfer`: each carries one kind of data over the map."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from homolog.cli.jobs.base import Outcome, check_shape_output, holds
-from homolog.cli.jobs.matching import MappingJob, map_outcome
+from homolog.cli.base import paths_in
+from homolog.cli.mapping import map_outcome
+from homolog.cli.outcome import Outcome
+from homolog.cli.outputs import check_shape_output, holds
+from homolog.cli.transfer import Transfer
 from homolog.inputs.prepared import Prepared
 from homolog.io.formats import FORMATS
 from homolog.io.landmarks import (
@@ -28,48 +31,9 @@ if TYPE_CHECKING:
     from homolog.matching.wrap import Wrapping
     from homolog.report import Section
 
-Part = Literal["texture", "colors", "properties", "warp"]
 
-
-@dataclass(frozen=True, kw_only=True)
-class TransferJob(MappingJob):
-    output: Path
-    stored_map: Path | None = None  # a folder of maps, until `for_item` picks one
-
-    def inputs(self) -> list[Path]:
-        return [*super().inputs(), *([self.stored_map] if self.stored_map else [])]
-
-    def check_settings(self) -> None:
-        if self.stored_map and (self.anchors or self.model or self.method != "auto"):
-            raise InputError("--map reuses a map, so --anchors, --method and --model cannot apply")
-        super().check_settings()
-
-    def check_for_folder(self, many_sources: bool) -> None:
-        super().check_for_folder(many_sources)
-        if self.stored_map and not self.stored_map.is_dir():
-            raise InputError(
-                f"{self.stored_map}: with a folder of shapes, --map is the folder of maps that "
-                "`homolog match` wrote"
-            )
-
-    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
-        stored = self.stored_map and self.stored_map / f"{name}.npz"
-        return replace(super().for_item(folder, name, suffix), stored_map=stored)
-
-    def _match(self, source: Prepared, target: Prepared) -> Correspondence:
-        if self.stored_map is None:
-            return super()._match(source, target)
-        from homolog.matching.transfer.stored import load_map
-
-        return load_map(self.stored_map, source, target)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ShapeTransfer(TransferJob):
+class ShapeTransfer(Transfer):
     """Of something that the source's own file holds. The output is a shape."""
-
-    part: Part
-    keep_uv: bool = False
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -91,21 +55,21 @@ class ShapeTransfer(TransferJob):
         if self.keep_uv and target:
             texture.check_own_uv(target.shape, target.name)
 
-    def default_suffix(self, source: Path, target: Path) -> str:
-        suffix = (source if self.part == "warp" else target).suffix.lower()
+    def default_suffix(self) -> str:
+        suffix = (self.source if self.part == "warp" else self.target).suffix.lower()
         if self.part == "texture":
             return suffix if suffix in (".obj", ".gltf") else ".glb"
-        return suffix if holds(target, self._needs()) else ".ply"
+        return suffix if holds(self.target, self._needs()) else ".ply"
 
     def written_shape(self, source: Shape, target: Shape) -> Shape:
         if self.part == "texture" and target.faces is not None:
             return repainted(target)
         return {"warp": source, "properties": target}.get(self.part, replace(target, texture=None))
 
-    def _work(self, source: Prepared, target: Prepared) -> Outcome:
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.matching import transfer
 
-        fit = self._match(source, target)
+        fit = self.match(source, target)
         if self.part == "texture":
             shape = transfer.transfer_texture(fit, keep_uv=self.keep_uv)
         elif self.part == "colors":
@@ -127,11 +91,7 @@ def repainted(shape: Shape) -> Shape:
     return replace(shape, uv=uv, texture=np.zeros((1, 1, 4), np.uint8))
 
 
-@dataclass(frozen=True, kw_only=True)
-class RigTransfer(TransferJob):
-    skeleton: bool
-    morphs: bool
-
+class RigTransfer(Transfer):
     def check_settings(self) -> None:
         super().check_settings()
         check_suffix(self.output, (".glb", ".gltf"), "a rigged character")
@@ -139,21 +99,21 @@ class RigTransfer(TransferJob):
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         from homolog.matching.transfer.rig import check_riggable, rig_of
 
-        rig_of(source.shape, source.name, self.skeleton, self.morphs)
+        rig_of(source.shape, source.name, self.rig, self.morphs)
         if target:
             check_riggable(target.shape, target.name)
 
-    def default_suffix(self, source: Path, target: Path) -> str:
+    def default_suffix(self) -> str:
         return ".glb"
 
-    def _work(self, source: Prepared, target: Prepared) -> Outcome:
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.matching.transfer import transfer_rig
         from homolog.matching.wrap import wrap
 
-        anchors = self._anchor_points(source, target) if self.anchors else None
-        start = self._match(source, target) if self.stored_map else None
+        anchors = self.anchor_points(source, target)
+        start = self.match(source, target) if self.stored_map else None
         skin = wrap(source, target, landmarks=anchors, start=start, **self.solver_options())
-        rigged = transfer_rig(skin, skeleton=self.skeleton, morphs=self.morphs)
+        rigged = transfer_rig(skin, skeleton=self.rig, morphs=self.morphs)
         outcome = map_outcome(skin.correspondence)
         outcome.section = lambda: _rig_section(skin, rigged)
         outcome.result |= {"supported": float(skin.supported.mean()), "covered": skin.covered}
@@ -168,14 +128,12 @@ def _rig_section(skin: Wrapping, rigged: Shape) -> Section:
     return rig_section(skin, rigged)
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileTransfer(TransferJob):
+class FileTransfer(Transfer):
     """Of something in a file of its own, which belongs to one source."""
 
-    file: Path
-
-    def inputs(self) -> list[Path]:
-        return [*super().inputs(), self.file]
+    @property
+    def file(self) -> Path:
+        return next(paths_in([self.labels, self.values, self.landmarks]))
 
     def check_for_folder(self, many_sources: bool) -> None:
         super().check_for_folder(many_sources)
@@ -185,11 +143,8 @@ class FileTransfer(TransferJob):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ValueTransfer(FileTransfer):
     """The output is a table, or the target with the columns as properties."""
-
-    labels: bool
 
     def _as_table(self) -> bool:
         return self.output.suffix.lower() in VALUE_SUFFIXES
@@ -200,8 +155,8 @@ class ValueTransfer(FileTransfer):
             check_shape_output(self.output, "properties")
 
     def _values(self, source: Prepared) -> Values:
-        key = "values", self.file.absolute(), self.labels
-        return source.cached(key, lambda: read_values(self.file, source.shape, labels=self.labels))
+        key = "values", self.file.absolute(), (labels := self.labels is not None)
+        return source.cached(key, lambda: read_values(self.file, source.shape, labels=labels))
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         worded = any(column.dtype.kind == "U" for column in self._values(source).columns.values())
@@ -210,53 +165,42 @@ class ValueTransfer(FileTransfer):
                 f"{self.output}: this format cannot hold text labels; use .csv or .txt"
             )
 
-    def default_suffix(self, source: Path, target: Path) -> str:
+    def default_suffix(self) -> str:
         return self.file.suffix.lower() if self.file.suffix.lower() in VALUE_SUFFIXES else ".txt"
 
     def written_shape(self, source: Shape, target: Shape) -> Shape | None:
         return None if self._as_table() else target
 
-    def _work(self, source: Prepared, target: Prepared) -> Outcome:
-        fit, values = self._match(source, target), self._values(source)
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
+        fit, values = self.match(source, target), self._values(source)
         kind: Literal["labels", "smooth"] = "labels" if self.labels else "smooth"
         columns = {name: fit.transfer(column, kind) for name, column in values.columns.items()}
         outcome = map_outcome(fit)
         outcome.notes += [f"{self.file}: {note}" for note in values.notes]
         if self._as_table():
             write_values(self.output, replace(values, columns=columns), target.shape)
-            outcome.written.append(self.output)
         else:
             properties = target.shape.properties | columns
             outcome.write_shape(self.output, replace(target.shape, properties=properties))
         return outcome
 
 
-@dataclass(frozen=True, kw_only=True)
 class LandmarkTransfer(FileTransfer):
-    templates: tuple[tuple[Path, Path], ...] = ()  # further ones, each with its landmarks
-
-    def inputs(self) -> list[Path]:
-        return [*super().inputs(), *(path for pair in self.templates for path in pair)]
-
     def check_settings(self) -> None:
         super().check_settings()
         check_suffix(self.output, LANDMARK_SUFFIXES, "a landmark file")
         if self.templates and (self.stored_map or self.anchors):
             raise InputError("--map and --anchors belong to one template, not to several")
 
-    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
-        templates = tuple((shape.absolute(), marks.absolute()) for shape, marks in self.templates)
-        return replace(super().for_item(folder, name, suffix), templates=templates)
-
     def _marked(self, source: Prepared, target: Prepared | None) -> _Marked:
         from homolog.matching.transfer.pooling import ordered_like
 
         def build() -> _Marked:
             given = read_landmarks(self.file, Path(source.name).stem)
-            shapes, sets = [source], [self._on_shape(given, self.file, source, target)]
-            for path, file in self.templates:
+            shapes, sets = [source], [self.on_shape(given, self.file, source, target)]
+            for path, file in zip(self.templates or (), (self.landmarks or ())[1:], strict=True):
                 shapes.append(self.load(path))
-                marks = self._on_shape(read_landmarks(file, path.stem), file, shapes[-1], target)
+                marks = self.on_shape(read_landmarks(file, path.stem), file, shapes[-1], target)
                 sets.append(ordered_like(marks, sets[0], str(file)))
             return _Marked(given, shapes, sets)
 
@@ -266,15 +210,15 @@ class LandmarkTransfer(FileTransfer):
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         self._marked(source, target)
 
-    def default_suffix(self, source: Path, target: Path) -> str:
+    def default_suffix(self) -> str:
         return landmark_suffix(self.file)
 
-    def _work(self, source: Prepared, target: Prepared) -> Outcome:
+    def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.matching.transfer.points import carry_landmarks
         from homolog.matching.transfer.pooling import pooled_landmarks, trusted
 
         given, shapes, sets = self._marked(source, target)
-        fits = [self._match(shape, target) for shape in shapes]
+        fits = [self.match(shape, target) for shape in shapes]
         used = trusted([fit.verdict for fit in fits])
         estimates = [carry_landmarks(fits[n], sets[n], self.model_space) for n in used]
         moved = pooled_landmarks(estimates, target.shape)
@@ -282,7 +226,6 @@ class LandmarkTransfer(FileTransfer):
         written = moved.in_space(given.space) if given.space and declares_axes else moved
         write_landmarks(self.output, written)
         outcome = map_outcome(fits[used[0]], landmarks=(sets[used[0]], moved))
-        outcome.written.append(self.output)
         confidence = np.asarray(moved.confidence)
         outcome.figures["lowest_landmark_confidence"] = float(confidence[moved.placed].min())
         rows = zip(written.names, written.points.tolist(), confidence.tolist(), strict=True)
@@ -316,7 +259,7 @@ def _add_agreement(
         outcome.figures["largest_landmark_spread"] = float(np.nanmax(spread))
     outcome.result["templates"] = []
     for place, (template, fit) in enumerate(zip(templates, fits, strict=True)):
-        entry = {"name": template.name, "verdict": fit.verdict, "used": place in used}
+        entry = {"name": Path(template.name).name, "verdict": fit.verdict, "used": place in used}
         outcome.result["templates"].append(entry)
         if place not in used:
             outcome.notes.append(f"{template.name}: left out, since its map is {fit.verdict}")
