@@ -76,7 +76,7 @@ class Command:
             "--format",
             metavar="EXT",
             help="The outputs' extension.",
-            callback=lambda extension: extension and suffix_for(extension),
+            parser=suffix_for,
             rich_help_panel=FOLDERS,
         ),
     ] = None
@@ -85,9 +85,10 @@ class Command:
         Option("--redo", help="Also do what an earlier run finished.", rich_help_panel=FOLDERS),
     ] = False
 
-    def resolved(self) -> Command:
-        """The command to run, where the options choose among several kinds of work."""
-        return self
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Command:
+        """The command to run. Some options choose among several kinds of work."""
+        return cls(**options)
 
     def shape_paths(self) -> list[Path]:
         return self._paths(self.shapes)

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from homolog.cli.options import (
     FOLDERS,
     FileOrNumbers,
+    file_unless_numbers,
     numbers_in,
     output_option,
 )
@@ -81,7 +82,7 @@ class Compare(PosingCommand):
         list[FileOrNumbers] | None,
         Option(
             metavar="PLACE|FILE",
-            parser=lambda text: numbers_in(text) or Path(text),
+            parser=file_unless_numbers,
             help="Align on this part of the reference only: the face at X,Y,Z, the ball X,Y,Z,R, "
             "the box X,Y,Z,X,Y,Z, or a piece cut from it. May be repeated.",
             rich_help_panel=ALIGNMENT,

@@ -40,6 +40,10 @@ def file_unless(*words: str) -> Any:
     return lambda text: text if text in words else Path(text)
 
 
+def file_unless_numbers(text: str) -> Path | tuple[float, ...]:
+    return numbers_in(text) or Path(text)
+
+
 def numbers_in(text: str) -> tuple[float, ...]:
     """Those between commas; none, if the text is anything else."""
     try:

@@ -28,7 +28,7 @@ def runnable(kind: type[Command]) -> Callable[..., None]:
     """The command as Typer must see it: a function with the class's fields, its own ones first."""
 
     def command(**given: Any) -> None:
-        run(kind(**given).resolved())
+        run(kind.of(given))
 
     types, parameters = get_type_hints(kind, include_extras=True), signature(kind).parameters
     declared = [name for owner in kind.__mro__ for name in get_annotations(owner)]

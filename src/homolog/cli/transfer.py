@@ -86,33 +86,27 @@ class Transfer(MappingCommand):
         bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
     ] = False
 
-    def resolved(self) -> Transfer:
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Transfer:
         from homolog.cli.cargo import LandmarkTransfer, RigTransfer, ShapeTransfer, ValueTransfer
 
-        if self.keep_uv and not self.texture:
+        part = _part(options)
+        if options["keep_uv"] and part != "texture":
             raise InputError("--keep-uv goes with --texture")
-        if self.templates and not self.landmarks:
+        if options["templates"] and part != "landmarks":
             raise InputError("--template goes with --landmarks")
-        if self.part == "landmarks":
-            marked = _marked_templates(self.source, self.templates or [], self.landmarks or [])
-            shapes, files = zip(*marked, strict=True)
-            paired = {"source": shapes[0], "templates": list(shapes[1:]), "landmarks": list(files)}
-            return LandmarkTransfer(**vars(self) | paired)
-        if self.part in ("rig", "morphs"):
-            return RigTransfer(**vars(self))
-        return (ValueTransfer if self.labels or self.values else ShapeTransfer)(**vars(self))
+        if part == "landmarks":
+            given = options["source"], options["templates"] or [], options["landmarks"]
+            (source, *templates), files = zip(*_marked_templates(*given), strict=True)
+            paired = {"source": source, "templates": templates, "landmarks": list(files)}
+            return LandmarkTransfer(**options | paired)
+        if part in ("rig", "morphs"):
+            return RigTransfer(**options)
+        return (ValueTransfer if part in ("labels", "values") else ShapeTransfer)(**options)
 
     @property
     def part(self) -> str:
-        """What is transferred."""
-        chosen = [name for name in _PARTS if getattr(self, name)]
-        if chosen == ["rig", "morphs"]:
-            return "rig"
-        if len(chosen) != 1:
-            reuse = "; for several, save the map with `homolog match` and reuse it with --map"
-            names = ", ".join(f"--{name}" for name in chosen or _PARTS)
-            raise InputError(f"say what to transfer with one of {names}{reuse if chosen else ''}")
-        return chosen[0]
+        return _part(vars(self))
 
     def check_settings(self) -> None:
         if self.stored_map and (self.anchors or self.model or self.method != "auto"):
@@ -137,6 +131,16 @@ class Transfer(MappingCommand):
         from homolog.matching.transfer.stored import load_map
 
         return load_map(self.stored_map, source, target)
+
+
+def _part(options: dict[str, Any]) -> str:
+    """What is transferred."""
+    chosen = [name for name in _PARTS if options[name]]
+    if len(chosen) != 1 and chosen != ["rig", "morphs"]:
+        reuse = "; for several, save the map with `homolog match` and reuse it with --map"
+        names = ", ".join(f"--{name}" for name in chosen or _PARTS)
+        raise InputError(f"say what to transfer with one of {names}{reuse if chosen else ''}")
+    return chosen[0]
 
 
 def _marked_templates(
