@@ -12,6 +12,7 @@ from homolog.cli.base import PairCommand, paths_in
 from homolog.cli.outputs import check_output_folder
 from homolog.cli.summary import BROKEN, PENDING, Record, Summary
 from homolog.io.atomic import Held, holding_writes
+from homolog.io.formats import stem_of
 from homolog.io.listing import list_shapes
 from homolog.io.outputs import check_outputs, folded, without_folders
 from homolog.parallel import Runner, Task, digest, fingerprint, per_process
@@ -76,7 +77,7 @@ def plan_batch(command: PairCommand) -> Batch:
     for file in files:
         sides = (file, template) if many_sources else (template, file)
         pair = replace(command, source=sides[0], target=sides[1], report=None)
-        pairs.append(pair.for_item(out, file.stem, command.suffix or pair.default_suffix()))
+        pairs.append(pair.for_item(out, stem_of(file), command.suffix or pair.default_suffix()))
     for example in {pair.outputs()[0].suffix: pair for pair in pairs}.values():
         example.check_settings()
     _check_names(files, pairs)

@@ -11,6 +11,7 @@ import numpy as np
 
 from homolog.inputs.prepared import Prepared, checked_shape, owned
 from homolog.io import read
+from homolog.io.formats import stem_of
 from homolog.io.listing import list_shapes
 from homolog.io.objects import as_shape
 from homolog.io.scans import read_scan, scan_count
@@ -90,14 +91,14 @@ def sources_of(
 def _in_memory(shape: ShapeLike, name: str) -> Source:
     given = shape if isinstance(shape, Prepared) else owned(as_shape(shape, name))
     if files := (given.shape if isinstance(given, Prepared) else given).files:
-        return Source(Path(files[0]).name, Path(files[0]).stem, given)
+        return Source(Path(files[0]).name, stem_of(Path(files[0])), given)
     return Source(name, name, given)
 
 
 def _in_path(path: Path, reading: Mapping[str, Any], split: bool) -> Iterator[Source]:
     for file in list_shapes(path, None, [])[0] if path.is_dir() else [path]:
         absolute = file.parent.resolve() / file.name  # its companions lie beside a link
-        whole = Source(file.name, file.stem, absolute, None, reading, _revision(file))
+        whole = Source(file.name, stem_of(file), absolute, None, reading, _revision(file))
         if not split:
             yield whole
         elif (count := scan_count(file)) == 1:
