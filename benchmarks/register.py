@@ -33,8 +33,8 @@ from homolog.geometry.sampling import sample_faces
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.rooms import room
 from homolog.parallel.threads import single_blas
+from homolog.registration.method import solve
 from homolog.registration.pair import describe_pair, reduce_pair
-from homolog.registration.pipeline import solve
 from homolog.registration.problem import Problem, network_for
 from homolog.registration.proposers import PROPOSERS, refined, search
 from homolog.stages import escalate

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rigid_samples import bracket, cloud_of, motion, sampled, statue
 from scipy.spatial.distance import cdist, pdist
 
-from homolog.geometry.icp import step
+from homolog.geometry.icp import Icp
 from homolog.geometry.neighbours import build_tree, nearest, neighbour_distances
 from homolog.geometry.normals import fit_patches, frames_around
 from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about, rotation_between
@@ -139,17 +139,8 @@ def test_outlines_alone_lay_two_samplings_of_a_plate_together():
         Outlines(source, target),
         as_matrix(rotation_about(np.array([[0, 0, 0.03]])), 0.4),
     )
-    for _ in range(6):
-        poses = step(poses, outlines.equations(poses, 1.0))
+    poses = Icp(outlines.equations, poses).run([1.0] * 6)
     assert np.abs(moved(source, poses[0]) - source).max() < 0.5  # half the spacing
-
-
-def test_two_crops_of_a_plate_meet_again_at_the_corner_that_both_keep():
-    source, target = np.random.default_rng(0).random((2, 1500, 3)) * (40, 20, 0)
-    source = source[(source[:, 0] < 30) & (source[:, 1] < 15)]
-    slid = as_matrix(np.eye(3), np.array([6.0, 3.0, 0.0]))
-    misses = np.linalg.norm(Outlines(source, target).flush(slid[None])[:, :3, 3], axis=1)
-    assert (misses < 1).sum() == 1
 
 
 def test_blurred_brightness_has_the_gradient_of_a_ramp_up_to_its_edge():

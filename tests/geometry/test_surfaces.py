@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from homolog.geometry import mesh
 from homolog.geometry.geodesics import all_paths, distances_within, farthest_cells
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph, within_hops
-from homolog.geometry.normals import strays
+from homolog.geometry.normals import outliers
 from homolog.geometry.relief import agreement, relief
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import face_areas
@@ -108,7 +108,7 @@ def test_strays_are_sought_only_in_a_cloud_that_has_many(displaced):
     points = rng.normal(size=(1000, 3))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     points[:displaced] += rng.normal(0, 0.3, (displaced, 3))
-    found = strays(points)
+    found = outliers(points)
     assert found[:displaced].sum() >= 0.25 * displaced
     assert found[displaced:].sum() <= 0.1 * displaced
 

@@ -1,4 +1,4 @@
-"""Lines of sight, shared points, and the graph stage's first pose."""
+"""Lines of depth_map, shared points, and the graph stage's first pose."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_a
 from homolog.models import load_model
 from homolog.registration.description import describe
 from homolog.registration.graph import graph_priors
-from homolog.registration.hypotheses import assess
+from homolog.registration.hypotheses import score
 from homolog.registration.pair import pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.shared_points import softassign
@@ -20,7 +20,7 @@ EYE, AIM = np.array([0.0, 1.0, 3.0]), np.array([0.0, 0.5, 0.0])
 def evidence_at_truth(source, target, voxel):
     sides = (describe(cloud_of(points, voxel), MODEL) for points in (source, target))
     pair = pair_up(*sides, Problem(MODEL))
-    return assess(pair, pair.in_voxels(np.eye(4)[None])).evidence
+    return score(pair, pair.in_voxels(np.eye(4)[None])).evidence
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -31,13 +31,13 @@ def test_a_corner_of_a_room_is_seen_from_inside(seed):
     inside, outside = (
         cloud.frame.local(moved(np.full((1, 3), k), motion(seed))) for k in (0.3, -0.2)
     )
-    assert cloud.sight.clearances(inside, np.eye(4)[None]) > 2
-    assert cloud.sight.clearances(outside, np.eye(4)[None]) < -2
+    assert cloud.depth_map.clearances(inside, np.eye(4)[None]) > 2
+    assert cloud.depth_map.clearances(outside, np.eye(4)[None]) < -2
 
 
 def test_one_view_shows_a_scan_but_not_a_whole_object():
     scan, whole = scanned(statue(), EYE, AIM), sampled(statue(), 30_000)
-    assert cloud_of(scan, 0.02).sight.shown > cloud_of(whole, 0.02).sight.shown + 0.2
+    assert cloud_of(scan, 0.02).depth_map.shown > cloud_of(whole, 0.02).depth_map.shown + 0.2
 
 
 @pytest.mark.parametrize("shared", [True, False])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.compiled import helper, kernel
@@ -30,6 +30,28 @@ def fit_patches(tree: Tree, centres: np.ndarray, radius: float) -> Patches:
     found = np.empty(len(tree.points) + 1, np.int64)
     _fit(tree, np.ascontiguousarray(centres, np.float64), float(radius), patches, found)
     return patches
+
+
+class LocalPlanes(NamedTuple):
+    rows: np.ndarray  # (n, k) each centre's neighbours, the closest first
+    distances: np.ndarray  # (n, k) to them
+    axes: np.ndarray  # (n, 3, 3) their principal axes as columns, the normal first
+    spreads: np.ndarray  # (n, 3) their variances along those
+    offsets: np.ndarray  # (n, 3) from the centre to their mean
+
+    @property
+    def normals(self) -> np.ndarray:
+        return self.axes[..., 0]
+
+
+def local_planes(tree: KDTree, centres: np.ndarray, count: int = 12, skip: int = 0) -> LocalPlanes:
+    """Through the `count` points closest to each centre, after the `skip` closest of all."""
+    distances, rows = tree.query(centres, range(1 + skip, 1 + min(skip + count, tree.n)))
+    near = tree.data[rows] - centres[:, None]
+    offsets = near.mean(axis=1)
+    near -= offsets[:, None]
+    spreads, axes = np.linalg.eigh(near.mT @ near / rows.shape[1])
+    return LocalPlanes(rows, distances, axes, spreads.clip(0), offsets)
 
 
 def frames_around(normals: np.ndarray) -> np.ndarray:
@@ -127,16 +149,16 @@ def cloud_normals(points: np.ndarray, owner: np.ndarray, edges: sparse.csr_array
 
 _NEIGHBOURS = 12
 _LIKELY, _CERTAIN = 2.2, 3.0  # scores
-_DIRTY = 0.03  # the share of certain strays that no clean cloud has
+_DIRTY = 0.03  # the share of certain outliers that no clean cloud has
 
 
-def strays(points: np.ndarray) -> np.ndarray:
+def outliers(points: np.ndarray) -> np.ndarray:
     """None in a clean cloud, whose lonely points are real: fingertips, or the rim of an ear."""
-    scores = stray_scores(points)
+    scores = outlier_scores(points)
     return (scores > _LIKELY) & (np.mean(scores > _CERTAIN) > _DIRTY)
 
 
-def stray_scores(points: np.ndarray) -> np.ndarray:
+def outlier_scores(points: np.ndarray) -> np.ndarray:
     """How lonely each point is, and how far off its neighbours' plane, in their own spacing.
 
     About 1.2 on a surface, whatever its density there. The first part is a local outlier factor
@@ -144,9 +166,7 @@ def stray_scores(points: np.ndarray) -> np.ndarray:
     """
     if len(points) <= _NEIGHBOURS:
         return np.ones(len(points))
-    distances, rows = cKDTree(points).query(points, range(2, _NEIGHBOURS + 2))
-    spacings, offsets = distances[:, :3].mean(axis=1), points[rows] - points[:, None]
-    middles = offsets.mean(axis=1)
-    offsets -= middles[:, None]
-    heights = np.abs(np.vecdot(middles, np.linalg.eigh(offsets.mT @ offsets)[1][..., 0]))
-    return (spacings + 0.7 * heights) / np.median(spacings[rows[:, :8]], axis=1)
+    planes = local_planes(KDTree(points), points, _NEIGHBOURS, skip=1)
+    spacings = planes.distances[:, :3].mean(axis=1)
+    residuals = np.abs(np.vecdot(planes.offsets, planes.normals))
+    return (spacings + 0.7 * residuals) / np.median(spacings[planes.rows[:, :8]], axis=1)

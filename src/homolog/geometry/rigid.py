@@ -1,6 +1,6 @@
 """Rigid motions and similarities as 4 x 4 matrices, frames, and distances between poses."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,6 +91,10 @@ class Frame(NamedTuple):
     def world(self, points: np.ndarray) -> np.ndarray:
         return points * self.unit + self.centre
 
+    @property
+    def to_world(self) -> np.ndarray:
+        return as_matrix(self.unit * np.eye(3), self.centre)
+
 
 def world_pose(pose: np.ndarray, source: Frame, target: Frame) -> np.ndarray:
     """A pose between two normalised frames, as one between the files' coordinates. Takes stacks."""
@@ -105,22 +109,36 @@ def local_pose(transform: np.ndarray, source: Frame, target: Frame) -> np.ndarra
     return as_matrix(linear * (source.unit / target.unit), shift)
 
 
-def spokes_of(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """(4, 4) a cloud's scaled axes and centre, which move as its points do; and its radius."""
-    centre, spreads, axes = principal_axes(points)
-    # The floor keeps a turn about a thin shape's long axis from passing for no change.
-    spokes = as_matrix(axes * np.sqrt(spreads + 0.1 * spreads.sum()), centre)
-    return spokes, float(np.sqrt(spreads.sum() + 1e-9))
+def adjoint(pose: np.ndarray) -> np.ndarray:
+    """(6, 6) carries a twist from a similarity's source frame to its target's. Takes stacks."""
+    linear = pose[..., :3, :3]
+    rotation = linear / np.cbrt(np.linalg.det(linear))[..., None, None]
+    matrix = np.zeros((*pose.shape[:-2], 6, 6))
+    matrix[..., :3, :3], matrix[..., 3:, 3:] = rotation, linear
+    matrix[..., 3:, :3] = np.cross(pose[..., :3, 3:], rotation, axis=-2)
+    return matrix
 
 
-class PoseDistance:
-    """How far two poses move the smaller cloud apart, in its radii: for a turn, about its angle."""
+class PoseDistance(NamedTuple):
+    """How far two poses move a cloud apart, in RMS over `radius`: for a turn, about its angle."""
 
-    def __init__(self, source: np.ndarray, target: np.ndarray) -> None:
-        self.smaller = int(len(source) > len(target))
-        self._spokes, self.radius = spokes_of((source, target)[self.smaller])
+    spokes: np.ndarray  # (4, 4) the cloud's scaled axes and centre, which move as its points do
+    radius: Any  # a float, or one for each of a stack of `spokes`
+    side: int = 0  # 1 if the cloud is the target, which the inverses move
+
+    @classmethod
+    def of(cls, points: np.ndarray, side: int = 0, girth: float = 0.1) -> "PoseDistance":
+        """`girth` keeps a rotation about a thin shape's long axis from passing for no change."""
+        centre, spreads, axes = principal_axes(points)
+        spokes = as_matrix(axes * np.sqrt(spreads + girth * spreads.sum()), centre)
+        return cls(spokes, float(np.sqrt(spreads.sum() + 1e-9)), side)
+
+    def apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Pose by pose."""
+        return np.linalg.norm(self._embedded(first) - self._embedded(second), axis=-1) / self.radius
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(first, second) for every pair."""
         a, b = (self._embedded(poses) for poses in (first, second))
         squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
         return np.sqrt(squares.clip(0)) / self.radius
@@ -135,5 +153,9 @@ class PoseDistance:
         return np.array(kept, int)
 
     def _embedded(self, poses: np.ndarray) -> np.ndarray:
-        poses = np.linalg.inv(poses) if self.smaller else poses
-        return (poses[:, :3] @ self._spokes).reshape(-1, 12)
+        placed = (np.linalg.inv(poses) if self.side else poses)[..., :3, :] @ self.spokes
+        return placed.reshape(*placed.shape[:-2], 12)
+
+
+# Of rotations alone: the chord of their angle.
+ROTATION_DISTANCE = PoseDistance(np.diag([1.0, 1, 1, 0]), np.sqrt(2))

@@ -8,16 +8,18 @@ from scipy.spatial import KDTree
 
 from homolog.geometry.facets import components
 from homolog.geometry.mesh import unit
+from homolog.geometry.normals import local_planes
 from homolog.geometry.rigid import principal_axes
 from homolog.geometry.voxels import cell_keys, group, scrambled
 
 _NEIGHBOURS = 12
-_PROBES = 600
+_SAMPLES = 600
+_SIZED = 100_000
 _TRIPLES = 1500  # of which 5 are expected within a plane that holds 15% of the points
 _PLANE_SIGMAS = 4.5
 
 
-class Grain(NamedTuple):
+class Resolution(NamedTuple):
     spacing: float  # the root of the area that one point covers
     noise: float  # the standard deviation along the normal
 
@@ -54,34 +56,53 @@ def distinct_tree(points: np.ndarray) -> KDTree:
     return KDTree(points[group(scrambled(points))[1]], balanced_tree=False, compact_nodes=False)
 
 
-def local_planes(tree: KDTree, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Around each centre: the normal, the points' scatter along it, and their spacing."""
-    count = min(_NEIGHBOURS, tree.n)
-    distances, rows = tree.query(centres, range(1, count + 1))
-    near = tree.data[rows] - tree.data[rows].mean(axis=1, keepdims=True)
-    spreads, axes = np.linalg.eigh(near.mT @ near / max(count - 3, 1))
-    spacings = distances[:, -1] * np.sqrt(np.pi / max(count - 1, 1))
-    return axes[..., 0], np.sqrt(spreads[:, 0].clip(0)), spacings
+def spacing_from(distances: np.ndarray) -> np.ndarray:
+    """The root of the area that each point covers, from the rising distances to its closest.
+
+    The first of those is the point's own.
+    """
+    return distances[:, -1] * np.sqrt(np.pi / max(distances.shape[1] - 1, 1))
 
 
-def grain_of(tree: KDTree) -> Grain:
-    _, scatters, spacings = local_planes(tree, tree.data[some_rows(tree.n, _PROBES)])
-    return Grain(float(np.median(spacings)), float(np.median(scatters)))
+def resolution_of(tree: KDTree) -> Resolution:
+    planes = local_planes(tree, tree.data[some_rows(tree.n, _SAMPLES)], _NEIGHBOURS)
+    count = planes.rows.shape[1]
+    variance = np.median(planes.spreads[:, 0]) * count / max(count - 3, 1)  # a plane absorbs three
+    return Resolution(float(np.median(spacing_from(planes.distances))), float(np.sqrt(variance)))
 
 
-def large_planes(points: np.ndarray, grain: Grain, least: int, most: int = 5) -> Iterator[Plane]:
+def extents(points: np.ndarray, directions: np.ndarray, outliers: float = 0.0) -> np.ndarray:
+    """Along each direction, without a share of `outliers` at either end."""
+    along = directions @ (points[some_rows(len(points), _SIZED)] - points[0]).T
+    return np.ptp(np.quantile(along, (outliers, 1 - outliers), axis=1), axis=0)
+
+
+def diagonal(points: np.ndarray, outliers: float = 0.0) -> float:
+    """Of the box along the coordinate axes."""
+    return float(np.linalg.norm(extents(points, np.eye(3), outliers)))
+
+
+def diameter(points: np.ndarray, outliers: float = 0.0) -> float:
+    """The greatest extent in any direction, of a few thousand of the points."""
+    directions = unit(np.random.default_rng(0).normal(size=(200, 3)))
+    return float(extents(points[some_rows(len(points), 3000)], directions, outliers).max())
+
+
+def large_planes(
+    points: np.ndarray, resolution: Resolution, least: int, most: int = 5
+) -> Iterator[Plane]:
     """By RANSAC, the largest first: up to `most` planes that each hold `least` points or more."""
     rng = np.random.default_rng(0)
-    thinnest = max(_PLANE_SIGMAS * grain.noise, 0.01 * grain.spacing)
+    thinnest = max(_PLANE_SIGMAS * resolution.noise, 0.01 * resolution.spacing)
     for _ in range(most):
         if len(points) < max(least, _NEIGHBOURS):
             return
-        sample = points[some_rows(len(points), 8 * _PROBES)]
+        sample = points[some_rows(len(points), 8 * _SAMPLES)]
         a, b, c = sample[rng.integers(len(sample), size=(3, _TRIPLES))]
         normals = unit(np.cross(b - a, c - a))
-        probes = sample[some_rows(len(sample), _PROBES // 2)]
+        voters = sample[some_rows(len(sample), _SAMPLES // 2)]
         offsets = np.einsum("ij,ij->i", normals, a)
-        votes = (np.abs(probes @ normals.T - offsets) <= thinnest).sum(axis=0) * normals.any(axis=1)
+        votes = (np.abs(voters @ normals.T - offsets) <= thinnest).sum(axis=0) * normals.any(axis=1)
         plane = Plane(normals[votes.argmax()], offsets[votes.argmax()], thinnest)
         for _ in range(5):  # a real table is not flat to within the noise, so the slab may grow
             if len(held := sample[plane.holds(sample)]) < 3:
@@ -131,7 +152,10 @@ def continues_surface(
     seam = np.flatnonzero(np.isfinite(steps))
     seam = seam[some_rows(len(seam), 20_000)]
     beside = tree.data[partners[seam]]
-    own, theirs = local_planes(distinct_tree(loose), loose[seam])[0], local_planes(tree, beside)[0]
+    own, theirs = (
+        local_planes(distinct_tree(loose), loose[seam]).normals,
+        local_planes(tree, beside).normals,
+    )
     rise = np.abs(np.vecdot(loose[seam] - beside, theirs)) / steps[seam].clip(spacing)
     smooth = (np.abs(np.vecdot(own, theirs)) > 0.75) & (rise < 0.6)
     return np.bincount(labels[seam], np.where(smooth, 1, -1), count) > 0

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from homolog.geometry import mesh
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph
-from homolog.geometry.normals import strays
+from homolog.geometry.normals import outliers
 from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.welding import WeldedSurface, cube_for, pieces_of, weld
 from homolog.inputs.prepared import Prepared
@@ -62,7 +62,7 @@ def _clean_cloud(
     if len(used) > settings.working_vertices:
         used = np.sort(rng.choice(used, settings.working_vertices, replace=False))
     if len(used) > settings.coarse_nodes:  # fewer show no surface to stray from
-        used = used[~strays(points[used])]
+        used = used[~outliers(points[used])]
     # A random sample clumps, and needs more neighbours to hold together.
     graph = nearest_graph(points[used], CLOUD_NEIGHBOURS + (len(used) >= 3000))
     piece = connected_components(graph, directed=False)[1]

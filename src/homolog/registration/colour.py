@@ -1,38 +1,42 @@
 """Let colour or intensity decide what the geometry leaves open: a painted wall, a printed can."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.icp import Icp, Weighting, step
+from homolog.geometry.icp import Icp, OneWay, Side, noise
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.normals import frames_around
 from homolog.registration.brightness import Sampled, brightness_samples
 from homolog.registration.description import Described
-from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.hypotheses import Hypotheses, score
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.proposers import matched_poses
 from homolog.registration.reduction import Cloud
 from homolog.registration.refinement import (
-    RealPoints,
+    last_move,
     levelled,
-    motions_of,
     real_points,
     spacing_of,
+    twists_of,
 )
 from homolog.registration.residuals import Residuals, measure
 from homolog.registration.settings import SETTINGS
-from homolog.registration.shading import Shading, blurred, overlay
+from homolog.registration.shading import Overlay, Shading, blurred, overlay
 from homolog.registration.verdict import rival_rows
 
 _RINGS = np.outer([1.5, 3, 5, 7], np.exp(2j * np.pi * np.arange(12) / 12))  # in voxels
+_LEAST_NOISE = 0.01  # in voxels, so that exact points do not drown the colours
+_FEWEST_SHARED = 10
+_LEAST_STEP = 0.005  # of the blur
 
 
 def by_colour(found: Hypotheses) -> tuple[Hypotheses, Residuals] | None:
     """The poses under which the two patterns agree, best first. None if there are none."""
     problem = found.pair.problem
     samples = brightness_samples([each.shape for each in problem.shapes], SETTINGS.working_points)
-    if samples is None:
+    if samples is None or problem.keep_init:
         return None
     with problem.log.stage("colour"):
         return _search(found, samples)
@@ -59,7 +63,7 @@ def _search(found: Hypotheses, samples: list[Sampled]) -> tuple[Hypotheses, Resi
     poses = np.array(problem.workers.map(lambda each: refined(*each), tries))
     correlations, likelihoods = np.array([overlay(*fine, pose).agreement() for pose in poses]).T
     agree = (correlations > SETTINGS.colour_correlation) & (likelihoods > SETTINGS.colour_odds)
-    tried = assess(pair, poses, "colour")
+    tried = score(pair, poses, "colour")
     agree &= tried.odds > found.odds[0] - SETTINGS.colour_odds
     if not agree.any():
         return None
@@ -91,20 +95,24 @@ def _described(cloud: Cloud, shading: Shading) -> Described:
 
 def _coloured_icp(
     pair: DescribedPair,
-    real: tuple[RealPoints, RealPoints],
+    real: tuple[Side, Side],
     pose: np.ndarray,
     levels: list[tuple[Shading, Shading]],
 ) -> np.ndarray:
-    icp, poses = Icp(real[0].probes, real[1].tree, 1), levelled(pair, pose[None])
-    for source, target in levels:
-        for _ in range(SETTINGS.colour_steps):
-            shared = overlay(source, target, poses[0])
-            if len(shared.points) < 10:
-                break
-            geometry = icp.equations(poses, Weighting(0.6, 1.5, 0.0))
-            variance = geometry[0, 7, 7] / (np.trace(geometry[0, 3:6, 3:6]) + 1e-12) + 1e-4
-            equations = geometry / variance + shared.equations()
-            before, poses = poses, step(poses, equations, motions_of(pair))
-            if pair.distance.between(before, poses) * pair.distance.radius < 0.005 * source.width:
-                break
-    return poses[0]
+    closest = OneWay(real[0].samples, real[1].tree)
+
+    def term(poses: np.ndarray, shared: Overlay) -> np.ndarray:
+        geometry = closest(poses, SETTINGS.fine)
+        return geometry / (noise(geometry)[0] ** 2 + _LEAST_NOISE**2) + shared.equations()
+
+    def overlays() -> Iterator[Overlay]:
+        for source, target in levels:
+            for _ in range(SETTINGS.colour_steps):
+                if len((shared := overlay(source, target, icp.poses[0])).points) < _FEWEST_SHARED:
+                    break
+                yield shared
+                if last_move(pair, icp) < _LEAST_STEP * source.width:
+                    break
+
+    icp = Icp(term, levelled(pair, pose[None]), twists_of(pair))
+    return icp.run(overlays())[0]

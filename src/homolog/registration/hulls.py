@@ -39,28 +39,13 @@ class Outlines(NamedTuple):
         return gaps, places @ poses[:, :3, :3].mT + poses[:, None, :3, 3], outward
 
     def equations(self, poses: np.ndarray, width: float) -> np.ndarray:
-        """As `Icp.equations`. A direction counts less as the outlines' gap in it nears `width`."""
+        """A term of ICP. A direction counts less as the outlines' gap in it nears `width`."""
         gaps, places, outward = self.gaps(poses)
         rows = np.empty((*gaps.shape, 8))
         rows[..., :3], rows[..., 3:6] = np.cross(places, outward), outward
         rows[..., 6], rows[..., 7] = np.vecdot(places, outward), gaps
         rows /= 1 + (gaps[..., None] / width) ** 2
         return rows.mT @ rows
-
-    def flush(self, poses: np.ndarray) -> np.ndarray:
-        """(4 * poses, 4, 4) each pose slid until the clouds end together at one of four corners.
-
-        A crop tends to leave one end of each long axis, though which one is not known.
-        """
-        corners = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])[..., None]
-        outward = corners * principal_axes(self.target)[2].T[1:]
-        turned = outward @ poses[:, None, :3, :3]
-        reach = self._support(self.source, turned)[0] + np.vecdot(
-            outward, poses[:, None, None, :3, 3]
-        )
-        gaps, slid = self._support(self.target, outward)[0] - reach, poses[:, None].repeat(4, 1)
-        slid[..., :3, 3] += (gaps[..., None] * outward).sum(axis=2)
-        return slid.reshape(-1, 4, 4)
 
     def _support(self, points: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far the points reach in each direction, and where."""

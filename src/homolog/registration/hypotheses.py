@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved
-from homolog.registration.evidence import Evidence, weigh
+from homolog.registration.evidence import Evidence, evidence_for
 from homolog.registration.odds import log_odds
 from homolog.registration.pair import DescribedPair
 from homolog.registration.settings import SETTINGS
@@ -68,9 +68,9 @@ class Hypotheses:
         return (self.pair.distance.between(poses, self.poses) < SETTINGS.same) @ self.chances
 
 
-def assess(pair: DescribedPair, poses: np.ndarray, proposer: str = "") -> Hypotheses:
+def score(pair: DescribedPair, poses: np.ndarray, proposer: str = "") -> Hypotheses:
     """Weigh poses as they are, and keep their order."""
-    evidence = weigh(pair.clouds, pair.tallied, poses)
+    evidence = evidence_for(pair.clouds, pair.tallied, poses)
     odds = log_odds(evidence, pair.problem.model)
     if pair.problem.landmarks is not None:
         odds += _landmark_odds(pair, poses, *pair.problem.landmarks)
@@ -86,6 +86,6 @@ def _landmark_odds(
     misses = np.array([((moved(start, pose) - end) ** 2).sum() for pose in poses])
     floor, freedom = 2 * SETTINGS.landmark_error**2, 3 * len(start) + 2
     surprise = freedom / 2 * np.log((misses + floor) / (least + floor))
-    contradicted = misses > 9 * least + len(start) * SETTINGS.landmark_reach**2
+    contradicted = misses > 9 * least + len(start) * SETTINGS.landmark_limit**2
     # The true pose's own surprise is about 6.
     return SETTINGS.landmark_odds - (surprise - 6).clip(0) - 100 * contradicted

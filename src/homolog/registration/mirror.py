@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from homolog.registration.description import describe, encode
+from homolog.registration.evidence import Tally
 from homolog.registration.hypotheses import Hypotheses
 from homolog.registration.moments import FLIP, MIRROR, moments
 from homolog.registration.pair import pair_up
@@ -23,10 +24,12 @@ def with_mirror_check(judgement: Judgement, found: Hypotheses) -> Judgement:
     cloud = downsample(replace(source, points=source.points * flip), pair.clouds[0].frame.unit)
     free = replace(problem, landmarks=None, up=problem.up and (problem.up[0] * flip, problem.up[1]))
     other = quick_search(pair_up(describe(cloud, free.model, free.workers, 1), pair.sides[1], free))
-    gain = other.evidence.share("on")[0].max() / (found.evidence.share("on")[0].max() + 1e-9)
+    gain = other.evidence.share(Tally.ON)[0].max() / (
+        found.evidence.share(Tally.ON)[0].max() + 1e-9
+    )
     if other.odds[0] <= found.odds[0] + SETTINGS.mirror_odds or gain < 1.02:
         return judgement
-    if other.evidence.share("near")[0].min() > SETTINGS.mirror_overlap:
+    if other.evidence.share(Tally.NEAR)[0].min() > SETTINGS.mirror_overlap:
         reason = "The source is the target's mirror image, which no rigid motion aligns."
         return Judgement("failed", reason, 0.0)
     if judgement.verdict == "ambiguous":
@@ -40,7 +43,7 @@ def looks_mirrored(found: Hypotheses) -> bool:
     if found.evidence.same_points():  # no mirror image has them
         return False
     pair = found.pair
-    own, theirs = pair.sides[pair.distance.smaller], pair.sides[1 - pair.distance.smaller]
+    own, theirs = pair.sides[pair.smaller], pair.sides[1 - pair.smaller]
     salient = np.argsort(-own.saliency, kind="stable")[: len(own.saliency) // 2 + 1]
     rows = salient[:: max(len(salient) // SETTINGS.mirror_samples, 1)]
     values, plain = moments(own.cloud, rows) * MIRROR, own.descriptors[:, rows]

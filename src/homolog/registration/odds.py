@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from homolog.models import Model, calibration_of
-from homolog.registration.evidence import TALLIES, Evidence
+from homolog.registration.evidence import Evidence, Tally
 
 CLASSICAL = Path(__file__).with_name("classical.json")
 _MOST_SAMPLES = 4000
@@ -20,13 +20,14 @@ _MOST_SAMPLES = 4000
 def features(evidence: Evidence) -> np.ndarray:
     # A finer voxel counts the same surface more often, which is no more evidence.
     size = min(*evidence.sizes, _MOST_SAMPLES)
-    worth, shares = size / min(evidence.sizes), np.sort(evidence.share("on"), axis=1)
+    worth, shares = size / min(evidence.sizes), np.sort(evidence.share(Tally.ON), axis=1)
     counts = evidence.tallies.mean(axis=1) * worth
     if evidence.kind == "map":  # how much else the map holds says nothing
         counts, shares = evidence.tallies[:, np.argmin(evidence.sizes)] * worth, shares[:, :0]
     # Averaged samples coincide only by chance, and a scan has no outline.
-    unused = "touching", "coinciding", "closer", "flush", "outlined"
-    kept = [name not in (("blocking", "hidden") if evidence.sparse else unused) for name in TALLIES]
+    unused = Tally.TOUCHING, Tally.COINCIDING, Tally.CLOSER, Tally.FLUSH, Tally.OUTLINED
+    unseen = Tally.BLOCKING, Tally.HIDDEN
+    kept = [each not in (unseen if evidence.sparse else unused) for each in Tally]
     counts, extra = counts[:, kept], np.tile(np.sort(evidence.shown), (len(counts), 1))
     if evidence.sparse:
         # Coincidence says little until it passes its noise, and then settles the matter.

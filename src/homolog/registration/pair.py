@@ -22,7 +22,11 @@ class DescribedPair:
     sides: tuple[Described, Described]
     background: Both  # each sample's log-likelihood of a random sample of the other cloud
     tallied: tuple[Tallied, Tallied]
-    distance: PoseDistance
+    distance: PoseDistance  # on the smaller cloud
+
+    @property
+    def smaller(self) -> int:
+        return self.distance.side
 
     @property
     def clouds(self) -> tuple[Cloud, Cloud]:
@@ -68,7 +72,8 @@ def pair_up(source: Described, target: Described, problem: Problem) -> Described
         return background, tallied(own, background)
 
     (a, first), (b, second) = problem.workers.both(facing)
-    distance = PoseDistance(source.cloud.points, target.cloud.points)
+    smaller = int(len(source.saliency) > len(target.saliency))
+    distance = PoseDistance.of((source, target)[smaller].cloud.points, smaller)
     return DescribedPair(problem, (source, target), (a, b), (first, second), distance)
 
 

@@ -1,30 +1,25 @@
-"""`register`: reduce, describe, propose, refine, judge, lift."""
+"""`register`: check what was asked, and choose the method for the shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from homolog.inputs import checks
 from homolog.inputs.prepared import prepare
 from homolog.io.validate import precision_note
 from homolog.models.loader import load_model, paper_path
 from homolog.parallel.threads import workers
-from homolog.registration.cad import solve_exactly
-from homolog.registration.colour import by_colour
-from homolog.registration.hypotheses import Hypotheses, assess
+from homolog.registration.cad import has_mesh, solve_on_mesh
+from homolog.registration.hypotheses import score
+from homolog.registration.method import lift, solve
 from homolog.registration.mirror import looks_mirrored, with_mirror_check
-from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
-from homolog.registration.planar import solve_planar
+from homolog.registration.pair import describe_pair, reduce_pair
+from homolog.registration.planar import are_outlines, solve_planar
 from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
-from homolog.registration.proposers import PROPOSERS, search
-from homolog.registration.refinement import finish, real_points
-from homolog.registration.residuals import Residuals, measure
-from homolog.registration.restarts import restarted
-from homolog.registration.result import Registration, check_rival
-from homolog.registration.scale import find_size, with_unit_check
-from homolog.registration.settings import SETTINGS
-from homolog.registration.verdict import Judgement, judge
+from homolog.registration.refinement import real_points
+from homolog.registration.residuals import measure
+from homolog.registration.result import Registration
+from homolog.registration.verdict import judge
 from homolog.shape import (
     Direction,
     InputError,
@@ -34,7 +29,6 @@ from homolog.shape import (
     PoseLike,
     ShapeLike,
 )
-from homolog.stages import Proposer
 
 
 def register(
@@ -79,92 +73,46 @@ def register(
         init=None if init is None else checks.checked_pose(init, "init", scale),
         landmarks=checked_picks(landmarks, up is not None),
         up=checked_up(up),
-        rival=checks.checked_count(rival, "rival"),
         scale=scale,
         voxel=None if voxel is None else checks.checked_length(voxel, "voxel"),
         seed=checks.checked_seed(seed),
         model=network_for(method, model),
     )
-    with workers(threads) as team:
-        shapes = team.both(lambda k: prepare((source, target)[k], ("the source", "the target")[k]))
-        problem = replace(problem, shapes=shapes, workers=team)
-        result = (
-            _as_published(problem, model) if method == "paper" else solve_exactly(problem, solve)
-        )
+    rival = checks.checked_count(rival, "rival")
+    with workers(threads) as pool:
+        shapes = pool.both(lambda k: prepare((source, target)[k], ("the source", "the target")[k]))
+        problem = replace(problem, shapes=shapes, workers=pool)
+        solver = partial(_as_published, path=model) if method == "paper" else _method_for(problem)
+        result = solver(problem)
+        if rival:
+            result = _with_rival(problem, result, rival)
     for each in shapes:  # a file's reader has said so already
         if not each.shape.files and (note := precision_note(each.shape.vertices)):
             result = replace(result, reason=f"{result.reason} As for {each.name}, {note}.")
     return result
 
 
-def solve(problem: Problem, proposers: Sequence[Proposer] = PROPOSERS) -> Registration:
-    if problem.planes is None and (flat := solve_planar(problem, solve)):
-        return flat
-    stage, size = problem.log.stage, 1.0
-    if problem.scale:
-        with stage("scale"):
-            size = find_size(problem)
-    with stage("reduce"):
-        clouds = reduce_pair(problem, size)
-    with stage("describe"):
-        pair = describe_pair(problem, clouds)
-    found = search(pair, proposers)
-    with stage("refine"):
-        mirrored = problem.workers.later(lambda: looks_mirrored(found))
-        residuals = _finished(found)
-    with stage("judge"):
-        judgement = judge(found, residuals)
-        judgement = with_mirror_check(judgement, found) if mirrored() else judgement
-        judgement = with_unit_check(judgement, problem)
-    if judgement.verdict != "good" and (coloured := by_colour(found)):
-        found, residuals, judgement = *coloured, judge(*coloured)
-    result = lift(found, residuals, judgement)
-    return _chosen_rival(found.pair, result) if problem.rival else result
+def _method_for(problem: Problem) -> Callable[[Problem], Registration]:
+    return solve_planar if are_outlines(problem) else solve_on_mesh if has_mesh(problem) else solve
 
 
-def lift(found: Hypotheses, residuals: Residuals, judgement: Judgement) -> Registration:
-    """Back from voxels to the files' own frames."""
-    pair, (centre, voxel) = found.pair, found.pair.clouds[1].frame
-    # A motion (w, v) about the files' origin is (w, (v + w x centre) / voxel) in voxels.
-    change = np.eye(6)
-    change[3:] = np.hstack([np.cross(np.eye(3), centre).T, np.eye(3)]) / voxel
-    turns = residuals.free[:, :3]
-    free = np.hstack([turns, residuals.free[:, 3:] * voxel - np.cross(turns, centre)])
-    return Registration(
-        transform=pair.in_files(residuals.pose),
-        verdict=judgement.verdict,
-        reason=judgement.reason,
-        overlap=residuals.overlaps[0],
-        target_overlap=residuals.overlaps[1],
-        rmse=residuals.rmse * voxel,
-        information=voxel**2 * change.T @ residuals.information @ change,
-        rivals=tuple(pair.in_files(judgement.rivals)),
-        rival_scores=tuple(judgement.rival_scores.tolist()),
-        free_directions=free / np.linalg.norm(free, axis=1, keepdims=True),
-        confidence=judgement.confidence,
-        voxel=voxel,
-        proposer=str(found.proposers[0]),
-        stages=tuple(pair.problem.log.stages),
+def _with_rival(problem: Problem, best: Registration, number: int) -> Registration:
+    """The rival, refined, and the best pose change places."""
+    if number > (count := len(best.rivals)):
+        known = f"{count or 'no'} rival{'s' * (count != 1)}"
+        raise InputError(f"rival {number}: the best pose has {known}")
+    poses, scores = [best.transform, *best.rivals], [best.confidence, *best.rival_scores]
+    problem = replace(problem, init=poses.pop(number), keep_init=True, landmarks=None)
+    return replace(
+        _method_for(problem)(problem),
+        verdict="ambiguous",
+        reason=f"Rival {number} was chosen. As for the best pose: {best.reason}",
+        confidence=scores.pop(number),
+        rivals=tuple(poses),
+        rival_scores=tuple(scores),
+        symmetric=best.symmetric,
+        proposer="rival",
     )
-
-
-def _finished(found: Hypotheses) -> Residuals:
-    pair, real = found.pair, real_points(found.pair)
-    residuals = measure(pair, *real, finish(found, *real))
-    plausible = found.plausibility >= SETTINGS.plausible
-    return restarted(pair, *real, residuals) if plausible else residuals
-
-
-def _chosen_rival(pair: DescribedPair, best: Registration) -> Registration:
-    """The rival and the best pose change places."""
-    number, count = pair.problem.rival, len(best.rivals)
-    check_rival(number, count)
-    poses = pair.in_voxels(np.array([best.transform, *best.rivals]))
-    scores, others = np.array([best.confidence, *best.rival_scores]), np.arange(count + 1) != number
-    reason = f"Rival {number} was chosen in place of the best pose. Of that: {best.reason}"
-    judgement = Judgement("ambiguous", reason, float(scores[number]), poses[others], scores[others])
-    found = assess(pair, poses[number][None], "rival")
-    return lift(found, _finished(found), judgement)
 
 
 def _as_published(problem: Problem, path: PathLike | None) -> Registration:
@@ -176,7 +124,7 @@ def _as_published(problem: Problem, path: PathLike | None) -> Registration:
     with problem.log.stage("propose paper"):
         source, target = (each.shape.vertices for each in problem.shapes)
         transform = paper_pose(source, target, model, problem.seed)[0]
-    found = assess(pair, pair.in_voxels(transform[None]), "paper")
+    found = score(pair, pair.in_voxels(transform[None]), "paper")
     residuals = measure(pair, *real_points(pair), found.poses[0])
     judgement = judge(found, residuals)
     judgement = with_mirror_check(judgement, found) if looks_mirrored(found) else judgement

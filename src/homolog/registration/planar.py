@@ -1,21 +1,25 @@
 """Curves in a plane, such as floor plans and 2D scans, are solved as upright ribbons."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from homolog.inputs.prepared import prepare
+from homolog.registration.method import solve
 from homolog.registration.outlines import flat_outline, ribbon
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
 
 
-def solve_planar(problem: Problem, solve: Callable[[Problem], Registration]) -> Registration | None:
-    """None unless both shapes are flat outlines. Turning one over is the second choice."""
+def are_outlines(problem: Problem) -> bool:
+    return all(flat_outline(each.points, each.frame) for each in problem.normalised())
+
+
+def solve_planar(problem: Problem) -> Registration:
+    """Turning an outline over is the second choice."""
     source, target = (flat_outline(each.points, each.frame) for each in problem.normalised())
-    if source is None or target is None:
-        return None
+    assert source is not None
+    assert target is not None
     voxel = problem.voxel or max(target.detail, 0 if problem.scale else source.detail)
     details = source.detail if problem.scale else voxel, voxel
     sides = zip((source, target), details, problem.shapes, strict=True)

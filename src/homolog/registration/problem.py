@@ -22,10 +22,10 @@ class Problem:
     shapes: tuple[Prepared, ...] = ()  # with none, no proposer can ask for another voxel
     method: Method = "auto"
     init: np.ndarray | None = None
+    keep_init: bool = False  # it is a listed rival, which only needs its last refinement
     landmarks: Both | None = None
     up: Both | None = None  # unit vectors
     planes: Both | None = None  # a point of each shape; with `up`, the two stay at one height
-    rival: int = 0  # to return in place of the best pose, from 1
     scale: bool = False
     voxel: float | None = None
     seed: int = 0

@@ -1,7 +1,6 @@
 """Where poses come from: the proposers in their order, each with the condition for its turn."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +15,13 @@ from homolog.geometry.rigid import (
 )
 from homolog.registration.consensus import Correspondences, consensus_poses
 from homolog.registration.correspondences import correspond
-from homolog.registration.description import describe
+from homolog.registration.evidence import Tally
 from homolog.registration.graph import graph_priors
-from homolog.registration.hulls import Outlines
-from homolog.registration.hypotheses import Hypotheses, assess
-from homolog.registration.pair import DescribedPair, describe_pair, pair_up, reduce_pair
+from homolog.registration.hypotheses import Hypotheses, score
+from homolog.registration.pair import DescribedPair, describe_pair, reduce_pair
 from homolog.registration.problem import Problem
 from homolog.registration.reduction import choose_voxel
-from homolog.registration.refinement import examine
+from homolog.registration.refinement import refine_and_score
 from homolog.registration.settings import SETTINGS, Effort, Schedule
 from homolog.stages import Proposer, escalate
 
@@ -81,7 +79,7 @@ def _given(problem: Problem, found: Hypotheses) -> Proposals:
             picks = [np.r_[each, each + found.pair.distance.radius * up] for each, up in raised]
         pose = fit_rigid(picks[0], picks[1])
     pose[:3, :3] = closest_rotation(pose[:3, :3])  # files round their entries
-    return Proposals(pose[None], SETTINGS.from_start)
+    return Proposals(pose[None], [Schedule((), 0.0)] if problem.keep_init else SETTINGS.from_start)
 
 
 def _descriptors(problem: Problem, found: Hypotheses) -> Proposals:
@@ -102,12 +100,6 @@ def _half_turns(problem: Problem, found: Hypotheses) -> Proposals:
 
 def _more_descriptors(problem: Problem, found: Hypotheses) -> Proposals:
     return Proposals(matched_poses(found.pair, SETTINGS.wide))
-
-
-def _classical(problem: Problem, found: Hypotheses) -> Proposals:
-    sides = [describe(found.pair.clouds[k], None, problem.workers, 1 + k) for k in (0, 1)]
-    pair = pair_up(sides[0], sides[1], replace(problem, model=None))
-    return Proposals(matched_poses(pair, SETTINGS.classical))
 
 
 def _second_pass(problem: Problem, found: Hypotheses) -> Proposals:
@@ -132,14 +124,6 @@ def _variants(problem: Problem, found: Hypotheses) -> Proposals:
         return Proposals(poses, [schedule], len(leaders))
     # Outlines mend some poses and drag others to the edge of a crop, so the odds choose.
     return Proposals(poses, [schedule, schedule._replace(outlines=True)])
-
-
-def _corners(problem: Problem, found: Hypotheses) -> Proposals:
-    """The leaders and their half turns, slid until the outlines meet."""
-    pair, leaders = found.pair, found.answers(SETTINGS.corner_starts)
-    poses = np.concatenate([leaders, *(variants(pair, each, [np.pi], []) for each in leaders)])
-    source, target = pair.clouds
-    return Proposals(Outlines(source.points, target.points).flush(poses), [SETTINGS.local])
 
 
 def _local_search(count: int, turn: float, slides: list[float], icp: bool = True) -> Proposer:
@@ -180,7 +164,9 @@ def _lost_in_map(problem: Problem, found: Hypotheses) -> bool:
 
 def _may_be_symmetric(problem: Problem, found: Hypotheses) -> bool:
     sure = problem.init is None and not _unsure(problem, found)
-    return sure and found.evidence.share("on")[0].max() > 0.5 and not found.evidence.same_points()
+    return (
+        sure and found.evidence.share(Tally.ON)[0].max() > 0.5 and not found.evidence.same_points()
+    )
 
 
 def _can_look_closer(problem: Problem, found: Hypotheses) -> bool:
@@ -198,33 +184,30 @@ PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("half turns", _half_turns, _may_be_symmetric),
     Proposer("more descriptors", _more_descriptors, _unsure),
     Proposer("graph", _graph, lambda p, f: p.method == "learned" and _unsure(p, f)),
-    Proposer("classical", _classical, lambda p, f: p.method == "auto" and _unsure(p, f)),
     Proposer("second pass", _second_pass, lambda p, f: _unsure(p, f) and not f.evidence.sparse),
     Proposer("more places", _more_places, _lost_in_map),
     Proposer("variants", _variants, _unsure),
-    Proposer("corners", _corners, lambda p, f: _unsure(p, f) and f.evidence.sparse),
     _local_search(3, 0.3, [0.15, 0.35]),
-    _local_search(1, 0.3, [0.15, 0.35]),
-    _local_search(1, 0.08, [0.07]),
     _local_search(3, 0.05, [0.05, 0.11], icp=False),
-    _local_search(1, 0.05, [0.05], icp=False),
     Proposer("finer voxel", _finer_voxel, _can_look_closer),
 )
 
 
 def search(pair: DescribedPair, proposers: Sequence[Proposer] = PROPOSERS) -> Hypotheses:
-    nothing = assess(pair, np.empty((0, 4, 4)))
+    nothing = score(pair, np.empty((0, 4, 4)))
     return escalate(proposers, pair.problem, nothing, refined, pair.problem.log)
 
 
 def quick_search(pair: DescribedPair) -> Hypotheses:
     """The first proposer alone, off the record: for checks that ask whether a pair fits at all."""
-    return examine(pair, matched_poses(pair, SETTINGS.quick))
+    return refine_and_score(pair, matched_poses(pair, SETTINGS.quick))
 
 
 def refined(problem: Problem, found: Hypotheses, proposals: Proposals, name: str) -> Hypotheses:
     pair = proposals.pair or found.pair
-    first, *others = (examine(pair, proposals.poses, each, name) for each in proposals.schedules)
+    first, *others = (
+        refine_and_score(pair, proposals.poses, each, name) for each in proposals.schedules
+    )
     new = sum(others, first).ranked()
     if pair is not found.pair:
         return new if new.plausibility >= SETTINGS.plausible else found

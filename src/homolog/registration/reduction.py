@@ -9,6 +9,7 @@ from homolog.geometry.neighbours import Tree, build_tree, neighbour_distances
 from homolog.geometry.normals import Patches, fit_patches
 from homolog.geometry.rigid import Frame
 from homolog.geometry.sampling import face_areas, sample_faces
+from homolog.geometry.scatter import spacing_from
 from homolog.geometry.voxels import (
     Clusters,
     cell_keys,
@@ -19,8 +20,8 @@ from homolog.geometry.voxels import (
     thin,
     voxel_means,
 )
+from homolog.registration.depth_map import DepthMap, likely_depth_map
 from homolog.registration.settings import SETTINGS
-from homolog.registration.sight import Sight, likely_sight
 from homolog.shape import InputError, Shape
 
 FEWEST_POINTS = 10
@@ -61,10 +62,10 @@ class Samples:
 @dataclass(frozen=True, eq=False)
 class Cloud(Samples):
     frame: Frame  # its unit is the voxel
-    rim: np.ndarray  # (n,) how far the patch's mean lies to one side: high at the scan's edge
+    boundary: np.ndarray  # (n,) how far the patch's mean lies to one side: high at the scan's edge
     shuffled: np.ndarray  # all rows, in an order whose every prefix is spread over the cloud
     sparse: bool  # the samples are the shape's own points
-    sight: Sight | None  # a sparse cloud is too thin to hide anything
+    depth_map: DepthMap | None  # a sparse cloud is too thin to hide anything
 
 
 def normalise(shape: Shape, name: str = "the shape", seed: int = 0) -> Normalised:
@@ -85,8 +86,7 @@ def normalise(shape: Shape, name: str = "the shape", seed: int = 0) -> Normalise
     points = points.take(np.sort(keys).view(np.int64) & (1 << 24) - 1, axis=0)
     _refuse_line(points[:5000], name)
     tree, frame = build_tree(points), Frame(centre, radius * stretch)
-    eighth = neighbour_distances(tree, points[:400], 9)[:, -1]
-    spacing = _rounded(float(np.median(eighth)) * np.sqrt(np.pi / 8))
+    spacing = _rounded(float(np.median(spacing_from(neighbour_distances(tree, points[:400], 9)))))
     suited = _suited_voxel(points, spacing)
     return Normalised(frame, points, tree, spacing * frame.unit, suited * frame.unit)
 
@@ -113,11 +113,11 @@ def downsample(shape: Normalised, voxel: float) -> Cloud:
     least, middle, most = spreads.T
     flatness = (middle - least) / (middle + least + 0.1 * most + 1e-3) / 0.91
     sideways = offsets - normals * np.einsum("ij,ij->i", offsets, normals)[:, None]
-    frame, rim = Frame(shape.frame.centre, voxel), np.linalg.norm(sideways, axis=1)
+    frame, boundary = Frame(shape.frame.centre, voxel), np.linalg.norm(sideways, axis=1)
     shuffled = np.argsort(tree.order)
-    sight = None if sparse else likely_sight(tree.points[shuffled], normals[shuffled])
+    depth_map = None if sparse else likely_depth_map(tree.points[shuffled], normals[shuffled])
     fields = tree, normals, flatness, np.sqrt(least), clustered(tree, CLUSTER_GAP)
-    return Cloud(*fields, frame, rim, shuffled, bool(sparse), sight)
+    return Cloud(*fields, frame, boundary, shuffled, bool(sparse), depth_map)
 
 
 def _surface_points(shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -166,7 +166,7 @@ def _rounded(length: float, steps: int = 24) -> float:
 
 
 def _on_surface(masses: np.ndarray) -> np.ndarray:
-    """Strays have far less around them than the typical point, however many samples they make."""
+    """Outliers have far less around them than the typical point, however many samples they make."""
     typical = (masses**2).sum() / masses.sum()
     kept = masses > 1 + 0.07 * (typical - 1)
     return kept if np.count_nonzero(kept) >= min(len(masses), 10) else np.ones(len(masses), bool)

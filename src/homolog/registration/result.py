@@ -37,6 +37,11 @@ class Registration(Result):
     misfit: float = 0.0  # against a mesh: how far a patch lies off it, if far above the noise
 
     @property
+    def probability(self) -> float:
+        """The chance that the pose is right: `confidence`, by the name that a map gives it."""
+        return self.confidence
+
+    @property
     def scale(self) -> float:
         """1, unless a similarity was asked for."""
         scale = scale_of(self.transform)
@@ -66,6 +71,7 @@ class Registration(Result):
             "target_overlap": self.target_overlap,
             "rmse": self.rmse,
             "confidence": self.confidence,
+            "probability": self.probability,
             "voxel": self.voxel,
             "information": self.information,
             "rivals": self.rivals,
@@ -80,7 +86,5 @@ class Registration(Result):
         return f"<Registration: {self.verdict}, overlap {self.overlap:.0%}, rmse {self.rmse:.3g}>"
 
 
-def check_rival(number: int, count: int) -> None:
-    if number > count:
-        known = f"{count or 'no'} rival{'s' * (count != 1)}"
-        raise InputError(f"rival {number}: the best pose has {known}")
+def unit_rows(twists: np.ndarray) -> np.ndarray:
+    return twists / np.linalg.norm(twists, axis=1, keepdims=True)

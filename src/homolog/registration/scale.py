@@ -15,9 +15,14 @@ from homolog.shape import UNIT_FACTORS
 
 
 def find_size(problem: Problem) -> float:
-    """The factor that enlarges the source to fit the target."""
-    if problem.init is not None:
-        return scale_of(problem.init)
+    """The factor that enlarges the source to fit the target, if one is to be fitted."""
+    if not problem.scale:
+        return 1.0
+    with problem.log.stage("scale"):
+        return _searched_size(problem) if problem.init is None else scale_of(problem.init)
+
+
+def _searched_size(problem: Problem) -> float:
     start = size = _apparent_size(problem)
     best = -np.inf
     for steps in (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5):

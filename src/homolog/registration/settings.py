@@ -21,13 +21,13 @@ class Effort(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    reaches: tuple[float, ...]  # how far ICP looks for a partner, step by step
+    max_distances: tuple[float, ...]  # how far ICP looks for a partner, step by step
     point_weight: float  # of the point-to-point term, where both clouds keep all their points
     outlines: bool = False  # there, also lay their convex outlines together
 
 
-def _narrowing(reach: float, steps: int) -> Schedule:
-    return Schedule(tuple(np.geomspace(reach, 1.5, steps).tolist()), 0.03)
+def _narrowing(first: float, steps: int) -> Schedule:
+    return Schedule(tuple(np.geomspace(first, 1.5, steps).tolist()), 0.03)
 
 
 class Settings(NamedTuple):
@@ -42,7 +42,6 @@ class Settings(NamedTuple):
     # Propose
     quick: Effort = Effort(240, 1, 20, 6, 0.2)  # enough for most pairs that share a third
     wide: Effort = Effort(1000, 2, 200, 48)
-    classical: Effort = Effort(700, 1, 60, 16)
     second_pass: Effort = Effort(600, 1, 40, 8)  # for each rotation
     rotations: int = 3  # of the best hypotheses, that get a second pass
     map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
@@ -54,31 +53,37 @@ class Settings(NamedTuple):
     # Sampling moves a match by about a voxel, and turns it by about 20 degrees.
     consensus: Tolerances = Tolerances(length=1.5, degrees=50.0, inlier=2.0)
     leaders: int = 8  # hypotheses that get a second, longer refinement
-    corner_starts: int = 3  # hypotheses that are turned over and slid to each corner
     finer: float = 2.0  # divides the voxel, if the first gives no answer
     landmark_error: float = 1.0  # what is assumed of a pick along each axis, before their misfit
-    landmark_reach: float = 8.0  # a pose that misses good picks by more contradicts them
+    landmark_limit: float = 8.0  # a pose that misses good picks by more contradicts them
     landmark_odds: float = 4.0  # logarithm; few wrong poses agree with the picks by chance
     # Refine
     rough: Schedule = Schedule((2.5, 2.0, 1.5, 1.5), 0.15)  # a proposal is about 2 voxels off
     thorough: Schedule = Schedule((2.5, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5), 0.01)
     local: Schedule = Schedule((2.0, 1.5, 1.5), 0.01, True)  # must not undo the slide before it
-    # A long reach mends a rough start, but can drag a good one away.
+    # Far partners mend a rough start, but can drag a good one away.
     from_start: tuple[Schedule, ...] = _narrowing(2, 5), _narrowing(4, 10), _narrowing(9, 20)
     outline_weight: float = 3.0  # of one direction, in points: an outline is smoother than they
-    outline_width: float = 0.25  # of the reach; outlines that differ by more were cut differently
+    outline_width: float = 0.25  # of ICP's distance; outlines further apart were cut differently
     same_points: float = 0.12  # the coincidence at which the closest point is mostly the copy
     crowding: float = 0.15  # with more noise, copies are matched one to one, not by ICP
     least_coincidence: float = -0.03  # with less, the points cannot be noisy copies
     finish_odds: float = 2.0  # logarithm; what a sparse pose may lose in the last refinement
-    coarse_probes: int = 500  # samples that ICP moves
-    fine_probes: int = 2000  # real points, likewise
+    coarse_samples: int = 500  # samples that ICP moves
+    fine_samples: int = 2000  # real points, likewise
+    coarse_width: float = 0.4  # of ICP's weight on the samples, as a share of its distance
+    fine: Weighting = Weighting(0.6, 1.5)  # on the real points, before it narrows to the noise
+    fine_point_weights: tuple[float, float] = (0.25, 0.04)  # on sparse copies; on other samplings
     fine_steps: int = 16
+    width_in_noises: float = 4.0  # the weighted noise is about 0.8 of the true one
+    distance_in_noises: float = 6.0
+    fastest_narrowing: float = 0.3  # in one step, so that the pose can follow
+    least_step: float = 0.05  # of the noise: a smaller one ends ICP
     restart_excess: float = 2.0  # times the noise; a slight overlap further off may be a near miss
     restart_move: float = 0.1  # radians, and radii: about 2 voxels
     restart_gain: float = 0.9  # the share of the excess that a restart may leave, at most
-    narrow: Weighting = Weighting(0.15, 0.6, 0.0)  # cannot reach through a wall of one voxel
-    evidence_probes: int = 800  # samples that are tallied: a share is then within 2%
+    narrow: Weighting = Weighting(0.15, 0.6)  # cannot reach through a wall of one voxel
+    evidence_samples: int = 800  # samples that are tallied: a share is then within 2%
     colour_widths: tuple[float, ...] = (8, 4, 2, 1, 0.5, 0.25)  # the blurs of coloured ICP
     colour_steps: int = 8  # at each
     colour_correlation: float = 0.5  # the least between the gradients of patterns that agree

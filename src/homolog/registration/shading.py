@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry.neighbours import Tree, build_tree, nearest
 from homolog.geometry.rigid import moved
 from homolog.geometry.voxels import cell_keys, group, group_means
 
 _NEIGHBOURS = 16
-_PROBES = 4000
+_SAMPLES = 4000
 _CELLS_ALIKE = 8  # that one blur ties together, so they count as one observation
 
 
@@ -23,8 +23,8 @@ class Shading(NamedTuple):
     width: float
 
     @property
-    def probes(self) -> np.ndarray:
-        return np.flatnonzero(self.tree.order < _PROBES)
+    def samples(self) -> np.ndarray:
+        return np.flatnonzero(self.tree.order < _SAMPLES)
 
 
 def blurred(points: np.ndarray, values: np.ndarray, width: float) -> Shading:
@@ -34,7 +34,7 @@ def blurred(points: np.ndarray, values: np.ndarray, width: float) -> Shading:
     cells = group_means(np.column_stack([points, values]), labels)[0][np.argsort(keys[firsts])]
     tree = build_tree(cells[:, :3])
     count = range(1, min(_NEIGHBOURS, len(cells)) + 1)
-    distances, rows = cKDTree(tree.points).query(tree.points, list(count))
+    distances, rows = KDTree(tree.points).query(tree.points, list(count))
     offsets = (tree.points[rows] - tree.points[:, None]) / width
     terms = np.concatenate([np.ones((*rows.shape, 1)), offsets], axis=2)
     weighted = terms.mT * np.exp(-0.5 * (distances / width) ** 2)[:, None]
@@ -52,7 +52,7 @@ class Overlay(NamedTuple):
     gradients: tuple[np.ndarray, np.ndarray]
 
     def equations(self) -> np.ndarray:
-        """As `Icp.equations`, in units of the residuals' spread. The exposure is fitted."""
+        """A term of ICP, in units of the residuals' spread. The exposure is fitted."""
         own, theirs = (values - values.mean() for values in self.values)
         residuals = theirs - own * theirs.std() / (own.std() + 1e-12)
         spread = 1.5 * np.median(np.abs(residuals)) + 0.02 * theirs.std() + 1e-12
@@ -80,7 +80,7 @@ class Overlay(NamedTuple):
 
 
 def overlay(source: Shading, target: Shading, pose: np.ndarray) -> Overlay:
-    rows = source.probes
+    rows = source.samples
     points = moved(source.tree.points[rows], pose)
     partners = nearest(target.tree, points, target.width)[0]
     rows, points, partners = (each[partners >= 0] for each in (rows, points, partners))

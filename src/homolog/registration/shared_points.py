@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry.neighbours import Tree, nearest
 from homolog.geometry.rigid import fit_rigid, moved
@@ -34,7 +34,7 @@ def softassign(
     Where noise is as large as the spacing, the closest point is often not the copy, and ICP drifts.
     """
     count, masses = min(_PARTNERS, len(target)), (np.ones(len(source)), np.ones(len(target)))
-    columns = cKDTree(target).query(moved(source, pose), count)[1]
+    columns = KDTree(target).query(moved(source, pose), count)[1]
     partners, pointers = target[columns], count * np.arange(len(source) + 1)
     for _ in range(_STEPS):
         squares = ((partners - moved(source, pose)[:, None]) ** 2).sum(axis=2)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.rigid import degrees_between
+from homolog.registration.evidence import Tally
 from homolog.registration.hypotheses import Hypotheses
 from homolog.registration.proposers import quick_search
 from homolog.registration.residuals import Residuals
@@ -27,7 +28,7 @@ def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
     if found.proposers[0] == "colour":
         shared += " with matching colours"
     # A plane or a tube fits perfectly, yet nothing on it tells one pose from another.
-    contained = found.evidence.share("on")[0].max() > 0.6
+    contained = found.evidence.share(Tally.ON)[0].max() > 0.6
     if min(found.evidence.sizes) < SETTINGS.fewest_samples and not found.evidence.sparse:
         reason = "One shape is so much smaller than the other that it shows no detail."
         return Judgement("failed", reason, chance)
@@ -60,7 +61,10 @@ def rival_rows(found: Hypotheses) -> np.ndarray:
     Between the latter the odds rest on chance differences in the sampling, unless it is shared.
     """
     share, distance = found.evidence.share, found.pair.distance
-    on, clashes = share("on").sum(axis=1), (share("hovering") + share("stranded")).sum(axis=1)
+    on, clashes = (
+        share(Tally.ON).sum(axis=1),
+        (share(Tally.HOVERING) + share(Tally.STRANDED)).sum(axis=1),
+    )
     twins = (on > 0.95 * on[0]) & (clashes < clashes[0] + 0.01 * on[0])
     twins &= (found.odds > found.odds[0] - SETTINGS.twin_odds) & (not found.evidence.same_points())
     other = distance.between(found.poses[:1], found.poses)[0] >= SETTINGS.same
@@ -77,7 +81,7 @@ def _against_search(start: Hypotheses, shared: str) -> Judgement:
         return accepted
     both = start + quick_search(start.pair)[:1]
     apart = start.pair.distance.between(both.poses, both.poses)[0, 1] >= SETTINGS.same
-    on, rival = both.evidence.share("on").sum(axis=1), both.poses[1:]
+    on, rival = both.evidence.share(Tally.ON).sum(axis=1), both.poses[1:]
     if apart and both.odds[1] > both.odds[0] + SETTINGS.better_odds and on[1] > on[0]:
         reason = f"{shared} near the given start, but a pose {_change(both, rival[0])} fits better."
         return Judgement("ambiguous", reason, both.confidence, rival, both.support(rival))

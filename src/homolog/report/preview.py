@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from homolog.geometry.mesh import distinct_faces, used_part
+from homolog.geometry.normals import local_planes
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
@@ -47,10 +48,9 @@ def preview(shape: Shape, color: str = "#b0b6c0", name: str = "") -> tuple[np.nd
     kept, faces = simplified(shape.vertices, shape.faces)
     layer = Layer(shape.vertices[kept], faces, color, name)
     if faces is None:  # without normals to light it by, a cloud is a flat silhouette
-        gaps, rows = KDTree(layer.vertices).query(layer.vertices, min(10, len(kept)))
-        near = layer.vertices[rows] - layer.vertices[rows].mean(axis=1, keepdims=True)
-        layer.normals = np.linalg.eigh(near.mT @ near)[1][..., 0]
-        layer.radius = 0.45 * float(np.median(gaps[:, -1]))
+        planes = local_planes(KDTree(layer.vertices), layer.vertices, 10)
+        layer.normals = planes.normals
+        layer.radius = 0.45 * float(np.median(planes.distances[:, -1]))
     return kept, layer
 
 

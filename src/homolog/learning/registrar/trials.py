@@ -15,12 +15,12 @@ from homolog.learning.synthesis.objects import Stock, waves
 from homolog.learning.synthesis.rooms import room, room_scans
 from homolog.models import Model
 from homolog.registration.description import describe
-from homolog.registration.evidence import Evidence, weigh
+from homolog.registration.evidence import Evidence, evidence_for
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import PROPOSERS, Proposals, matched_poses, search, variants
 from homolog.registration.reduction import Cloud, Normalised, choose_voxel, downsample, normalise
-from homolog.registration.refinement import examine
+from homolog.registration.refinement import refine_and_score
 from homolog.registration.settings import SETTINGS, Effort
 from homolog.shape import Shape
 from homolog.stages import Proposer
@@ -117,7 +117,7 @@ def poses_found(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool
     found = search(pair, [first, named["second pass"], again, named["local search"]])
     if truth is not None and found.evidence.sparse:  # near misses that the local search must refuse
         near = variants(pair, truth, [0.3, -0.3], [0.15, -0.15, 0.35, -0.35])
-        found = (found + examine(pair, near, SETTINGS.local)).ranked()
+        found = (found + refine_and_score(pair, near, SETTINGS.local)).ranked()
     return found.poses
 
 
@@ -139,6 +139,6 @@ def gather(
             if truth is not None:
                 errors = pairs[0].distance.between(truth[None], poses)[0]
             for pair, own in zip(pairs, trials, strict=True):
-                evidence = weigh(pair.clouds, pair.tallied, poses)
+                evidence = evidence_for(pair.clouds, pair.tallied, poses)
                 own[evidence.kind].append(Trial(evidence, errors))
     return trials

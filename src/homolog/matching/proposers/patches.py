@@ -14,6 +14,7 @@ from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.relief import agreement, relief, smooth_normals
 from homolog.geometry.rigid import as_matrix, moved, scale_of
+from homolog.geometry.twists import allowed_twists
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
@@ -90,13 +91,12 @@ def _at_scale(
     # Early nodes are evenly spread, and marked ones come forward.
     ranks = (np.arange(len(own)) + 50) / (marked / marked.mean() + 0.2) ** 2
     rows = np.argsort(ranks)[:_ICP_PROBES]
-    probes = part.points[rows].astype(float), unit(part.normals[rows]).astype(float)
+    samples = part.points[rows].astype(float), unit(part.normals[rows]).astype(float)
     poses, tree = np.concatenate(starts), build_tree(whole.points)
-    solver = icp.Icp(icp.Probes(*probes, np.ones(len(rows))), tree, len(poses))
-    for height in (1.5, 1.2, 1.0, 0.8, 0.6, 0.5):
-        weighting = icp.Weighting(height * whole.spacing, 3 * whole.spacing, 0.02)
-        motions = icp.allowed_motions(scale=height <= 1)
-        poses = icp.step(poses, solver.equations(poses, weighting), motions)
+    term = icp.OneWay(icp.OrientedPoints(*samples, np.ones(len(rows))), tree)
+    for widths, scaled in ((1.5, 1.2), False), ((1.0, 0.8, 0.6, 0.5), True):
+        schedule = (icp.Weighting(w * whole.spacing, 3 * whole.spacing, 0.02) for w in widths)
+        poses = icp.Icp(term, poses, allowed_twists(scaled)).run(schedule)
 
     places = part.points[:400] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
     partners, gaps = nearest(tree, places.reshape(-1, 3), np.inf)

@@ -6,7 +6,14 @@ from scipy.spatial.transform import Rotation
 from homolog.geometry import icp
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree
-from homolog.geometry.rigid import as_matrix, degrees_between, fit_rigid, moved, scale_of
+from homolog.geometry.rigid import (
+    ROTATION_DISTANCE,
+    as_matrix,
+    closest_rotation,
+    fit_rigid,
+    moved,
+    scale_of,
+)
 from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
@@ -15,7 +22,7 @@ from homolog.shape import Both
 
 _CUBE_TURNS = Rotation.create_group("O").as_matrix()
 _PASSES = ((80, 6), (320, 3))  # of ICP: the nodes that each uses, and the poses that it keeps
-_DISTINCT_DEGREES = 40
+_DISTINCT = 2 * np.sin(np.radians(40) / 2)  # the chord between rotations that differ
 
 
 def from_axes(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
@@ -46,15 +53,16 @@ def _aligned(problem: Problem, within: float, mirrored: bool) -> list[CoarseMap]
     weighting = icp.Weighting(10 * target.spacing, 20 * target.spacing, 0.3)
     for count, kept in _PASSES:
         points = source.points[:count].astype(float), target.points[:count].astype(float)
-        ways = []
-        for k, graph in enumerate((source, target)):
+        sides = []
+        for own, graph in zip(points, (source, target), strict=True):
             normals = unit(graph.normals[:count]).astype(float)
-            probes = icp.Probes(points[k], normals, np.ones(len(normals)))
-            ways.append(icp.Icp(probes, build_tree(points[1 - k]), len(poses), backward=bool(k)))
-        for _ in range(2):
-            poses = icp.step(poses, np.add(*(way.equations(poses, weighting) for way in ways)))
+            samples = icp.OrientedPoints(own, normals, np.ones(len(own)))
+            sides.append(icp.Side(samples, build_tree(own)))
+        poses = icp.Icp(icp.TwoWay(*sides), poses).run([weighting] * 2)
         misses = _misses(poses, points, marks)
-        best = _distinct(poses, misses, kept)
+        order = np.argsort(misses)
+        rotations = as_matrix(closest_rotation(poses[order, :3, :3]))
+        best = order[ROTATION_DISTANCE.distinct(rotations, _DISTINCT)[:kept]]
         poses, misses = poses[best], misses[best]
     close = poses[misses < (within * target.spacing) ** 2]
     return [CoarseMap("rigid", motion=m, scale=scale_of(m), mirrored=mirrored) for m in close]
@@ -75,12 +83,3 @@ def _misses(poses: np.ndarray, points: Both, marks: Both | None) -> np.ndarray:
     if marks:
         misses += [((moved(marks[0], pose) - marks[1]) ** 2).sum(1).mean() / 8 for pose in poses]
     return misses
-
-
-def _distinct(poses: np.ndarray, misses: np.ndarray, count: int) -> list[int]:
-    best: list[int] = []
-    for index in np.argsort(misses):
-        apart = (degrees_between(poses[index], poses[other]) for other in best)
-        if len(best) < count and all(angle > _DISTINCT_DEGREES for angle in apart):
-            best.append(index)
-    return best

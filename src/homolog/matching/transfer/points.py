@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from homolog.geometry.scatter import diagonal
 from homolog.geometry.surface import Surface
 from homolog.io.validate import validate
 from homolog.matching import Correspondence
@@ -83,7 +84,7 @@ def onto(
     turned = marks.in_space(shape.space or model_space)
     points, surface = turned.points[marks.placed], Surface(shape.vertices, shape.faces)
     distances = surface.project(points).distances
-    size = _size(shape)
+    size = diagonal(shape.vertices, outliers=0.002)
     limit = max_distance or max(SETTINGS.far * size, _spacing(shape))
     far, typical = distances > limit, np.median(distances)
     cause = None
@@ -147,13 +148,6 @@ def _other_axes(marks: Landmarks, shape: Shape) -> dict[str, np.ndarray]:
         mirror = np.diag(np.where(np.arange(3) == axis, -1, 1))
         matrices[f"they fit with {letter} negated, so one of the two is mirrored"] = mirror
     return matrices
-
-
-def _size(shape: Shape) -> float:
-    """The diagonal of the box around all but stray points."""
-    sample = shape.vertices[:: max(1, len(shape.vertices) // 20_000)]
-    low, high = np.quantile(sample, (0.002, 0.998), axis=0)
-    return float(np.linalg.norm(high - low))
 
 
 def _spacing(shape: Shape) -> float:

@@ -12,6 +12,7 @@ from homolog.geometry.arap import Deformation, interpolate
 from homolog.geometry.geodesics import farthest_cells
 from homolog.geometry.graphs import connected, edge_ends, graph_of, measured
 from homolog.geometry.neighbours import Tree, build_tree
+from homolog.geometry.normals import local_planes
 from homolog.geometry.rigid import Frame
 from homolog.matching.wrap.settings import SETTINGS
 
@@ -113,12 +114,9 @@ def mesh_level(points: np.ndarray, faces: np.ndarray) -> Level:
 
 
 def cloud_level(points: np.ndarray) -> Level:
-    count = min(_CLOUD_NEIGHBOURS + 1, len(points))
-    distances, near = cKDTree(points, balanced_tree=False).query(points, count)
-    offsets = points[near] - points[:, None]
-    centres = offsets.mean(1)
-    offsets -= centres[:, None]
-    normals = np.linalg.eigh(offsets.mT @ offsets)[1][:, :, 0]
+    planes = local_planes(cKDTree(points, balanced_tree=False), points, _CLOUD_NEIGHBOURS + 1)
+    near, distances, _, _, centres = planes
+    normals, count = planes.normals, near.shape[1]
     aside = centres - np.einsum("ij,ij->i", centres, normals)[:, None] * normals
     # Random points have lopsided neighbours too, but only at a rim do they all lean one way.
     rim = np.linalg.norm(aside + 2 * aside[near].mean(1), axis=1) > 3 * _ONE_SIDED * distances.mean(

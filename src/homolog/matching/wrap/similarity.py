@@ -5,6 +5,7 @@ from operator import itemgetter
 import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs
+from homolog.geometry.icp import Icp
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import (
     Frame,
@@ -12,10 +13,10 @@ from homolog.geometry.rigid import (
     fit_rigid,
     moved,
     principal_axes,
-    rotation_about,
     scale_of,
 )
 from homolog.geometry.sampling import farthest_points
+from homolog.geometry.twists import allowed_twists
 from homolog.matching.wrap.fitting import Fit, Problem, agreement, springs_of, target_level
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.settings import SETTINGS, Manner
@@ -90,12 +91,20 @@ def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Fr
     pose = as_matrix(motion[:3, :3] / frame.unit)
     other = target_level(problem.target, step, frame, side)
     constraints = problem.guides.at(level, frame)
-    for width, reach in step.schedule():
-        bend = Deformation.affine(level.points, pose)
-        springs = springs_of(
-            level, bend, other, constraints, (width, step.facing, reach), Workers()
+    schedule = list(step.schedule())
+
+    def term(poses: np.ndarray, setting: tuple[float, float]) -> np.ndarray:
+        bend, limits = (
+            Deformation.affine(level.points, poses[0]),
+            (setting[0], step.facing, setting[1]),
         )
-        pose = _balancing_similarity(bend.positions, springs) @ pose
+        springs = springs_of(level, bend, other, constraints, limits, Workers())
+        return _normal_equations(bend.positions, springs)
+
+    pose, reach = (
+        Icp(term, pose[None], allowed_twists(scale=True)).run(schedule)[0],
+        schedule[-1][1],
+    )
     shares = agreement(level, Deformation.affine(level.points, pose), other, step.facing, reach / 2)
     overlap = max(
         np.average(w, weights=each.areas) for w, each in zip(shares, (level, other), strict=True)
@@ -103,12 +112,11 @@ def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Fr
     return float(overlap), frame, pose
 
 
-def _balancing_similarity(points: np.ndarray, springs: Springs) -> np.ndarray:
-    """One Gauss-Newton step in the seven degrees of freedom."""
+def _normal_equations(points: np.ndarray, springs: Springs) -> np.ndarray:
     moves = np.empty((len(points), 3, 7))
     moves[..., :3] = np.cross(np.eye(3), points[:, None]).mT
-    moves[..., 3], moves[..., 4:] = points, np.eye(3)
-    rows = moves.reshape(-1, 7)
-    stiffness = rows.T @ (springs.matrices @ moves).reshape(-1, 7)
-    step = np.linalg.solve(stiffness + 1e-6 * np.eye(7), rows.T @ springs.forces.ravel())
-    return as_matrix(np.exp(step[3].clip(-0.1, 0.1)) * rotation_about(step[:3]), step[4:])
+    moves[..., 3:6], moves[..., 6] = np.eye(3), points
+    rows, equations = moves.reshape(-1, 7), np.zeros((1, 8, 8))
+    equations[0, :7, :7] = rows.T @ (springs.matrices @ moves).reshape(-1, 7)
+    equations[0, :7, 7] = -rows.T @ springs.forces.ravel()
+    return equations

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from homolog.geometry.icp import Side
 from homolog.geometry.neighbours import build_tree
-from homolog.geometry.rigid import spokes_of
+from homolog.geometry.rigid import PoseDistance
 from homolog.inputs.sources import Source
 from homolog.parallel import Runner, Task, fingerprint
 from homolog.registration.align.settings import SETTINGS
@@ -15,7 +16,7 @@ from homolog.registration.description import Described, describe
 from homolog.registration.hulls import hull_planes
 from homolog.registration.problem import network_for
 from homolog.registration.reduction import Cloud, downsample, normalise
-from homolog.registration.refinement import RealPoints, real_points_of
+from homolog.registration.refinement import real_points_of
 from homolog.shape import Method, PathLike
 
 _full_scans = threading.Semaphore(SETTINGS.full_scans)
@@ -36,10 +37,9 @@ class Scan:
 
     name: str
     described: Described
-    real: RealPoints
+    real: Side
     hull: np.ndarray  # (4, planes) outward normals, and how far along each the samples reach
-    spokes: np.ndarray  # (4, 4) a change of pose times these gives how far the scan moves
-    radius: float
+    distance: PoseDistance
     misfit: str  # why its size keeps it from being aligned with the others, if it does
     stored_pose: np.ndarray | None  # in the file's unit
     notes: tuple[str, ...]
@@ -48,6 +48,10 @@ class Scan:
     @property
     def cloud(self) -> Cloud:
         return self.described.cloud
+
+    @property
+    def radius(self) -> float:
+        return self.distance.radius
 
 
 def describe_scans(sources: list[Source], describer: Describer, runner: Runner) -> list[Scan]:
@@ -92,9 +96,9 @@ def _describe(source: Source, voxel: float, describer: Describer) -> Scan:
     return Scan(
         source.name,
         describe(cloud, network_for(describer.method, describer.model)),
-        real_points_of(cloud, tree, SETTINGS.fine_probes),
+        real_points_of(cloud, tree, SETTINGS.fine_samples),
         hull_planes(cloud.points),
-        *spokes_of(cloud.points),
+        PoseDistance.of(cloud.points),
         misfit,
         stored_pose,
         notes,

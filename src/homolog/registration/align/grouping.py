@@ -1,17 +1,17 @@
-"""Join groups of scans where their votes are clear."""
+"""Join groups of scans where their edges are clear."""
 
 from itertools import combinations
 
 import numpy as np
 
+from homolog.registration.align.candidates import Candidate, PoseGraph, select
 from homolog.registration.align.scene import Layout
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.voting import Candidate, Voting, elect
 from homolog.registration.settings import SETTINGS as REGISTER
 
 _PAIR_SCORE = float(np.log(REGISTER.good / (1 - REGISTER.good)))
 
-Ballots = dict[tuple[int, int], list[Candidate]]  # by the two groups' numbers, rising
+Joins = dict[tuple[int, int], list[Candidate]]  # by the two groups' numbers, rising
 
 
 def needed_score(scan_count: int) -> float:
@@ -19,48 +19,47 @@ def needed_score(scan_count: int) -> float:
     return min(_PAIR_SCORE + 0.8 * float(np.log(scan_count - 1)), SETTINGS.last_score)
 
 
-def join_groups(voting: Voting, needed: float) -> list[list[Candidate]]:
+def join_groups(graph: PoseGraph, needed: float) -> list[list[Candidate]]:
     """Surest first, so that a doubtful join is judged between groups that have grown.
 
     Returns the candidates between each two groups that remain.
     """
-    ballots: Ballots = {}
+    joins: Joins = {}
     for score in np.arange(needed + 3, needed - 0.1, -0.75):
-        while _join_once_around(voting, ballots, score):
+        while _join_once_around(graph, joins, score):
             pass
-    while _reward_loops(ballots) and _join_once_around(voting, ballots, needed):
-        while _join_once_around(voting, ballots, needed):
+    while _reward_loops(joins) and _join_once_around(graph, joins, needed):
+        while _join_once_around(graph, joins, needed):
             pass
-    return list(ballots.values())
+    return list(joins.values())
 
 
-def _join_once_around(voting: Voting, ballots: Ballots, needed: float) -> bool:
-    groups, joined = voting.layout.groups, False
-    for ends in voting.votes.ends[np.argsort(-voting.votes.odds, kind="stable")]:
+def _join_once_around(graph: PoseGraph, joins: Joins, needed: float) -> bool:
+    groups, joined = graph.layout.groups, False
+    for ends in graph.edges.ends[np.argsort(-graph.edges.odds, kind="stable")]:
         first, second = key = tuple(sorted(groups[ends]))
         if first == second:
             continue
-        if key not in ballots:
-            ballots[key] = voting.candidates(*(np.flatnonzero(groups == group) for group in key))
-        if winner := elect(ballots[key], needed).winner:
-            apply(winner, voting.layout)
+        if key not in joins:
+            joins[key] = graph.candidates(*(np.flatnonzero(groups == group) for group in key))
+        if winner := select(joins[key], needed).winner:
+            apply(winner, graph.layout)
             joined = True
-            for outdated in [other for other in ballots if first in other or second in other]:
-                del ballots[outdated]
+            for outdated in [other for other in joins if first in other or second in other]:
+                del joins[outdated]
     return joined
 
 
 def apply(winner: Candidate, layout: Layout) -> None:
     layout.poses[winner.moving] = winner.motion @ layout.poses[winner.moving]
     layout.groups[winner.moving] = layout.groups[winner.fixed[0]]
-    layout.links.append(tuple(winner.voters.ends[0].tolist()))
+    layout.links.append(tuple(winner.supporters.ends[0].tolist()))
 
 
-def _reward_loops(ballots: Ballots) -> bool:
+def _reward_loops(joins: Joins) -> bool:
     """Three groups whose motions close a loop confirm one another. Whether any were found."""
     likely = {
-        key: [c for c in found[:3] if c.support > 0 and c.score > 0]
-        for key, found in ballots.items()
+        key: [c for c in found[:3] if c.support > 0 and c.score > 0] for key, found in joins.items()
     }
     later: dict[int, list[int]] = {}
     for first, second in sorted(key for key in likely if likely[key]):
@@ -79,6 +78,6 @@ def _reward_loops(ballots: Ballots) -> bool:
         for each in loop:
             weakest = min(supports[other] for other in loop if other is not each)
             each.bonus = max(each.bonus, (weakest - SETTINGS.least_odds) / 2)
-    for found in ballots.values():
+    for found in joins.values():
         found.sort(key=lambda candidate: -candidate.support)
     return bool(loops)

@@ -7,7 +7,7 @@ import numpy as np
 from homolog.geometry.rigid import Frame, world_pose
 from homolog.registration.align.scene import Layout, Scene
 
-_STRAY = 0.5  # radii between a scan and its start, beyond which the start was wrong
+_WRONG_START = 0.5  # radii between a scan and its start, beyond which the start was wrong
 
 
 class Placement(NamedTuple):
@@ -63,10 +63,8 @@ def _anchored(scene: Scene, layout: Layout, anchor: int, members: np.ndarray) ->
 def _keep_starts(scene: Scene, layout: Layout, anchor: int, known: np.ndarray) -> list[bool]:
     kept = []
     for k, transform in zip(known, _anchored(scene, layout, anchor, known), strict=True):
-        scan, (centre, voxel) = scene.scans[k], scene.scans[k].cloud.frame
-        spokes = scan.spokes * [[voxel], [voxel], [voxel], [1]]
-        spokes[:3, 3] += centre
-        kept.append(
-            np.linalg.norm((transform - scene.starts[k]) @ spokes) < _STRAY * scan.radius * voxel
-        )
+        scan = scene.scans[k]
+        to_world = scan.cloud.frame.to_world
+        apart = scan.distance.apart(transform @ to_world, scene.starts[k] @ to_world)
+        kept.append(apart < _WRONG_START * scan.cloud.frame.unit)
     return kept

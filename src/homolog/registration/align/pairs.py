@@ -1,4 +1,4 @@
-"""Register chosen pairs of scans, and keep every pose that may be right as a vote."""
+"""Register chosen pairs of scans, and keep every pose that may be right as an edge."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,18 +8,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from homolog.geometry.icp import Icp, Weighting
+from homolog.geometry.icp import OneWay
 from homolog.geometry.rigid import world_pose
 from homolog.parallel import Arrays, Runner, Task, fingerprint
 from homolog.registration.align.description import Describer
+from homolog.registration.align.edges import Edges
 from homolog.registration.align.scene import Ends, Scene
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.votes import Votes
 from homolog.registration.description import Described
 from homolog.registration.pair import pair_up
 from homolog.registration.problem import Problem, network_for
 from homolog.registration.proposers import PROPOSERS, search
-from homolog.registration.refinement import probes_of
+from homolog.registration.refinement import samples_of
 from homolog.registration.settings import SETTINGS as REGISTER
 from homolog.registration.verdict import rival_rows
 from homolog.shape import Both
@@ -33,7 +33,7 @@ _QUICK, _GIVEN = (_BY_NAME["descriptors"], _BY_NAME["half turns"]), (_BY_NAME["i
 # A sure pair is searched on as well, for the rivals that would speak against it.
 _WIDE = (Proposer(name, _BY_NAME[name].propose) for name in ("more descriptors", "variants"))
 _PROPOSERS = {"quick": _QUICK, "wide": (*_QUICK, *_WIDE), "start": _GIVEN, "implied": _GIVEN}
-_COLUMNS = Votes._fields[:3]  # those that a task returns
+_COLUMNS = Edges._fields[:3]  # those that a task returns
 
 
 class Attempt(NamedTuple):
@@ -76,7 +76,7 @@ class Pairs:
             odds[ends] = odds[ends[::-1]] = max(each.result["odds"][0] for each in attempts)
         return odds
 
-    def votes(self) -> Votes:
+    def edges(self) -> Edges:
         parts, widely = [], self.tried("wide")
         for ends, attempts in self.attempts.items():
             source = self.scene.scans[ends[0]]
@@ -84,15 +84,15 @@ class Pairs:
                 count = np.count_nonzero(result["odds"] > SETTINGS.least_odds)
                 if count and not (effort == "quick" and widely[ends]):  # which found it again
                     own = [result[key][:count] for key in _COLUMNS]
-                    same = ends, effort, source.spokes, source.radius
-                    parts.append(Votes(*own, *(np.array([each] * count) for each in same)))
-        return Votes.concatenated(parts)
+                    same = ends, effort, source.distance.spokes, source.radius
+                    parts.append(Edges(*own, *(np.array([each] * count) for each in same)))
+        return Edges.concatenated(parts)
 
     def _is_new(self, ends: Ends, pose: np.ndarray) -> bool:
         attempts, source = self.attempts.get(ends, ()), self.scene.scans[ends[0]]
         known = [known for each in attempts for known in (each.given, *each.result["poses"])]
-        moves = [np.linalg.norm((pose - k) @ source.spokes) for k in known if k is not None]
-        return bool(min(moves, default=np.inf) > SETTINGS.agreement * source.radius)
+        moves = [source.distance.apart(pose, each) for each in known if each is not None]
+        return bool(min(moves, default=np.inf) > SETTINGS.agreement)
 
     def _run(
         self, title: str, wanted: Sequence[tuple[Ends, np.ndarray | None]], effort: Effort
@@ -139,7 +139,7 @@ def _register(
     order = np.argsort(-odds, kind="stable")
     rows = order[pair.distance.distinct(found.poses[order], REGISTER.same)[: SETTINGS.hypotheses]]
     rows = rows[: max(np.count_nonzero(odds[rows] > SETTINGS.least_odds), 1)]
-    icp = Icp(probes_of(source.cloud, REGISTER.coarse_probes), target.cloud.tree, len(rows))
-    # Some weight along the surface, since `register` also went by the samples' looks.
-    information = icp.equations(found.poses[rows], Weighting(0.6, 1.5, 0.1))[:, :6, :6]
+    closest = OneWay(samples_of(source.cloud, REGISTER.coarse_samples), target.cloud.tree)
+    weighting = REGISTER.fine._replace(point_weight=SETTINGS.point_weight)
+    information = closest(found.poses[rows], weighting)[:, :6, :6]
     return dict(zip(_COLUMNS, (found.poses[rows], odds[rows], information), strict=True))

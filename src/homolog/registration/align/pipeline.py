@@ -64,7 +64,7 @@ def align(
     vertical = None if up is None else checks.checked_direction(up, "up")
     sources, log = scan_sources(scans), StageLog("align")
     starts, fixed = checked_starts(init, sources), checked_reference(reference, sources)
-    with runner or Runner(threads=threads) as runner, workers(runner.threads) as team:
+    with runner or Runner(threads=threads) as runner, workers(runner.threads) as pool:
         with log.stage("describe"):
             scene = scene_of(describe_scans(sources, describer, runner), starts, vertical)
         keys = None if runner.journal is None else [scan.key for scan in scene.scans]
@@ -73,14 +73,14 @@ def align(
             follow_starts(pairs, layout)
             search_groups(pairs, layout)
         with log.stage("loops"):
-            voting = close_loops(pairs, layout)
+            graph = close_loops(pairs, layout)
         with log.stage("refine"):
-            overlapping = overlapping_pairs(scene, layout, voting.votes)
-            refine_jointly(scene, layout, overlapping, team)
+            overlapping = overlapping_pairs(scene, layout, graph.edges)
+            refine_jointly(scene, layout, overlapping, pool)
         with log.stage("judge"):
             placed = lift(scene, layout, fixed)
-            judgement = judge(voting, placed.groups, placed.groups[placed.anchor])
-            measured = measured_pairs(pairs, voting, overlapping)
+            judgement = judge(graph, placed.groups, placed.groups[placed.anchor])
+            measured = measured_pairs(pairs, graph, overlapping)
     return Alignment(
         **placed._asdict(),
         **judgement._asdict(),

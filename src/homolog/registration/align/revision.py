@@ -1,4 +1,4 @@
-"""Undo the joins that later votes contradict."""
+"""Undo the joins that later edges contradict."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -8,49 +8,51 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from homolog.registration.align.candidates import Candidate, PoseGraph, select
 from homolog.registration.align.grouping import apply, join_groups, needed_score
 from homolog.registration.align.scene import Ends, Layout
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.voting import Candidate, Voting, elect
 
 _MOST_REVISIONS = 8
 
 
-def reconcile(voting: Voting, needed: float) -> None:
+def reconcile(graph: PoseGraph, needed: float) -> None:
     """Revise each group, and then the groups that are kept apart by a wrong link in one of them."""
-    revise(voting, needed)
+    revise(graph, needed)
     for _ in range(_MOST_REVISIONS):
-        torn = [ballot for ballot in join_groups(voting, needed) if _is_torn(ballot, needed)]
-        if not any(_mended(voting, ballot[0], needed) for ballot in torn):
+        torn = [
+            candidates for candidates in join_groups(graph, needed) if _is_torn(candidates, needed)
+        ]
+        if not any(_mended(graph, candidates[0], needed) for candidates in torn):
             return
 
 
 def _is_torn(candidates: list[Candidate], needed: float) -> bool:
     """Whether sure pairs disagree, though none of them is in doubt itself."""
     sure = [c for c in candidates[:2] if c.support >= max(needed, SETTINGS.early_score)]
-    return len(sure) == 2 and (sure[0].voters.ends[0] != sure[1].voters.ends[0]).any()
+    return len(sure) == 2 and (sure[0].supporters.ends[0] != sure[1].supporters.ends[0]).any()
 
 
-def _mended(voting: Voting, candidate: Candidate, needed: float) -> bool:
-    """Join on trial, which lets the other group's pairs vote on each link. Keep a clear outcome."""
-    trial = replace(voting, layout=deepcopy(voting.layout))
+def _mended(graph: PoseGraph, candidate: Candidate, needed: float) -> bool:
+    """Join on trial, which lets the other group's pairs test each link. Keep a clear outcome."""
+    trial = replace(graph, layout=deepcopy(graph.layout))
     apply(candidate, trial.layout)
-    if not revise(trial, needed) or len(trial.layout.members()) >= len(voting.layout.members()):
+    if not revise(trial, needed) or len(trial.layout.members()) >= len(graph.layout.members()):
         return False
-    if set(contested(trial)) - set(contested(voting)):
+    if set(contested(trial)) - set(contested(graph)):
         return False
-    vars(voting.layout).update(vars(trial.layout))
+    vars(graph.layout).update(vars(trial.layout))
     return True
 
 
-def revise(voting: Voting, needed: float) -> bool:
-    """Cut each link in turn, and let all votes across the cut decide again. Whether any changed.
+def revise(graph: PoseGraph, needed: float) -> bool:
+    """Cut each link in turn, and let all edges across the cut decide again. Whether any changed.
 
     The clearest change goes first: one wrong link makes the right ones in its loop look doubtful.
     """
-    layout = voting.layout
+    layout = graph.layout
     for revisions in range(_MOST_REVISIONS):
-        changes = [change for link in layout.links if (change := _change(voting, link, needed))]
+        changes = [change for link in layout.links if (change := _change(graph, link, needed))]
         if not changes:
             return revisions > 0
         _, link, winner = max(changes, key=lambda change: change[0])
@@ -65,12 +67,12 @@ def revise(voting: Voting, needed: float) -> bool:
 
 
 def _change(
-    voting: Voting, link: Ends, needed: float
+    graph: PoseGraph, link: Ends, needed: float
 ) -> tuple[float, Ends, Candidate | None] | None:
     """What is gained, and by which other motion, or by parting the two sides."""
-    candidates, standing = _across(voting, link)
+    candidates, standing = _across(graph, link)
     needed = needed_score(2) if standing and standing.from_start else needed
-    winner, doubt = elect(candidates, needed)
+    winner, doubt = select(candidates, needed)
     if standing and (winner is standing or doubt in ("rival", "slides")):
         return None
     if standing is None:
@@ -79,21 +81,23 @@ def _change(
     return winner.score - standing.score if winner else -standing.support, link, winner
 
 
-def contested(voting: Voting) -> Iterator[Ends]:
+def contested(graph: PoseGraph) -> Iterator[Ends]:
     """The pairs that were overruled, though they have about as much in their favour."""
-    for link in voting.layout.links:
-        candidates, standing = _across(voting, link)
+    for link in graph.layout.links:
+        candidates, standing = _across(graph, link)
         for other in candidates:
             if standing and other is not standing and not standing.from_start:
                 close = max(standing.support - SETTINGS.margin, SETTINGS.early_score)
                 if other.support > close and other.score > standing.score - SETTINGS.margin:
-                    yield tuple(other.voters.ends[0].tolist())
+                    yield tuple(other.supporters.ends[0].tolist())
 
 
-def _across(voting: Voting, link: Ends) -> tuple[list[Candidate], Candidate | None]:
+def _across(graph: PoseGraph, link: Ends) -> tuple[list[Candidate], Candidate | None]:
     """The candidates between a link's two sides, and the one that the layout follows."""
-    candidates = voting.candidates(*_sides(voting.layout, link))
-    agreeing = [c for c in candidates if c.voters.misses(voting.layout).min() < SETTINGS.agreement]
+    candidates = graph.candidates(*_sides(graph.layout, link))
+    agreeing = [
+        c for c in candidates if c.supporters.misses(graph.layout).min() < SETTINGS.agreement
+    ]
     if not agreeing:
         return candidates, None
     agreeing[0].motion = np.eye(4)  # the pose graph knows better than one pair

@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry.rigid import Frame, local_pose
 from homolog.registration.align import selection
+from homolog.registration.align.candidates import Candidate, PoseGraph
 from homolog.registration.align.grouping import join_groups, needed_score
 from homolog.registration.align.pairs import Pairs
 from homolog.registration.align.posegraph import optimise
@@ -13,7 +14,6 @@ from homolog.registration.align.retrieval import similarities
 from homolog.registration.align.revision import reconcile
 from homolog.registration.align.scene import Layout, Scene
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.voting import Candidate, Voting
 
 
 def follow_starts(pairs: Pairs, layout: Layout) -> None:
@@ -21,7 +21,7 @@ def follow_starts(pairs: Pairs, layout: Layout) -> None:
     scene = pairs.scene
     if sum(start is not None for start in scene.starts) > 1:
         started = _as_started(scene)
-        shares = selection.overlaps(scene, started, SETTINGS.rough_reach)
+        shares = selection.overlaps(scene, started, SETTINGS.rough_distance)
         near = {
             scene.ordered(*pair) for pair in selection.neighbours(shares, SETTINGS.start_partners)
         }
@@ -61,25 +61,25 @@ def search_groups(pairs: Pairs, layout: Layout) -> None:
         if is_wide:
             pairs.search("hard pairs", between(promise(), SETTINGS.wide_pairs, 0.25), "wide")
         needed = needed_score(len(scene)) if is_late else SETTINGS.early_score
-        ballots = _join(pairs, layout, needed)
+        joins = _join(pairs, layout, needed)
         if is_wide:
-            pairs.refine("checking joins", selection.implied_by(ballots, len(scene)), "implied")
+            pairs.refine("checking joins", selection.implied_by(joins, len(scene)), "implied")
             _join(pairs, layout, needed, is_checked=is_late)
 
 
-def close_loops(pairs: Pairs, layout: Layout) -> Voting:
-    """Scans that meet only by way of many others get a pair of their own; then all votes count."""
-    scene, votes = pairs.scene, pairs.votes()
-    far = selection.far_in_graph(votes.ends[votes.misses(layout) < SETTINGS.agreement], len(scene))
-    shares = selection.overlaps(scene, layout, SETTINGS.rough_reach) * (
+def close_loops(pairs: Pairs, layout: Layout) -> PoseGraph:
+    """Scans that meet only by way of many others get a pair of their own; then all edges count."""
+    scene, edges = pairs.scene, pairs.edges()
+    far = selection.far_in_graph(edges.ends[edges.misses(layout) < SETTINGS.agreement], len(scene))
+    shares = selection.overlaps(scene, layout, SETTINGS.rough_distance) * (
         far & ~pairs.tried("quick", "wide")
     )
     pairs.search("closing loops", selection.neighbours(shares, 1), "quick")
-    voting, needed = Voting.among(scene, layout, pairs.votes(), False), needed_score(len(scene))
-    optimise(layout, voting.votes, scene.ups)
-    reconcile(voting, needed)
-    optimise(layout, voting.votes, scene.ups)
-    return voting
+    graph, needed = PoseGraph.among(scene, layout, pairs.edges(), False), needed_score(len(scene))
+    optimise(layout, graph.edges, scene.ups)
+    reconcile(graph, needed)
+    optimise(layout, graph.edges, scene.ups)
+    return graph
 
 
 def _join(
@@ -88,10 +88,10 @@ def _join(
     """Returns the candidates between the groups that remain."""
     if len(layout.members()) == 1:
         return []
-    votes = pairs.votes()
-    ballots = join_groups(Voting.among(pairs.scene, layout, votes, is_checked), needed)
-    optimise(layout, votes, pairs.scene.ups)
-    return ballots
+    edges = pairs.edges()
+    joins = join_groups(PoseGraph.among(pairs.scene, layout, edges, is_checked), needed)
+    optimise(layout, edges, pairs.scene.ups)
+    return joins
 
 
 def _as_started(scene: Scene) -> Layout:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
+from homolog.registration.align.candidates import Candidate
 from homolog.registration.align.contact import share_near
 from homolog.registration.align.scene import Ends, Layout, Scene
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.voting import Candidate
 
 
 def best_partners(merits: np.ndarray, count: int) -> Iterator[Ends]:
@@ -29,15 +29,15 @@ def between_groups(layout: Layout, merits: np.ndarray, each: int, share: float) 
         yield from sorted(pairs, key=lambda pair: -merits[pair])[:wanted]
 
 
-def implied_by(ballots: list[list[Candidate]], most: int) -> Iterator[tuple[Ends, np.ndarray]]:
-    """The pairs that a likely join would make overlap, in that pose: they too could vote for it."""
-    likely = [c for ballot in ballots for c in ballot[:3] if c.support > 0 and c.score > 0]
+def implied_by(joins: list[list[Candidate]], most: int) -> Iterator[tuple[Ends, np.ndarray]]:
+    """The pairs that a likely join would make overlap, in that pose: they too could support it."""
+    likely = [c for candidates in joins for c in candidates[:3] if c.support > 0 and c.score > 0]
     for candidate in sorted(likely, key=lambda c: -c.score)[:most]:
-        scene, layout = candidate.voting.scene, candidate.layout
+        scene, layout = candidate.graph.scene, candidate.layout
         near = scene.closest_pairs(layout.poses, candidate.moving, candidate.fixed)
         wanted = {scene.ordered(*pair) for pair in near[: 2 * SETTINGS.neighbours]}
-        shares = _shares(scene, layout, wanted, SETTINGS.coarse_reaches[-1])
-        for ends in sorted(shares, key=lambda pair: -shares[pair])[: SETTINGS.voters]:
+        shares = _shares(scene, layout, wanted, SETTINGS.coarse_distances[-1])
+        for ends in sorted(shares, key=lambda pair: -shares[pair])[: SETTINGS.supporters]:
             if shares[ends] > SETTINGS.least_overlap:
                 yield ends, layout.between(np.array(ends))
 
@@ -48,23 +48,27 @@ def in_sequence(layout: Layout, usable: np.ndarray) -> list[Ends]:
     return [(scan, scan + 1) for scan in np.flatnonzero(apart).tolist()]
 
 
-def overlaps(scene: Scene, layout: Layout, reach: float) -> np.ndarray:
-    """(k, k) the share of the smaller scan within `reach` of the other, for close neighbours."""
+def overlaps(scene: Scene, layout: Layout, max_distance: float) -> np.ndarray:
+    """(k, k) for close neighbours, the share of the smaller scan that lies near the other."""
     shares = np.zeros((len(scene),) * 2)
     for members in layout.members():
         wanted: set[Ends] = set()
         for scan in members:
             near = scene.closest_pairs(layout.poses, np.array([scan]), members[members != scan])
             wanted.update(scene.ordered(*pair) for pair in near[: 2 * SETTINGS.neighbours])
-        for pair, share in _shares(scene, layout, wanted, reach).items():
+        for pair, share in _shares(scene, layout, wanted, max_distance).items():
             shares[pair] = shares[pair[::-1]] = share
     return shares
 
 
-def _shares(scene: Scene, layout: Layout, pairs: set[Ends], reach: float) -> dict[Ends, float]:
+def _shares(
+    scene: Scene, layout: Layout, pairs: set[Ends], max_distance: float
+) -> dict[Ends, float]:
     ends = np.array(sorted(pairs), int).reshape(-1, 2)
     placed = zip(ends.tolist(), layout.between(ends), strict=True)
-    return {(a, b): share_near(scene.scans[a], scene.scans[b], p, reach) for (a, b), p in placed}
+    return {
+        (a, b): share_near(scene.scans[a], scene.scans[b], p, max_distance) for (a, b), p in placed
+    }
 
 
 def neighbours(shares: np.ndarray, count: int) -> Iterator[Ends]:

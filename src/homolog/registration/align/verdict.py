@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import moved
+from homolog.registration.align.candidates import PoseGraph, select
 from homolog.registration.align.description import Scan
 from homolog.registration.align.grouping import needed_score
 from homolog.registration.align.pairs import Pairs
 from homolog.registration.align.result import ScanPair, Status
 from homolog.registration.align.revision import contested
 from homolog.registration.align.settings import SETTINGS
-from homolog.registration.align.voting import Voting, elect
+from homolog.registration.residuals import contact
 from homolog.registration.settings import SETTINGS as REGISTER
 from homolog.shape import Verdict
 
@@ -33,9 +33,9 @@ class Judgement(NamedTuple):
     doubts: tuple[str, ...]  # for each scan, why its group is apart from the main one
 
 
-def judge(voting: Voting, groups: np.ndarray, main: int) -> Judgement:
-    scans, count = voting.scene.scans, len(groups)
-    doubts = {g: _doubt(voting, groups, g) if g != main else "" for g in np.unique(groups)}
+def judge(graph: PoseGraph, groups: np.ndarray, main: int) -> Judgement:
+    scans, count = graph.scene.scans, len(groups)
+    doubts = {g: _doubt(graph, groups, g) if g != main else "" for g in np.unique(groups)}
     joined, sentences = np.count_nonzero(groups == main), []
     if len(doubts) == count:
         undecided = any(doubt in (_DOUBTS["rival"], _DOUBTS["slides"]) for doubt in doubts.values())
@@ -56,24 +56,24 @@ def judge(voting: Voting, groups: np.ndarray, main: int) -> Judgement:
         sentences.append(f"{subject} {doubt}{'' if doubt.endswith('?') else '.'}")
     if rest := [scans[k] for k in np.flatnonzero(np.isin(groups, list(doubts)[_MOST_NAMED:]))]:
         sentences.append(f"Also apart: {_names(rest)}.")
-    for ends in list(dict.fromkeys(contested(voting)))[:2]:
+    for ends in list(dict.fromkeys(contested(graph)))[:2]:
         verdict = "ambiguous"
         names = _names([scans[k] for k in sorted(ends)])
         sentences.append(f"{names} fit about as well in a pose that the other pairs contradict.")
     return Judgement(verdict, " ".join(sentences), tuple(doubts.get(g, "") for g in groups))
 
 
-def _doubt(voting: Voting, groups: np.ndarray, group: int) -> str:
+def _doubt(graph: PoseGraph, groups: np.ndarray, group: int) -> str:
     members = np.flatnonzero(groups == group)
-    if misfit := voting.scene.scans[members[0]].misfit:
+    if misfit := graph.scene.scans[members[0]].misfit:
         return f"is {misfit}"
-    ends = groups[voting.votes.ends]
+    ends = groups[graph.edges.ends]
     others = np.setdiff1d(ends[(ends == group).any(axis=1)], group)
-    ballots = [voting.candidates(members, np.flatnonzero(groups == other)) for other in others]
-    best = max(ballots, key=lambda candidates: candidates[0].support, default=[])
+    joins = [graph.candidates(members, np.flatnonzero(groups == other)) for other in others]
+    best = max(joins, key=lambda candidates: candidates[0].support, default=[])
     if not best or best[0].support < 0:
         return _UNRELATED
-    doubt = elect(best, needed_score(len(groups))).doubt or "weak"
+    doubt = select(best, needed_score(len(groups))).doubt or "weak"
     return _DOUBTS["slides" if doubt == "rival" and best[0].slides() else doubt]
 
 
@@ -84,11 +84,11 @@ def _names(scans: list[Scan]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def measured_pairs(pairs: Pairs, voting: Voting, refined: np.ndarray) -> tuple[ScanPair, ...]:
+def measured_pairs(pairs: Pairs, graph: PoseGraph, refined: np.ndarray) -> tuple[ScanPair, ...]:
     """Those that were tried, and those that were `refined` together, in the scans' order."""
-    layout, votes, scans = voting.layout, voting.votes, voting.scene.scans
+    layout, edges, scans = graph.layout, graph.edges, graph.scene.scans
     agreeing = {
-        tuple(ends) for ends in votes.ends[votes.misses(layout) < SETTINGS.agreement].tolist()
+        tuple(ends) for ends in edges.ends[edges.misses(layout) < SETTINGS.agreement].tolist()
     }
     overlapping, odds, found = {tuple(ends) for ends in refined.tolist()}, pairs.best_odds(), []
     for ends in overlapping | pairs.attempts.keys():
@@ -112,13 +112,6 @@ def measured_pairs(pairs: Pairs, voting: Voting, refined: np.ndarray) -> tuple[S
 
 
 def _residual(source: Scan, target: Scan, pose: np.ndarray) -> tuple[float, float]:
-    """The share of the source within a voxel of the target, and that part's RMS height."""
-    probes = source.real.probes
-    points = moved(probes.points, pose)
-    partners = nearest(target.real.tree, points, 1.0)[0]
-    close = partners >= 0
-    if not close.any():
-        return 0.0, np.nan
-    offsets = points[close] - target.real.tree.points[partners[close]]
-    heights = np.vecdot(offsets, probes.normals[close] @ pose[:3, :3].T)
-    return float(close.mean()), float(np.sqrt(np.mean(heights**2)) * target.cloud.frame.unit)
+    """The share of the source within a voxel of the target, and that part's RMSE."""
+    met = contact(moved(source.real.samples.points, pose), target.real, target.cloud)[0]
+    return met.overlap, met.rmse * target.cloud.frame.unit

@@ -1,5 +1,5 @@
 """A scan against a mesh, exact to the scan's noise. `pipeline` is the outline."""
 
-from homolog.registration.cad.pipeline import solve_exactly
+from homolog.registration.cad.pipeline import has_mesh, solve_on_mesh
 
-__all__ = ["solve_exactly"]
+__all__ = ["has_mesh", "solve_on_mesh"]

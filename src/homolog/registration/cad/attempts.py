@@ -1,6 +1,5 @@
 """Search with one choice of the points that may be the part, and with another if that is needed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,16 +13,14 @@ from homolog.registration.cad.ranking import Ranking
 from homolog.registration.cad.scan import Scan, above, reduce_scan
 from homolog.registration.cad.search import Filter, Search, anywhere
 from homolog.registration.cad.settings import SETTINGS
+from homolog.registration.method import solve
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
-
-Solver = Callable[[Problem], Registration]
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     problem: Problem
-    solve: Solver  # at the working voxel
     side: int  # of the mesh: 1 if it is the target
     points: np.ndarray  # of the other shape
 
@@ -45,7 +42,7 @@ class Task:
         shapes = list(self.problem.shapes)
         if len(points) < len(self.points):
             shapes[1 - self.side] = prepare(points, shapes[1 - self.side].name)
-        return self.solve(replace(self.problem, shapes=tuple(shapes), rival=0))
+        return solve(replace(self.problem, shapes=tuple(shapes)))
 
 
 class Attempt(NamedTuple):
@@ -69,7 +66,7 @@ class Attempt(NamedTuple):
         if found.width > SETTINGS.widest * radius or radius < SETTINGS.smallest_scan:
             return False
         # Any flat scan lies on any flat face; its walls and rims have to as well.
-        telling = model.clearances(scan.probes[: SETTINGS.near.probes], found.poses[:1])[1]
+        telling = model.clearances(scan.samples[: SETTINGS.near.samples], found.poses[:1])[1]
         share = min(on.mean(), np.mean(telling < found.width))
         seen = on.sum() * scan.spacing**2 / model.area
         return bool(share >= SETTINGS.explained or min(share, seen) >= SETTINGS.cluttered)
@@ -127,7 +124,8 @@ def _attempt(task: Task, points: np.ndarray, rough: Registration) -> Attempt:
 
     search = Search(model, scan, problem.workers, _landmark_filter(task, scan))
     if problem.init is not None:
-        return Attempt(rough, model, scan, search.from_start(*local(problem.init, rough.transform)))
+        start, refined = local(problem.init, rough.transform)
+        return Attempt(rough, model, scan, search.from_start(start, refined, problem.keep_init))
     picked = [] if problem.landmarks is None else [fit_rigid(*problem.landmarks)]
     return Attempt(
         rough, model, scan, search.from_scratch(local(*picked, rough.transform, *rough.rivals))

@@ -4,44 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.descent import settle
 from homolog.geometry.neighbours import build_tree, nearest
-from homolog.geometry.rigid import moved
+from homolog.geometry.rigid import adjoint, moved
 from homolog.geometry.sampling import sample_faces
 from homolog.geometry.signed import SignedSurface
+from homolog.geometry.surface_fit import fit_to_surface
 from homolog.registration.cad.attempts import Attempt, Task
 from homolog.registration.cad.model import signed_surface
 from homolog.registration.cad.settings import SETTINGS
 from homolog.registration.cad.verdict import Judgement
-from homolog.registration.result import Registration, check_rival
+from homolog.registration.residuals import Contact
+from homolog.registration.result import Registration, unit_rows
 
 _MEASURED = 2000
 
 
 def lift(task: Task, attempt: Attempt, judgement: Judgement) -> Registration:
     (rough, model, scan, found), (verdict, reason, doubts) = attempt, judgement
-    check_rival(number := task.problem.rival, len(doubts.rivals))
     poses = np.array([found.poses[0], *doubts.rivals])
     doubted = len(poses) + len(doubts.free) + bool(doubts.patch)
     scores = np.full(len(poses), 0 if verdict == "failed" else SETTINGS.confidence / doubted)
     if doubts.outdone:
         scores[:2] = 0, scores[:2].sum()
-    order = np.r_[number, np.delete(np.arange(len(poses)), number)]
-    if number:
-        reason = f"Rival {number} was chosen in place of the best pose. Of that: {reason}"
-    transforms, surface = attempt.in_files(poses[order]), signed_surface(task.mesh)
-    points = moved(scan.probes[: SETTINGS.final_points], np.linalg.inv(scan.from_file))
+    transforms, surface = attempt.in_files(poses), signed_surface(task.mesh)
+    points = moved(scan.samples[: SETTINGS.final_points], np.linalg.inv(scan.from_file))
     width = found.fit_width * model.radius
-    transform = settle(surface.field, points, transforms[0], (width, width))[0]
+    transform = fit_to_surface(surface.field, points, transforms[0], (width, width))[0]
     to_target = np.linalg.inv(model.from_file if task.side else model.from_file @ transform)
     return replace(
         _measured(rough, surface, task.points, transform, task.side),
         verdict=verdict,
         reason=reason,
         rivals=tuple(task.turned(transforms[1:])),
-        confidence=float(scores[number]),
-        rival_scores=tuple(scores[order[1:]].tolist()),
-        free_directions=_motions_in(to_target, doubts.free),
+        confidence=float(scores[0]),
+        rival_scores=tuple(scores[1:].tolist()),
+        free_directions=unit_rows(doubts.free @ adjoint(to_target).T),
         symmetric=doubts.symmetric,
         misfit=doubts.patch * model.radius,
         proposer="mesh",
@@ -58,27 +55,19 @@ def _measured(
     """`transform` lays `points` on the mesh, which is the source if `side` is 0."""
     assert surface.faces is not None
     placed, back = moved(points[:_MEASURED], transform), np.linalg.inv(transform)
-    heights, normals, _ = surface.offsets(placed)
-    close = np.abs(heights) < rough.voxel
+    distances, normals, _ = surface.offsets(placed)
+    close = np.abs(distances) < rough.voxel
     samples = sample_faces(surface.vertices, surface.faces, _MEASURED, np.random.default_rng(0))
     tree = build_tree(points[: SETTINGS.working_points])
     overlaps = close.mean(), np.mean(nearest(tree, moved(samples, back), rough.voxel)[0] >= 0)
     if not side:
         placed, normals = points[:_MEASURED], normals @ transform[:3, :3]
-    rows = np.hstack([np.cross(placed, normals), normals])[close]
+    met = Contact(close, placed[close], normals[close], distances[close])
     return replace(
         rough,
         transform=transform if side else back,
         overlap=float(overlaps[1 - side]),
         target_overlap=float(overlaps[side]),
-        rmse=float(np.sqrt(np.mean(heights[close] ** 2))) if close.any() else float("nan"),
-        information=rows.T @ rows,
+        rmse=met.rmse,
+        information=met.information,
     )
-
-
-def _motions_in(frame: np.ndarray, motions: np.ndarray) -> np.ndarray:
-    """(k, 6) small motions, as seen after the similarity `frame`, and of length 1."""
-    linear = frame[:3, :3]
-    turns = motions[:, :3] @ linear.T / np.cbrt(np.linalg.det(linear))
-    motions = np.hstack([turns, motions[:, 3:] @ linear.T - np.cross(turns, frame[:3, 3])])
-    return motions / np.linalg.norm(motions, axis=1, keepdims=True)

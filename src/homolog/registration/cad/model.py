@@ -68,13 +68,6 @@ def _by_area(areas: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.cumsum(areas), (np.arange(_PICKS) + 0.5) / _PICKS * areas.sum())
 
 
-def diameter(points: np.ndarray, strays: float = 0.0) -> float:
-    """The greatest extent in any direction, without a share of `strays` at either end."""
-    directions = unit(np.random.default_rng(0).normal(size=(200, 3)))
-    heights = directions @ (points - points[0]).T
-    return float(np.ptp(np.quantile(heights, (strays, 1 - strays), axis=1), axis=0).max())
-
-
 def model_of(vertices: np.ndarray, faces: np.ndarray) -> Model:
     used, faces = used_part(faces, len(vertices))
     vertices = vertices[used]

@@ -8,41 +8,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.scatter import Plane, some_rows
-from homolog.registration.cad.attempts import Solver, Task, best_attempt
+from homolog.geometry.scatter import Plane, diameter
+from homolog.inputs.prepared import Prepared
+from homolog.registration.cad.attempts import Task, best_attempt
 from homolog.registration.cad.lifting import lift
-from homolog.registration.cad.model import diameter, is_designed
+from homolog.registration.cad.model import is_designed
 from homolog.registration.cad.scan import above, scan_points, support_planes
 from homolog.registration.cad.settings import SETTINGS
 from homolog.registration.cad.verdict import judge
+from homolog.registration.method import solve
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
 
 
-def solve_exactly(problem: Problem, solve: Solver) -> Registration:
-    """What `solve` gives, made exact where one shape is a mesh that the other is a scan of.
-
-    That is a cloud onto any mesh, a mesh onto a CAD mesh, and a CAD mesh onto a cloud.
-    """
-    side = int(problem.shapes[1].shape.faces is not None)
-    mesh, other = problem.shapes[side], problem.shapes[1 - side].shape
-    faces = mesh.shape.faces
+def has_mesh(problem: Problem) -> bool:
+    """Whether it is a cloud onto any mesh, a mesh onto a CAD mesh, or a CAD mesh onto a cloud."""
+    source, target = (each.shape.faces for each in problem.shapes)
+    faces = source if target is None else target
     if faces is None or len(faces) > SETTINGS.most_faces or problem.scale or problem.up is not None:
-        return solve(problem)
-    problem.normalised()  # refuses shapes that can have no pose
-    whole = None
-    if not mesh.cached("designed", lambda: is_designed(mesh.shape)):
-        if other.faces is not None or not side:
-            return solve(problem)
-        # A free-form mesh has no near-symmetries that the voxel would hide.
-        whole = solve(replace(problem, rival=0))
-    exact = None
+        return False
+    return source is None or _is_designed(problem.shapes[target is not None])
+
+
+def solve_on_mesh(problem: Problem) -> Registration:
+    """What `solve` gives, made exact on the mesh that the other shape is a scan of."""
+    side = int(problem.shapes[1].shape.faces is not None)
+    # A free-form mesh has no near-symmetries that the voxel would hide.
+    exact, whole = None, None if _is_designed(problem.shapes[side]) else solve(problem)
     if not (whole and whole.verdict == "good" and whole.overlap > SETTINGS.settled):
-        exact, whole = _on_the_mesh(
-            Task(problem, solve, side, scan_points(other, problem.seed)), whole
-        )
-    result = exact or (whole if whole and not problem.rival else solve(problem))
-    return replace(result, stages=tuple(problem.log.stages))
+        points = scan_points(problem.shapes[1 - side].shape, problem.seed)
+        exact, whole = _on_the_mesh(Task(problem, side, points), whole)
+    return replace(exact or whole or solve(problem), stages=tuple(problem.log.stages))
+
+
+def _is_designed(mesh: Prepared) -> bool:
+    return mesh.cached("designed", lambda: is_designed(mesh.shape))
 
 
 def _on_the_mesh(
@@ -70,9 +70,7 @@ def _on_the_mesh(
 def _without_support(task: Task) -> tuple[np.ndarray, list[Plane]]:
     """The points above the planes that are wider than the part, and the other large planes."""
     vertices, points, doubtful = task.mesh.shape.vertices, task.points, []
-    for plane, oversize in support_planes(
-        points, diameter(vertices[some_rows(len(vertices), 3000)])
-    ):
+    for plane, oversize in support_planes(points, diameter(vertices)):
         if not oversize:
             doubtful.append(plane)
         elif len(rest := above(plane, points)) >= SETTINGS.fewest_points:

@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 
-from homolog.geometry.descent import equations, gaps, misfit
+from homolog.geometry.icp import ToField
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import as_matrix, rotation_about
+from homolog.geometry.surface_fit import truncated_cost
 from homolog.registration.cad.model import Model, distinct_axes
 from homolog.registration.cad.scan import Scan
 from homolog.registration.cad.settings import SETTINGS
@@ -25,11 +26,11 @@ def axis_poses(model: Model, scan: Scan) -> np.ndarray:
     return as_matrix(turns, middle - ends.mean(axis=0))
 
 
-def near_symmetries(model: Model, probes: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    """The poses along turns and slides of `pose` at which the probes come back to the surface."""
-    costs, found = [], []
-    for motions in _sweeps(model, probes, pose):
-        cost = misfit(gaps(model.grid, probes, motions @ pose), SETTINGS.sweep_width)
+def near_symmetries(model: Model, samples: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """The poses along turns and slides of `pose` at which the samples come back to the surface."""
+    costs, found, term = [], [], ToField(model.grid, samples)
+    for motions in _sweeps(model, term, pose):
+        cost = truncated_cost(term.distances(motions @ pose), SETTINGS.sweep_width)
         lowest = (cost <= np.roll(cost, 1)) & (cost < np.roll(cost, -1))
         lowest[cost.argmin()] = True
         costs.append(cost[lowest])
@@ -40,11 +41,11 @@ def near_symmetries(model: Model, probes: np.ndarray, pose: np.ndarray) -> np.nd
     return np.concatenate([np.concatenate(found)[best], through]) @ pose
 
 
-def _sweeps(model: Model, probes: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
-    held = equations(model.grid, probes, pose[None], SETTINGS.sweep_width)[0, :6, :6]
+def _sweeps(model: Model, term: ToField, pose: np.ndarray) -> list[np.ndarray]:
+    hessian = term.undamped(pose[None], SETTINGS.sweep_width)[0, :6, :6]
     # With each turn goes the shift that best keeps the scan on the model, which places its axis.
-    shifts = -np.linalg.solve(held[3:, 3:] + np.eye(3), held[3:, :3])
-    loosest = np.linalg.eigh(held[:3, :3] + held[:3, 3:] @ shifts)[1][:, 0]
+    shifts = -np.linalg.solve(hessian[3:, 3:] + np.eye(3), hessian[3:, :3])
+    loosest = np.linalg.eigh(hessian[:3, :3] + hessian[:3, 3:] @ shifts)[1][:, 0]
     angles = np.linspace(0, 2 * np.pi, SETTINGS.sweep_steps, endpoint=False)
     sweeps = []
     for axis in distinct_axes(np.vstack([model.axes, loosest])):
@@ -55,6 +56,6 @@ def _sweeps(model: Model, probes: np.ndarray, pose: np.ndarray) -> list[np.ndarr
     turns, centre = rotation_about(np.outer(angles, loosest)), np.cross(loosest, shifts @ loosest)
     sweeps.append(as_matrix(turns, centre - turns @ centre))
     slides = np.arange(-1, 1, SETTINGS.sweep_width / 2)
-    for axis in np.linalg.eigh(held[3:, 3:])[1].T[:2]:
+    for axis in np.linalg.eigh(hessian[3:, 3:])[1].T[:2]:
         sweeps.append(as_matrix(np.tile(np.eye(3), (len(slides), 1, 1)), np.outer(slides, axis)))
     return sweeps

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from homolog.geometry.descent import width_for
+from homolog.geometry.surface_fit import width_for
 from homolog.registration.cad.settings import SETTINGS
 
 
@@ -37,15 +37,3 @@ def beats(ours: np.ndarray, theirs: np.ndarray, width: float) -> bool:
     return bool(
         won > SETTINGS.lead * lost and won - lost > SETTINGS.sigmas * (1 + np.sqrt(won + lost))
     )
-
-
-def distinct(poses: np.ndarray, points: np.ndarray, least: float) -> np.ndarray:
-    """The rows of the poses that move the points by `least`, in RMS, from all kept before them."""
-    points = np.pad(points[:100], ((0, 0), (0, 1)), constant_values=1)
-    spreads, axes = np.linalg.eigh(points.T @ points / len(points))
-    places = (poses[:, :3] @ (axes * np.sqrt(spreads.clip(0)))).reshape(len(poses), 12)
-    kept, left = [], np.arange(len(poses))
-    while len(left):
-        kept.append(left[0])
-        left = left[np.linalg.norm(places[left] - places[left[0]], axis=1) >= least]
-    return np.array(kept)

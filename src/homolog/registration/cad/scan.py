@@ -7,11 +7,17 @@ import numpy as np
 
 from homolog.geometry.neighbours import build_tree
 from homolog.geometry.normals import fit_patches
-from homolog.geometry.rigid import as_matrix
+from homolog.geometry.rigid import PoseDistance, as_matrix
 from homolog.geometry.sampling import sample_faces
-from homolog.geometry.scatter import Plane, distinct_tree, grain_of, large_planes, some_rows
+from homolog.geometry.scatter import (
+    Plane,
+    diameter,
+    distinct_tree,
+    large_planes,
+    resolution_of,
+    some_rows,
+)
 from homolog.geometry.voxels import group, scrambled
-from homolog.registration.cad.model import diameter
 from homolog.registration.cad.settings import SETTINGS
 from homolog.shape import Shape
 
@@ -25,9 +31,10 @@ class Scan:
     from_file: np.ndarray  # (4, 4) a similarity
     dense: np.ndarray  # in a random order
     points: np.ndarray  # the first of those
-    probes: np.ndarray  # the same, with walls, edges and rims drawn first
+    samples: np.ndarray  # the same, with walls, edges and rims drawn first
     broadside: np.ndarray  # the direction that most of it faces
     spacing: float  # of `points`
+    distance: PoseDistance  # in the model's radii too
 
 
 def scan_points(shape: Shape, seed: int) -> np.ndarray:
@@ -45,8 +52,8 @@ def scan_points(shape: Shape, seed: int) -> np.ndarray:
 def support_planes(points: np.ndarray, size: float) -> Iterator[tuple[Plane, bool]]:
     """Large planes, facing most of the rest, and whether each is wider than a part of `size`."""
     points = points[: SETTINGS.working_points]
-    grain = grain_of(distinct_tree(points))
-    for plane in large_planes(points, grain, int(SETTINGS.plane_share * len(points))):
+    resolution = resolution_of(distinct_tree(points))
+    for plane in large_planes(points, resolution, int(SETTINGS.plane_share * len(points))):
         held = plane.holds(points)
         oversize = diameter(points[held][:1000], 0.01) > SETTINGS.oversize * size
         yield (
@@ -64,17 +71,18 @@ def reduce_scan(points: np.ndarray, radius: float) -> Scan:
     centre = np.median(points[: SETTINGS.working_points], axis=0)
     dense = (points - centre) / radius
     points = dense[: SETTINGS.working_points]
-    spacing = grain_of(distinct_tree(points)).spacing
+    spacing = resolution_of(distinct_tree(points)).spacing
     patches = fit_patches(build_tree(points), points, _PATCH_SPACINGS * spacing)
     normals = patches.normals
     alike = np.abs(normals.astype(np.float32) @ normals[:100].T.astype(np.float32)) > 0.95
     broadside = normals[alike[:2000].sum(axis=0).argmax()]
     # A broad face fixes three of the six freedoms. What is rare, bent or at a rim fixes the rest.
     rare = 1 / (1 + 20 * alike.mean(axis=1))
-    rim = np.linalg.norm(patches.offsets, axis=1) > 0.3 * spacing
-    weights = (SETTINGS.plain_weight + np.maximum(rare**2, 0.5 * rim)) * np.minimum(
+    boundary = np.linalg.norm(patches.offsets, axis=1) > 0.3 * spacing
+    weights = (SETTINGS.plain_weight + np.maximum(rare**2, 0.5 * boundary)) * np.minimum(
         patches.masses - 0.9, 1
     )
     order = np.argsort(np.random.default_rng(0).exponential(size=len(points)) / weights)
     from_file = as_matrix(np.eye(3) / radius, -centre / radius)
-    return Scan(from_file, dense, points, points[order], broadside, spacing)
+    distance = PoseDistance.of(points[order[:100]], girth=0)._replace(radius=1.0)
+    return Scan(from_file, dense, points, points[order], broadside, spacing, distance)

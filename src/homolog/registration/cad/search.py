@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.descent import descend, gaps, misfit, narrow, width_for
+from homolog.geometry.icp import Icp, ToField
 from homolog.geometry.sampling import farthest_points
+from homolog.geometry.surface_fit import fit_to_noise, truncated_cost, width_for
 from homolog.parallel.threads import Workers
 from homolog.registration.cad.model import Model
 from homolog.registration.cad.proposals import axis_poses, near_symmetries
-from homolog.registration.cad.ranking import Ranking, apart, beats, distinct
+from homolog.registration.cad.ranking import Ranking, apart, beats
 from homolog.registration.cad.scan import Scan
 from homolog.registration.cad.settings import SETTINGS, Effort
 
@@ -30,28 +31,31 @@ class Search:
 
     def from_scratch(self, hints: np.ndarray) -> Ranking:
         """`hints` are rough poses, the most likely first."""
-        probes = self.scan.probes
-        blind = self._sift(axis_poses(self.model, self.scan), probes, SETTINGS.far)
-        sifted = self._sift(np.concatenate([hints, blind]), probes, SETTINGS.near)
+        samples = self.scan.samples
+        blind = self._sift(axis_poses(self.model, self.scan), samples, SETTINGS.far)
+        sifted = self._sift(np.concatenate([hints, blind]), samples, SETTINGS.near)
         return self._climb(np.concatenate([hints[:1], sifted[: SETTINGS.leaders]]))
 
-    def from_start(self, start: np.ndarray, rough: np.ndarray) -> Ranking:
+    def from_start(self, start: np.ndarray, rough: np.ndarray, keep: bool) -> Ranking:
         """The start as it refines comes first, even if a near-symmetry of it fits better."""
-        probes, near = self.scan.probes[: SETTINGS.fine_probes], SETTINGS.near.widths
-        own = self._rank(self._descend(start[None], probes, near[2:]))
-        # A long reach mends a rough start, but can drag a good one away.
+        samples, near = self.scan.samples[: SETTINGS.fine_samples], SETTINGS.near.widths
+        own = self._rank(self._icp(start[None], samples, near[2:]))
+        # A wide weight mends a rough start, but can drag a good one away.
         for poses in (
-            self._descend(start[None], probes, SETTINGS.far.widths[3:] + near),
+            self._icp(start[None], samples, SETTINGS.far.widths[3:] + near),
             rough[None],
         ):
             other = self._rank(poses)
-            if beats(other.distances[0], own.distances[0], min(own.width, other.width)):
+            if not keep and beats(
+                other.distances[0], own.distances[0], min(own.width, other.width)
+            ):
                 own = other
         found = self._climb(own.poses)
         poses = np.concatenate([own.poses, found.poses])
-        if len(distinct(poses[:2], probes, SETTINGS.start_slack)) == 1:
+        near_start = self.scan.distance.apart(own.poses[0], found.poses[0]) < SETTINGS.start_slack
+        if near_start and not keep:
             return found
-        rows = distinct(poses, probes, found.apart)
+        rows = self.scan.distance.distinct(poses, found.apart)
         distances = np.vstack([own.distances, found.distances])
         return found._replace(poses=poses[rows], distances=distances[rows])
 
@@ -59,50 +63,54 @@ class Search:
         """Try the near-symmetries of the leader, until none takes its place."""
         found = self._rank(poses)
         for _ in range(SETTINGS.rounds):
-            leader, probes = found.distances[0], self._misfits_first(found)
-            poses = near_symmetries(self.model, probes[: SETTINGS.near.probes // 2], found.poses[0])
+            leader, samples = found.distances[0], self._misfits_first(found)
+            poses = near_symmetries(
+                self.model, samples[: SETTINGS.near.samples // 2], found.poses[0]
+            )
             found = self._rank(
-                np.concatenate([found.poses[:4], self._sift(poses, probes, SETTINGS.near)])
+                np.concatenate([found.poses[:4], self._sift(poses, samples, SETTINGS.near)])
             )
             if not beats(found.distances[0], leader, found.width):
                 break
         return found
 
     def _misfits_first(self, found: Ranking) -> np.ndarray:
-        """The probes, led by points that the leader leaves off the model: they show its fault."""
-        distances, count = found.distances[0], SETTINGS.near.probes // 10
+        """The samples, led by points that the leader leaves off the model: they show its fault."""
+        distances, count = found.distances[0], SETTINGS.near.samples // 10
         off = self.scan.points[
             (distances > 2 * found.width) & (distances < 2 * SETTINGS.near.widths[0])
         ]
         if not len(off):
-            return self.scan.probes
-        return np.vstack([off[:count], off[farthest_points(off, count)], self.scan.probes])
+            return self.scan.samples
+        return np.vstack([off[:count], off[farthest_points(off, count)], self.scan.samples])
 
-    def _sift(self, poses: np.ndarray, probes: np.ndarray, effort: Effort) -> np.ndarray:
-        """The best distinct poses that `poses` descend to."""
+    def _sift(self, poses: np.ndarray, samples: np.ndarray, effort: Effort) -> np.ndarray:
+        """The best distinct poses that `poses` refine to."""
         poses, width = (
-            self._descend(poses, probes[: effort.probes], effort.widths),
+            self._icp(poses, samples[: effort.samples], effort.widths),
             effort.widths[-1],
         )
         if not len(poses := poses[self.allowed(poses)]):
             return poses
-        costs = self._misfits(poses, probes[: 2 * effort.probes], width)
+        costs = self._costs(poses, samples[: 2 * effort.samples], width)
         poses = poses[np.argsort(costs, kind="stable")]
-        return poses[distinct(poses, probes, width / 2)[: effort.kept]]
+        return poses[self.scan.distance.distinct(poses, width / 2)[: effort.kept]]
 
     def _rank(self, poses: np.ndarray) -> Ranking:
         """The most promising pose sets the width, and then all are refined to it."""
-        probes, widest = self.scan.probes[: SETTINGS.fine_probes], SETTINGS.near.widths[-1]
+        samples, widest = self.scan.samples[: SETTINGS.fine_samples], SETTINGS.near.widths[-1]
         least = max(SETTINGS.least_width, self.model.usual_sag)
-        leader = poses[self._misfits(poses, probes, widest / 2).argmin()]
-        width = narrow(self.model.grid, probes, leader, 2 * widest, least)[1]
-        poses = self._descend(poses, probes, tuple(np.geomspace(max(widest, width), width, 5)))
+        leader = poses[self._costs(poses, samples, widest / 2).argmin()]
+        width = fit_to_noise(ToField(self.model.grid, samples), leader, 2 * widest, least)[1]
+        poses = self._icp(poses, samples, tuple(np.geomspace(max(widest, width), width, 5)))
         poses = poses[kept if (kept := self.allowed(poses)).any() else slice(1)]
-        costs = self._misfits(poses, probes, width)
+        costs = self._costs(poses, samples, width)
         poses = poses[np.argsort(costs, kind="stable")][
             np.sort(costs) < costs.min() + SETTINGS.hopeless
         ]
-        poses = self._descend(poses[distinct(poses, probes, apart(width))], probes, (width, width))
+        poses = self._icp(
+            poses[self.scan.distance.distinct(poses, apart(width))], samples, (width, width)
+        )
         return self._on_all_points(poses, width)
 
     def _on_all_points(self, poses: np.ndarray, width: float) -> Ranking:
@@ -110,7 +118,7 @@ class Search:
             lambda pose: self.model.clearances(self.scan.points, pose[None]), poses
         )
         plain, distances = np.concatenate(measured, axis=1)
-        best, noise = int(misfit(distances, width).argmin()), width
+        best, noise = int(truncated_cost(distances, width).argmin()), width
         on_flats = plain[best][(plain[best] == distances[best]) & (plain[best] < width)]
         if len(on_flats) > SETTINGS.fewest_points:
             noise = float(np.clip(width_for(on_flats), max(width / 3, SETTINGS.least_width), width))
@@ -118,17 +126,17 @@ class Search:
             best = row if beats(each, distances[best], noise) else best
         # Of poses that tie, the first is the one that also suits the way the curves were cut.
         beaten = np.array([beats(distances[best], each, noise) for each in distances])
-        order = np.lexsort((misfit(plain, width), beaten))
-        order = order[distinct(poses[order], self.scan.probes, apart(width))]
+        order = np.lexsort((truncated_cost(plain, width), beaten))
+        order = order[self.scan.distance.distinct(poses[order], apart(width))]
         return Ranking(poses[order], distances[order], noise, width)
 
-    def _descend(
-        self, poses: np.ndarray, probes: np.ndarray, widths: tuple[float, ...]
-    ) -> np.ndarray:
-        return self._shared(poses, lambda some: descend(self.model.grid, probes, some, widths))
+    def _icp(self, poses: np.ndarray, samples: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
+        term = ToField(self.model.grid, samples)
+        return self._shared(poses, lambda some: Icp(term, some).run(widths))
 
-    def _misfits(self, poses: np.ndarray, probes: np.ndarray, width: float) -> np.ndarray:
-        return self._shared(poses, lambda some: misfit(gaps(self.model.grid, probes, some), width))
+    def _costs(self, poses: np.ndarray, samples: np.ndarray, width: float) -> np.ndarray:
+        term = ToField(self.model.grid, samples)
+        return self._shared(poses, lambda some: truncated_cost(term.distances(some), width))
 
     def _shared(self, poses: np.ndarray, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         shares = np.array_split(poses, min(self.workers.count, len(poses)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Effort(NamedTuple):
-    probes: int
+    samples: int
     widths: tuple[float, ...]  # of ICP, step by step
     kept: int  # poses that go on
 
@@ -33,8 +33,8 @@ class Settings(NamedTuple):
     far: Effort = Effort(100, (0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07), 40)
     near: Effort = Effort(300, (0.08, 0.05, 0.04, 0.03, 0.02), 24)
     leaders: int = 8  # first poses that are compared on all points
-    hopeless: float = 0.25  # more misfit than the best on the probes: not compared on all points
-    fine_probes: int = 1000
+    hopeless: float = 0.25  # more misfit than the best on the samples: not compared on all points
+    fine_samples: int = 1000
     final_points: int = 6000
     least_width: float = 2e-4  # for scans without noise
     most_sag: float = 0.004  # the allowance for flat faces that stand for a curve

@@ -1,19 +1,19 @@
 """What speaks against the best pose: rivals, free motions, and patches that do not fit."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
 
-from homolog.geometry.descent import stiffness
+from homolog.geometry.icp import ToField
 from homolog.geometry.rigid import degrees_between, moved
 from homolog.geometry.scatter import continues_surface, patches
 from homolog.geometry.signed import SignedSurface
+from homolog.geometry.surface_fit import stiffness_on
 from homolog.registration.cad.attempts import Attempt, Task
 from homolog.registration.cad.model import Model, signed_surface
 from homolog.registration.cad.ranking import Ranking, beats
-from homolog.registration.cad.scan import Scan
+from homolog.registration.cad.scan import Scan, reduce_scan
 from homolog.registration.cad.search import Search
 from homolog.registration.cad.settings import SETTINGS
 from homolog.registration.problem import Problem
@@ -62,9 +62,7 @@ def _fits_mirrored(task: Task, attempt: Attempt) -> bool:
     """As when a left-hand part is checked against the right-hand model."""
     _, model, scan, found = attempt
     flip = np.array([-1, 1, 1])
-    scan = replace(
-        scan, points=scan.points * flip, probes=scan.probes * flip, broadside=scan.broadside * flip
-    )
+    scan = reduce_scan(scan.points * flip, 1.0)
     theirs = Search(model, scan, task.problem.workers).from_scratch(found.poses[:0]).distances[0]
     ours, far = found.distances[0], SETTINGS.patch_widths * found.width
     return beats(theirs, ours, found.width) and bool(np.sum(theirs > far) < np.sum(ours > far) / 4)
@@ -106,7 +104,7 @@ def _free_motions(model: Model, scan: Scan, found: Ranking) -> np.ndarray:
     """The loosest motions are tried: a flat face is held by its outline, not by its normals."""
     pose, own = found.poses[0], found.distances[0]
     points = scan.points[own < found.width]
-    shares, motions = stiffness(model.grid, points, pose, 3 * found.fit_width)
+    shares, motions = stiffness_on(ToField(model.grid, points), pose, 3 * found.fit_width)
     free = []
     for share, motion in zip(shares[shares < _STIFF], motions, strict=False):
         # The walls of one small hole fix a turn exactly, yet only a long move takes many off.

@@ -6,12 +6,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from homolog.geometry.descent import Field, settle
+from homolog.geometry import scatter
 from homolog.geometry.facets import smooth_patches
+from homolog.geometry.icp import Field
 from homolog.geometry.neighbours import nearest
+from homolog.geometry.normals import local_planes
 from homolog.geometry.rigid import moved
-from homolog.geometry.scatter import distinct_tree, grain_of, local_planes, some_rows
+from homolog.geometry.scatter import distinct_tree, resolution_of, some_rows
 from homolog.geometry.surface import Surface
+from homolog.geometry.surface_fit import fit_to_surface
 from homolog.inputs.prepared import Prepared, prepare
 from homolog.registration.cad.model import signed_surface
 from homolog.registration.compare.m3c2 import terrain_of
@@ -109,16 +112,13 @@ def _piece(piece: Prepared, reference: Prepared) -> Datum:
             margin = terrain_of(reference).grain.spacing
         return lambda feet, rows: surface.project(feet).distances <= margin
     tree = distinct_tree(vertices)
-    reach = grain_of(tree).spacing
+    reach = resolution_of(tree).spacing
     return lambda feet, rows: np.isfinite(tree.query(feet, distance_upper_bound=reach)[0])
 
 
 def diagonal(shape: Prepared) -> float:
     """Of its box, without a cloud's few strays."""
-    vertices = shape.shape.vertices
-    strays = 0.001 * (shape.shape.faces is None)
-    sample = vertices[some_rows(len(vertices), 100_000)]
-    return float(np.linalg.norm(np.ptp(np.quantile(sample, (strays, 1 - strays), axis=0), axis=0)))
+    return scatter.diagonal(shape.shape.vertices, 0.001 * (shape.shape.faces is None))
 
 
 def on_datums(
@@ -137,7 +137,7 @@ def on_datums(
         heights, directions = field(moved(points, pose))
         rows = np.flatnonzero(np.abs(heights) <= reach)
         # Beside an edge, a point that is still a little off may be closest to the wrong face.
-        normals = local_planes(tree, points[rows])[0] @ pose[:3, :3].T
+        normals = local_planes(tree, points[rows]).normals @ pose[:3, :3].T
         return points[rows[np.abs(np.vecdot(normals, directions[rows])) > 0.8]]
 
     points, start = max(((lying_on(pose), pose) for pose in poses), key=lambda each: len(each[0]))
@@ -150,7 +150,7 @@ def on_datums(
     if reference.shape.faces is None:
         spacing, noise = terrain_of(reference).grain
         loose += SETTINGS.loose_by_noise * (noise / spacing) ** 2
-    pose, free = settle(field, points, start, (reach, 1e-4 * reach), loose)
+    pose, free = fit_to_surface(field, points, start, (reach, 1e-4 * reach), loose)
     placed = moved(points, pose)
     notes = [
         f"The scan shows nothing of datum {number}."

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from homolog.geometry.normals import local_planes
 from homolog.geometry.scatter import distinct_tree
 from homolog.geometry.signed import SignedSurface
 from homolog.inputs.prepared import prepare
@@ -39,11 +40,8 @@ def distances_to(vertices: np.ndarray, faces: np.ndarray | None, points: np.ndar
 
 def _from_cloud(tree: KDTree, points: np.ndarray) -> np.ndarray:
     """To a disc of the local plane, so that the gaps between points do not count as deviation."""
-    near = tree.data[tree.query(points, min(_NEIGHBOURS, tree.n), workers=-1)[1]]
-    offsets = points - near[:, 0]
-    near -= near.mean(axis=1, keepdims=True)
-    spread, axes = np.linalg.eigh(near.mT @ near / near.shape[1])
-    along = np.einsum("nc,nck->nk", offsets, axes)
+    planes = local_planes(tree, points, _NEIGHBOURS)
+    along = np.einsum("nc,nck->nk", points - tree.data[planes.rows[:, 0]], planes.axes)
     # The lesser spread within the plane: a row of points or a heap spans no disc.
-    radius = 1.5 * np.sqrt(spread[:, 1].clip(0))
+    radius = 1.5 * np.sqrt(planes.spreads[:, 1])
     return np.hypot(along[:, 0], np.maximum(np.hypot(along[:, 1], along[:, 2]) - radius, 0))

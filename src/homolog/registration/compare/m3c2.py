@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from homolog.geometry.compiled import kernel
 from homolog.geometry.neighbours import Tree, build_tree, nearest, within
 from homolog.geometry.normals import fit_patches
-from homolog.geometry.scatter import distinct_tree, grain_of, some_rows
+from homolog.geometry.scatter import distinct_tree, resolution_of, some_rows
 from homolog.geometry.voxels import group, scrambled
 from homolog.inputs.prepared import Prepared
 from homolog.parallel.threads import Workers
@@ -33,7 +33,7 @@ class Terrain:
         rows = group(scrambled(vertices))[1]
         self.tree = build_tree(vertices[rows])
         self.rows = rows[self.tree.order]  # the vertex that each of the tree's points is
-        self.grain = grain_of(distinct_tree(vertices))
+        self.grain = resolution_of(distinct_tree(vertices))
         self._given = None if normals is None or not normals.any() else normals[self.rows]
         guides = self.tree.points[some_rows(len(rows), _GUIDES)]
         radius = 3 * self.grain.spacing * max(np.sqrt(len(rows) / len(guides)) / 2, 1.5)
@@ -85,7 +85,10 @@ def measure_change(
     team: Workers,
 ) -> Measurement:
     """`radius` is the cylinder's, and `error` the standard error of the registration."""
-    grain, own = grain_of(distinct_tree(points)), build_tree(points[group(scrambled(points))[1]])
+    grain, own = (
+        resolution_of(distinct_tree(points)),
+        build_tree(points[group(scrambled(points))[1]]),
+    )
     radius = radius or SETTINGS.cylinder_spacings * max(grain.spacing, terrain.grain.spacing)
 
     def block(start: int) -> np.ndarray:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.descent import settle
 from homolog.geometry.rigid import moved
 from homolog.geometry.sampling import sample_faces
 from homolog.geometry.scatter import some_rows
+from homolog.geometry.surface_fit import fit_to_surface
 from homolog.inputs.prepared import Prepared, prepare
 from homolog.parallel.threads import workers
 from homolog.registration import Registration, register
@@ -162,7 +162,9 @@ class Gauge:
             points[some_rows(len(points), SETTINGS.fitted_points)],
             (pose.voxel / 2, pose.voxel / 100),
         )
-        transform = settle(signed_surface(self.reference).field, points, pose.transform, widths)[0]
+        transform = fit_to_surface(
+            signed_surface(self.reference).field, points, pose.transform, widths
+        )[0]
         return replace(pose, transform=transform)
 
     def notes(self) -> list[str]:

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from homolog.geometry.scatter import (
-    Grain,
+    Resolution,
     continues_surface,
     distinct_tree,
-    grain_of,
     is_face_of,
     large_planes,
     patches,
+    resolution_of,
     robust_sigma,
     some_rows,
 )
@@ -25,7 +25,7 @@ def measure_to_mesh(
     surface: SignedSurface, points: np.ndarray, reach: float, is_limit: bool
 ) -> Measurement:
     """Unless `reach` is the caller's own limit, a defect counts in full, however deep it is."""
-    found, grain = surface.offsets(points), grain_of(distinct_tree(points))
+    found, grain = surface.offsets(points), resolution_of(distinct_tree(points))
     heights, beside = found.heights, surface.beyond_rim(found)
     near = np.abs(heights) <= reach
     if not near.any():
@@ -50,7 +50,7 @@ def _support(
     points: np.ndarray,
     found: Offsets,
     outside: np.ndarray,
-    grain: Grain,
+    grain: Resolution,
     reach: float,
 ) -> np.ndarray:
     """The points in and below planes that have the model on one side, and are no face of it."""
@@ -107,5 +107,5 @@ def _with_own_grain(measured: Measurement) -> Measurement:
     partners = neighbours[np.arange(len(rows)), (steps > 0).argmax(axis=1)]
     noise = robust_sigma(values[rows] - values[partners]) / np.sqrt(2)
     return measured._replace(
-        noise=float(noise), spacing=grain_of(distinct_tree(feet)).spacing or measured.spacing
+        noise=float(noise), spacing=resolution_of(distinct_tree(feet)).spacing or measured.spacing
     )

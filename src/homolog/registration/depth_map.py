@@ -15,14 +15,14 @@ from homolog.geometry.rigid import principal_axes
 from homolog.registration.hulls import OUTWARD
 
 _DISTANCE = 2.2  # of a depth camera from the middle of what it sees, in the scan's radii
-_PROBES = 600  # points that judge a viewpoint
+_SAMPLES = 600  # points that judge a viewpoint
 _PIXEL = 1.5  # in the points' spacings, so that a surface leaves no pixel empty
 _GRAZING = 0.3  # the cosine below which a surface begins to drop out
 _HOLLOW = 0.1  # the lead given to seeing the hollow side, as of a room, over the opposite view
 _STEPS = np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)]
 
 
-class Sight(NamedTuple):
+class DepthMap(NamedTuple):
     """A depth image from the likely viewpoint. Lengths are in the points' spacings."""
 
     camera: np.ndarray  # (3, 4) to pixel coordinates times depth, and depth
@@ -35,16 +35,16 @@ class Sight(NamedTuple):
         return np.where(depths > 0, self.depths.ravel()[pixels] - depths, np.nan)
 
 
-def likely_sight(points: np.ndarray, normals: np.ndarray) -> Sight:
+def likely_depth_map(points: np.ndarray, normals: np.ndarray) -> DepthMap:
     """`points` are about 1 apart, in an order whose every prefix is spread over the scan."""
     centre, spreads, axes = principal_axes(points)
-    radius, probes, normals = np.sqrt(max(spreads.sum(), 1)), points[:_PROBES], normals[:_PROBES]
-    coarse = _PIXEL * np.sqrt(len(points) / len(probes))
-    inward = np.vecdot(centre - probes, normals) / radius
+    radius, samples, normals = np.sqrt(max(spreads.sum(), 1)), points[:_SAMPLES], normals[:_SAMPLES]
+    coarse = _PIXEL * np.sqrt(len(points) / len(samples))
+    inward = np.vecdot(centre - samples, normals) / radius
 
     def best(eyes: np.ndarray) -> tuple[np.ndarray, float]:
-        images, pixels, depths = _images(probes, eyes, centre, radius, coarse)[1:]
-        heights = eyes @ normals.T - np.vecdot(probes, normals)
+        images, pixels, depths = _images(samples, eyes, centre, radius, coarse)[1:]
+        heights = eyes @ normals.T - np.vecdot(samples, normals)
         facing = np.minimum(np.abs(heights) / (_GRAZING * depths.clip(1)), 1)
         shown = (facing * (depths < images.ravel()[pixels] + 2 * coarse)).mean(axis=1)
         winner = np.argmax(shown + _HOLLOW * (np.sign(heights) * inward).mean(axis=1))
@@ -56,7 +56,7 @@ def likely_sight(points: np.ndarray, normals: np.ndarray) -> Sight:
     cameras, images = _images(points, eye[None], centre, radius, _PIXEL)[:2]
     depths = np.where(np.isinf(images[0]), np.nan, minimum_filter(images[0], 3))
     depths[[0, -1]] = depths[:, [0, -1]] = np.nan  # where all that is out of view lands
-    return Sight(cameras[0], depths, shown)
+    return DepthMap(cameras[0], depths, shown)
 
 
 def _images(
