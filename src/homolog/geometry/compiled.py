@@ -5,8 +5,16 @@ from typing import Any
 
 from numba import njit
 
+from homolog.geometry.kernel_cache import KernelCache
+
 # Fast math without the promise of finite values: searches start from infinity.
-_FAST = {"nsz", "arcp", "contract", "reassoc", "afn"}
+_FAST = ("nsz", "arcp", "contract", "reassoc", "afn")
+_OPTIONS = {
+    "_nrt": False,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -15,23 +23,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     Without allocation numba needs no reference counts, which makes calls between kernels cheap
     and roughly halves the time to compile them.
     """
-    return _compiled(function)
+    compiled = njit(fastmath=set(_FAST), **_OPTIONS)(function)
+    compiled._cache = KernelCache(function, repr((_FAST, _OPTIONS)))
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call, which spares compiling its entry from Python."""
-    return _compiled(function, no_cpython_wrapper=True)
-
-
-def _compiled(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {
-        "_nrt": False,
-        "nogil": True,
-        "fastmath": _FAST,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return njit(**options)(function)
+    return njit(fastmath=set(_FAST), no_cpython_wrapper=True, **_OPTIONS)(function)
