@@ -8,7 +8,7 @@ from typing import NamedTuple
 from homolog.io.document import Document, Revision
 from homolog.io.parsing import FormatError
 from homolog.io.radiometry import DEEP_COLORS, HAS_COLOR
-from homolog.io.textures import companion_path
+from homolog.io.sidecars import sidecar_path
 from homolog.shape import Shape
 
 _POINT_DATA = ("colors", "normals", "properties")
@@ -130,4 +130,4 @@ def companions_written(path: Path, shape: Shape) -> list[Path]:
         return document.companions(path, shape, revision)
     if shape.texture is None or shape.uv is None:
         return []
-    return [companion_path(path, suffix) for suffix in format_of(path).companions]
+    return [sidecar_path(path, suffix) for suffix in format_of(path).companions]

@@ -1,18 +1,15 @@
 """Find, decode and pack the images that models refer to."""
 
 import io
-import os
-import re
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from homolog.io.atomic import atomic_write
 from homolog.io.outputs import folded
 from homolog.io.parsing import FormatError
+from homolog.io.sidecars import sidecar_path, write_sidecar
 
 MAX_TEXELS = 85_000_000  # 8192 x 8192, with room for the patches that a transfer adds
 _IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "TGA", "TIFF", "WEBP", "GIF", "PPM")
@@ -118,29 +115,17 @@ def encode_png(texture: np.ndarray) -> bytes:
     return buffer.getvalue()
 
 
-def companion_path(model: Path, suffix: str) -> Path:
-    """Where a written model keeps its material or image. OBJ readers split names at blanks."""
-    stem = re.sub(r'[\s#"\\\ud800-\udfff]|^-', "_", model.stem)
-    if stem != model.stem:  # "a b" must not take the image of "a_b"
-        stem += f"_{zlib.crc32(os.fsencode(model.stem)) % 2**16:04x}"
-    return model.with_name(stem + suffix)
-
-
 def image_paths(model: Path, images: list[ImageFile]) -> list[Path]:
-    """Named after the model, so that models in one folder never share an image."""
-    return [
-        companion_path(model, f".map{number}{image.suffix}" if number else image.suffix)
-        for number, image in enumerate(images)
-    ]
+    return [sidecar_path(model, _suffix(*each)) for each in enumerate(images)]
 
 
 def write_images(model: Path, images: list[ImageFile]) -> list[str]:
     """Write them beside the model, and give their names."""
-    paths = image_paths(model, images)
-    for path, image in zip(paths, images, strict=True):
-        with atomic_write(path) as stream:
-            stream.write(image.data)
-    return [path.name for path in paths]
+    return [write_sidecar(model, _suffix(n, image), image.data) for n, image in enumerate(images)]
+
+
+def _suffix(number: int, image: ImageFile) -> str:
+    return f".map{number}{image.suffix}" if number else image.suffix
 
 
 def write_texture(model: Path, texture: np.ndarray) -> str:

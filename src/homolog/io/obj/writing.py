@@ -14,7 +14,8 @@ from homolog.io.moving import renewed_normals
 from homolog.io.obj.materials import Library
 from homolog.io.parsing import as_bytes, format_rows
 from homolog.io.polygons import Faces, distinct_rows
-from homolog.io.textures import companion_path, image_paths, write_images, write_texture
+from homolog.io.sidecars import sidecar_path, write_sidecar
+from homolog.io.textures import image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 _OWN_MATERIAL = "surface"
@@ -115,7 +116,7 @@ class ObjDocument(Document):
         if not self.library.lines and not textured:
             return []
         images = [] if revision.repainted else image_paths(path, self.images)
-        return [companion_path(path, ".mtl"), *images, *[companion_path(path, ".png")] * textured]
+        return [sidecar_path(path, ".mtl"), *images, *[sidecar_path(path, ".png")] * textured]
 
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
         vertices = self.corners[:, 0]
@@ -215,10 +216,8 @@ def _space_remark(shape: Shape) -> str:
 
 
 def _write_library(model: Path, lines: list[str]) -> str:
-    path = companion_path(model, ".mtl")
-    with atomic_write(path) as stream:
-        stream.write(as_bytes("\n".join(lines).rstrip("\n") + "\n"))
-    return f"mtllib {path.name}\n"
+    name = write_sidecar(model, ".mtl", as_bytes("\n".join(lines).rstrip("\n") + "\n"))
+    return f"mtllib {name}\n"
 
 
 def _vertex_lines(shape: Shape) -> Iterator[bytes]:

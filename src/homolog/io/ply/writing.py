@@ -13,7 +13,8 @@ from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import polygon_normals
 from homolog.io.ply.elements import ByteOrder, Element, write_elements
 from homolog.io.polygons import Faces, ragged_range
-from homolog.io.textures import companion_path, image_paths, write_images, write_texture
+from homolog.io.sidecars import sidecar_path
+from homolog.io.textures import image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 CORNER_LISTS = ("vertex_indices", "vertex_index")
@@ -62,7 +63,7 @@ class PlyDocument(Document):
     def companions(self, path: Path, shape: Shape, revision: Revision) -> list[Path]:
         if not revision.repainted:
             return image_paths(path, self.images)
-        return [companion_path(path, ".png")] * (shape.texture is not None and shape.uv is not None)
+        return [sidecar_path(path, ".png")] * (shape.texture is not None and shape.uv is not None)
 
     def _remarks(self, path: Path, shape: Shape, revision: Revision) -> list[str]:
         text = parsing.verbatim(self.header)
