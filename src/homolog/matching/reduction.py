@@ -82,15 +82,23 @@ def dense_graph(given: Prepared, seed: int, settings: Settings) -> DenseGraph:
     return given.cached(("match dense", seed, settings), build)
 
 
+def spread_nodes(
+    points: np.ndarray, graph: sparse.csr_array, is_cloud: bool, settings: Settings
+) -> tuple[Cells, np.ndarray, sparse.csr_array, sparse.csr_array]:
+    """The fine nodes' cells and places, their edges, and the graph for paths between them."""
+    cells, nodes, edges = _sample(points, graph, settings.fine_nodes)
+    # A sparse cloud's own edges already reach as far as two rings of a mesh.
+    is_sparse = is_cloud and len(points) < 2 * settings.fine_nodes
+    return cells, nodes, edges, edges if is_sparse else two_ring(nodes, edges)
+
+
 def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
     clean = clean_surface(given, seed, settings)
     _check_surface(clean.points, given.name, settings)
     rough = Frame(clean.points.mean(0), float(np.ptp(clean.points, axis=0).max()))
     points = rough.local(clean.points).astype(np.float32)
-    cells, nodes, edges = _sample(points, measured(points, clean.graph), settings.fine_nodes)
-    # A sparse cloud's own edges already reach as far as two rings of a mesh.
-    is_sparse = clean.faces is None and len(points) < 2 * settings.fine_nodes
-    paths = edges if is_sparse else two_ring(nodes, edges)
+    graph = measured(points, clean.graph)
+    cells, nodes, edges, paths = spread_nodes(points, graph, clean.faces is None, settings)
     few = farthest_cells(paths, min(settings.coarse_nodes, len(nodes) // 2), _outermost(nodes))
     coarse_edges = cell_graph(nodes, edges, few)
     geodesics = all_paths(two_ring(nodes[few.seeds], coarse_edges))

@@ -8,9 +8,12 @@ from scipy import sparse
 from homolog.geometry.compiled import kernel
 from homolog.geometry.geodesics import close_paths, distances_within, farthest_cells
 
+# Models record this. New inputs get new names and a new version, so that stored models still run.
+INPUTS_VERSION = 1
 SCALARS = 38
 VECTORS = 13
 SHARPNESS = 30.0  # turns the cosine of two descriptors into a log-probability
+SLACK = 0.95  # the cosine under which a point would rather have no partner
 ANCHORS = 4  # the tokens that a point reads its descriptor from
 
 _UNIT_IN_SPACINGS = 10.0

@@ -122,16 +122,18 @@ def _matcher(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) 
         inputs.append(sampling.tokens)
         tokens.append(reduced.frame.world(reduced.fine.points[np.resize(sampling.seeds, count)]))
     batch = [torch.from_numpy(np.stack(arrays)) for arrays in zip(*inputs, strict=True)]
-    traces: list[Any] = []
-    calls = _recorded(network.layers, lambda: network(*batch, traces, show_attention=True))
+    passes: list[Any] = []
+    shown = {"traced": True, "show_attention": True}
+    calls = _recorded(network.layers, lambda: passes.append(network(*batch, **shown)))
+    trace = passes[0][2]
     insight = Insight(tokens, {}, {})
     for depth, layer in enumerate(network.layers):
         if depth >= settings["layers"]:
-            scores = traces[0].scores[depth - settings["layers"]]
+            scores = trace.readings[depth - settings["layers"]].scores
             insight.attention[f"exchange {depth + 1}"] = _across(
                 scores.softmax(-1), scores.mT.softmax(-1)
             )
-        insight.attention[f"layer {depth + 1}"] = _within(*traces[0].attention[depth])
+        insight.attention[f"layer {depth + 1}"] = _within(*trace.attention[depth])
         insight.embeddings[f"layer {depth + 1}"] = calls[layer][0][1][0].flatten(0, 1).numpy()
     return insight
 

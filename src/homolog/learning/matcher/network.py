@@ -12,8 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from homolog.learning.layers import attend
+from homolog.learning.matcher.exchange import Exchange, Reading
 from homolog.learning.settings import require, require_positive
-from homolog.matching.tokens import SCALARS, SHARPNESS, VECTORS
+from homolog.matching.tokens import INPUTS_VERSION, SCALARS, VECTORS
 
 HEADS = 4
 
@@ -34,20 +36,23 @@ class MatcherSettings:
     layers: int = 5  # on each shape alone
     joint_layers: int = 2  # each after a look at the other shape
     descriptor: int = 48
+    slack: bool = False  # a token may refuse every partner
+    distortion: bool = False  # it sees whether its neighbours' partners are neighbours
+    inputs: int = INPUTS_VERSION
 
     def __post_init__(self) -> None:
         require_positive(self, "network", "width", "vectors", "layers", "descriptor")
         require(self.tokens >= 16, "network.tokens must be at least 16")
         require(self.joint_layers >= 0, "network.joint_layers must not be negative")
+        require(self.inputs == INPUTS_VERSION, f"network.inputs must be {INPUTS_VERSION}")
 
 
 class Trace(NamedTuple):
     """What a pass shows besides its outputs, for extra losses and for inspection."""
 
     body: Tensor  # (shapes, t, 3) each token's place on an upright body, guessed from one shape
-    scores: list[Tensor]  # per joint layer, (pairs, t, t)
+    readings: list[Reading]  # per joint layer
     attention: list[Tensor]  # per layer, (shapes, heads, t, t); only if asked for
-    embedding: Tensor  # (shapes, t, width)
 
 
 class Layer(nn.Module):
@@ -82,7 +87,7 @@ class Layer(nn.Module):
         query, key, value = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
         if shown is not None:
             shown.append((query @ key.mT / _HEAD_WIDTH**0.5 + bias).softmax(-1))
-        seen = functional.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2)
+        seen = attend(query, key, value, bias).transpose(1, 2)
         seen_numbers, *axes = seen.split([_HEAD_SCALARS, *[_HEAD_VECTORS + 1] * 3], -1)
         # Less the token's own position, a head's mean position is an offset.
         seen_vectors = torch.stack(axes) - functional.pad(places, (_HEAD_VECTORS, 0))
@@ -112,32 +117,6 @@ def _dot(first: Tensor, second: Tensor) -> Tensor:
 def _cross(first: Tensor, second: Tensor) -> Tensor:
     (a, b, c), (x, y, z) = first.unbind(0), second.unbind(0)
     return torch.stack([b * z - c * y, c * x - a * z, a * y - b * x])
-
-
-class Exchange(nn.Module):
-    """Each token reads its likely partners in the other shape, and how sure they are of it."""
-
-    def __init__(self, width: int, descriptor: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.describe = nn.Linear(width, descriptor)
-        self.expand = nn.Linear(2 * width + 2, width)
-        self.contract = nn.Linear(width, width)
-
-    def forward(self, numbers: Tensor, earlier: Tensor | None) -> tuple[Tensor, Tensor]:
-        normed = self.norm(numbers).unflatten(0, (-1, 2))
-        first, second = functional.normalize(self.describe(normed), dim=-1).unbind(1)
-        scores = (first * SHARPNESS / 2) @ second.mT
-        if earlier is not None:
-            scores = scores + earlier / 2
-        both = torch.stack([scores, scores.mT], 1)
-        weights = both.softmax(-1)
-        partners = weights @ normed.flip(1)
-        with torch.no_grad():
-            best = both.amax(-1, keepdim=True) / 5 - 2
-            claimed = (weights.sum(-2).flip(1)[..., None] + 0.1).log()
-        news = torch.cat([normed, partners - normed, best, claimed], -1).flatten(0, 1)
-        return numbers + self.contract(functional.gelu(self.expand(news))), scores
 
 
 class Readout(nn.Module):
@@ -182,11 +161,13 @@ class Matcher(nn.Module):
         depth = settings.layers + settings.joint_layers
         self.layers = nn.ModuleList(Layer(width, channels) for _ in range(depth))
         self.exchanges = nn.ModuleList(
-            Exchange(width, settings.descriptor) for _ in range(settings.joint_layers)
+            Exchange(k, width, settings.descriptor, HEADS, settings.slack, settings.distortion)
+            for k in range(settings.joint_layers)
         )
         self.body = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3))
         self.readout = Readout(width, channels, settings.descriptor)
         self.alone = settings.layers
+        self.register_load_state_dict_pre_hook(_add_missing_parts)
 
     def forward(
         self,
@@ -196,17 +177,20 @@ class Matcher(nn.Module):
         geodesics: Tensor,
         anchors: Tensor,
         offsets: Tensor,
-        traces: list[Trace] | None = None,
+        members: Tensor | None = None,
+        traced: bool = False,
         show_attention: bool = False,
-    ) -> tuple[Tensor, Tensor]:
-        """The fields of `Tokens`, stacked so that shapes 2i and 2i + 1 are a pair.
+    ) -> tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Trace]:
+        """The fields of `Tokens`, stacked so that sides 2i and 2i + 1 are a pair.
 
-        Returns unit descriptors (shapes, q, descriptor), and the log-odds (shapes, q) that each
-        point is on the other shape too. The pass's `Trace` is appended to `traces`.
+        `members` names each side's shape, if pairs share their shapes; `anchors` and `offsets` go
+        by side. Returns unit descriptors (sides, q, descriptor), the log-odds (sides, q) that each
+        point is on the other shape too, and the pass's `Trace` if it is `traced`.
         """
         positions = positions.permute(2, 0, 1)
+        numbers, vectors = self.embed(scalars), self.embed_vectors(vectors.permute(2, 0, 1, 3))
         gaps = positions[..., None] - positions[:, :, None]
-        chords = _dot(gaps, gaps).sqrt()
+        geodesics, chords = geodesics.to(numbers.dtype), _dot(gaps, gaps).sqrt().to(numbers.dtype)
         slopes = geodesics.new_tensor(_SLOPES)
         paths = geodesics[:, None]
         # Scores much lower than this only make denormal numbers, which are slow.
@@ -214,18 +198,46 @@ class Matcher(nn.Module):
             (-slopes[0, :, None, None] * paths).clamp(min=-30),
             (-slopes[1, :, None, None] * torch.cat([*[paths] * 3, chords[:, None]], 1)).clamp(-30),
         ]
-        numbers, vectors = self.embed(scalars), self.embed_vectors(vectors.permute(2, 0, 1, 3))
-        scores: list[Tensor] = []
+        gains = (1 + positions.new_tensor(_SLOPES) / 2).unbind(0)
         shown: list[Tensor] | None = [] if show_attention else None
-        for depth, layer in enumerate(self.layers):
-            if depth >= self.alone:
-                earlier = scores[-1] if scores else None
-                numbers, score = self.exchanges[depth - self.alone](numbers, earlier)
-                scores.append(score)
-            gains = 1 + slopes[depth % 2] / 2
-            numbers, vectors = layer(numbers, vectors, positions, biases[depth % 2], gains, shown)
-            if depth == self.alone - 1:
-                single = numbers
-        if traces is not None:
-            traces.append(Trace(self.body(single), scores, shown or [], numbers))
-        return self.readout(numbers, vectors, anchors, offsets)
+        for depth in range(self.alone):
+            numbers, vectors = self.layers[depth](
+                numbers, vectors, positions, biases[depth % 2], gains[depth % 2], shown
+            )
+        single = numbers
+        if members is not None:
+            numbers, geodesics, *biases = (each[members] for each in (numbers, geodesics, *biases))
+            vectors, positions = vectors[:, members], positions[:, members]
+        readings: list[Reading] = []
+        for depth, exchange in enumerate(self.exchanges, self.alone):
+            earlier = readings[-1].scores if readings else None
+            numbers, bias, reading = exchange(numbers, geodesics, biases[depth % 2], earlier)
+            numbers, vectors = self.layers[depth](
+                numbers, vectors, positions, bias, gains[depth % 2], shown
+            )
+            readings.append(reading)
+        outputs = self.readout(numbers, vectors, anchors, offsets)
+        return (*outputs, Trace(self.body(single), readings, shown or [])) if traced else outputs
+
+
+def _add_missing_parts(
+    network: Matcher, stored: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    """Lets a network start from one with fewer joint parts. What is added does nothing yet."""
+
+    def count(blocks: str) -> int:
+        return sum(
+            f"{prefix}{blocks}.{k}.expand.bias" in stored for k in range(len(network.layers))
+        )
+
+    joint = count("exchanges")
+    if not joint or count("layers") - joint != network.alone:
+        return
+    for name, fresh in network.state_dict(prefix=prefix).items():
+        blocks, number, part = [*name.removeprefix(prefix).split(".", 2), ""][:3]
+        if name in stored or blocks not in ("layers", "exchanges"):
+            continue
+        # An added block is a copy of the last one like it, with its outputs at zero.
+        last = f"{prefix}{blocks}.{int(number) - (2 if blocks == 'layers' else 1)}.{part}"
+        silent = part.startswith(("gather", "contract."))
+        stored[name] = stored.get(last, fresh) * (not silent)

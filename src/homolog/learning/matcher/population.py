@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.learning.matcher.subjects import Subject, subject_of, subject_with_close_up
 from homolog.learning.synthesis.bent import bendable
@@ -16,13 +16,13 @@ from homolog.shape import Shape
 
 # Each kind's share of the pairs, and how many different subjects it has.
 KINDS = {
-    "people": (0.38, 100),
-    "animals": (0.12, 100),
-    "quadrupeds": (0.05, 60),
-    "creatures": (0.13, 240),
-    "hands": (0.05, 8),
-    "objects": (0.03, 70),
-    "heads": (0.14, 24),
+    "people": (0.33, 100),
+    "animals": (0.2, 100),
+    "quadrupeds": (0.08, 100),
+    "creatures": (0.12, 240),
+    "hands": (0.06, 8),
+    "objects": (0.02, 70),
+    "heads": (0.09, 24),
     "things": (0.10, 160),
 }
 _HEAD_NODES = 6000  # leaves a face enough of them when it is cut from a bust
@@ -38,33 +38,45 @@ class Population:
         self.seed = [sources.seed, int(held_out)]
         self.subject = cache(sources.preparation()(self._make))
 
-    def draw(self, rng: np.random.Generator, kind: str) -> tuple[Subject, Subject]:
+    @cached_property
+    def lacking(self) -> dict[str, str]:
+        """The kinds that cannot be made, and what each needs."""
+        menagerie = self.menagerie
+        needs = {
+            "animals": (menagerie.material is not None, "--material"),
+            "hands": (menagerie.has_bodies, "--material and the extra 'bodies'"),
+            "heads": (menagerie.has_heads, "heads.npz in --material"),
+            "objects": (bool(self._objects), "objects in --material"),
+        }
+        return {kind: need for kind, (met, need) in needs.items() if not met}
+
+    @property
+    def kinds(self) -> list[str]:
+        return [kind for kind in KINDS if kind not in self.lacking]
+
+    def draw(self, rng: np.random.Generator, kind: str, count: int) -> list[Subject]:
         number = int(rng.integers(KINDS[kind][1]))
         if kind == "people" and self.menagerie.has_bodies:
             number = 0
         elif kind == "animals":
             number %= len(self._animals)
-        subject = self.subject(kind, number)
-        return subject, subject
+        return [self.subject(kind, number)] * count
 
     def _make(self, kind: str, number: int) -> Subject:
         rng = np.random.default_rng([*self.seed, list(KINDS).index(kind), number])
         if kind == "animals":
             return subject_of(self._animals[number])
-        if kind == "objects" and self._objects:
+        if kind == "objects":
             return subject_of(bendable(self._objects[rng.integers(len(self._objects))]))
-        rigs = [] if kind == "objects" else getattr(self.menagerie, kind)(rng, 1)
+        (rig,) = getattr(self.menagerie, kind)(rng, 1)
         if kind == "people" and self.menagerie.has_bodies:
-            return subject_with_close_up(rigs[0])
-        if kind == "heads" and rigs:
-            return subject_of(rigs[0], _HEAD_NODES)
-        return subject_of((rigs or self.menagerie.creatures(rng, 1))[0])
+            return subject_with_close_up(rig)
+        return subject_of(rig, _HEAD_NODES) if kind == "heads" else subject_of(rig)
 
     @cached_property
     def _animals(self) -> list[Rig]:
-        count = KINDS["animals"][1] if self.menagerie.material else 4
         with self.preparation():
-            return self.menagerie.animals(np.random.default_rng(self.seed), count)
+            return self.menagerie.animals(np.random.default_rng(self.seed), KINDS["animals"][1])
 
     @cached_property
     def _objects(self) -> list[Shape]:
@@ -83,14 +95,16 @@ class Population:
 class OwnPopulation:
     """A user's shapes. Without known correspondences, each is paired with itself, bent."""
 
+    kinds = ("things",)
+
     def __init__(self, shapes: UserShapes, members: list[int]) -> None:
         self.shapes, self.members = shapes, members
         self.known = shapes.templates is not None and shapes.templates.shape[1] >= _FEWEST_KNOWN
         self.subject = cache(self._make)
 
-    def draw(self, rng: np.random.Generator, kind: str) -> tuple[Subject, Subject]:
-        first, second = rng.choice(self.members, 2).tolist()
-        return self.subject(first), self.subject(second if self.known else first)
+    def draw(self, rng: np.random.Generator, kind: str, count: int) -> list[Subject]:
+        members = rng.choice(self.members, count).tolist()
+        return [self.subject(member if self.known else members[0]) for member in members]
 
     def _make(self, member: int) -> Subject:
         subject = subject_of(bendable(self.shapes.shapes[member]))
@@ -98,8 +112,8 @@ class OwnPopulation:
             return subject
         # Keys are carried over from the first shape, through the known points.
         first = self.subject(0)
-        keys = first.keys[cKDTree(first.rig.builds[0]).query(self._known_points(0))[1]]
-        gaps, nearest = cKDTree(self._known_points(member)).query(subject.rig.builds[0], 3)
+        keys = first.keys[KDTree(first.rig.builds[0]).query(self._known_points(0))[1]]
+        gaps, nearest = KDTree(self._known_points(member)).query(subject.rig.builds[0], 3)
         weights = 1 / (gaps / subject.size + 0.005) ** 2
         carried = np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), keys[nearest])
         return replace(subject, keys=carried.astype(np.float32))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from homolog.geometry.geodesics import farthest_cells
-from homolog.geometry.graphs import cell_graph, connected, mesh_graph, two_ring
+from homolog.geometry.graphs import cell_graph, connected, mesh_graph
 from homolog.geometry.mesh import distinct_faces, split_long_edges, vertex_normals, wound_outward
 from homolog.geometry.sampling import face_areas
 from homolog.learning.synthesis.rig import Rig, skin_weights
@@ -19,14 +19,16 @@ _CLOSE_NODES = 9000
 @dataclass(frozen=True, eq=False)
 class Subject:
     rig: Rig  # at the nodes alone, in farthest-point order
-    faces: np.ndarray  # between the nodes
-    coarse: sparse.csr_array  # which of the first nodes a mesh's paths may join directly
-    fine: sparse.csr_array  # the same for all nodes
+    faces: np.ndarray  # between the nodes, wound outward
+    links: sparse.csr_array  # which nodes are neighbours
+    even: np.ndarray  # the first nodes, which are evenly spread also where the rig is coarse
     # Rest position over the root of the area, then a short normal that keeps the two sides of a
     # thin part apart. The distance between two keys is how wrong a match of their nodes is.
     keys: np.ndarray
     crowding: np.ndarray  # the logarithm of the rig's own vertex density at each node
     size: float  # the root of the area at rest
+    has_faces: bool  # those of a cloud only link its points
+    closed: bool  # or nearly so
     close: "Subject | None" = None  # the same with more nodes, for views of a single limb
 
 
@@ -47,18 +49,21 @@ def subject_of(rig: Rig, most_nodes: int = _NODES) -> Subject:
     graph = connected(rest, mesh_graph(rest, rig.faces), 0.01 * size)
     fine, coarse = (farthest_cells(graph, count, 0) for count in (most_nodes, _COARSE_NODES))
     nodes = rest[fine.seeds]
-    normals = np.zeros_like(nodes)
+    normals, faces, closed = np.zeros_like(nodes), rig.faces, False
     if solid:
-        normals = vertex_normals(rest, wound_outward(rest, rig.faces)[0])[fine.seeds]
+        faces, boundary = wound_outward(rest, faces)
+        normals, closed = vertex_normals(rest, faces)[fine.seeds], len(boundary) < 0.03 * len(rest)
     crowding = np.log(np.bincount(coarse.owner))[coarse.owner[fine.seeds]]
     return Subject(
         rig.restricted(fine.seeds),
-        fine.owner[rig.faces][distinct_faces(fine.owner[rig.faces])],
-        two_ring(nodes[: len(coarse.seeds)], cell_graph(rest, graph, coarse)).astype(bool),
-        two_ring(nodes, cell_graph(rest, graph, fine)).astype(bool),
+        fine.owner[faces][distinct_faces(fine.owner[faces])],
+        cell_graph(rest, graph, fine).astype(bool),
+        np.arange(len(coarse.seeds)),
         np.c_[(nodes - nodes[:_NODES].mean(0)) / size, 0.025 * normals].astype(np.float32),
         crowding,
         size,
+        solid,
+        closed,
     )
 
 

@@ -8,32 +8,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from homolog.learning.matcher.network import Matcher, MatcherSettings, Trace
-from homolog.learning.matcher.pairs import Truth, draw_pair
+from homolog.learning.matcher.groups import Chances, Style, draw_style, draw_views
+from homolog.learning.matcher.network import Matcher, MatcherSettings
+from homolog.learning.matcher.pairs import Sample, Side, paired, sample_of
 from homolog.learning.matcher.population import KINDS, OwnPopulation, Population
 from homolog.learning.settings import require, require_positive
 from homolog.learning.task import Signature, Sources, Task
 from homolog.learning.user_shapes import Known, read_user_shapes
-from homolog.matching.tokens import ANCHORS, SCALARS, SHARPNESS, VECTORS, Tokens
+from homolog.matching.tokens import ANCHORS, SCALARS, SHARPNESS, SLACK, VECTORS, Tokens
 
-# How far a match may be off and still count as right, over the root of the area.
+# How far a match may be off and still count as right, over the root of the larger view's area.
 _QUERY_WIDTH = 0.022
 _TOKEN_WIDTH = 0.045
+# A group's views share their tokens and first layers. Of its six pairs, the poorest is left out.
+_GROUP_VIEWS, _GROUP_PAIRS = 4, 5
+_HELD_STYLES: tuple[Style, ...] = ("whole", "overlap", "fused", "part", "overlap", "depth", "whole")
 
 
 @dataclass(frozen=True)
 class DataSettings:
     pairs: int = 4  # in a step
     queries: int = 320  # the points of a shape at which descriptors are compared
-    clouds: float = 0.35  # the chance that a shape has no faces; people have twice the odds
+    clouds: float = 0.35  # the chance that a whole shape has no faces; people have twice the odds
     parts: float = 0.36  # the chance that a pair has a partial shape
+    fused: float = 0.3  # and that whole shapes are fused where they touch; people likewise
     known: Known = "auto"  # how a user's own shapes correspond
     validation_pairs: int = 96
 
     def __post_init__(self) -> None:
         require_positive(self, "data", "pairs", "validation_pairs")
         require(self.queries >= 16, "data.queries must be at least 16")
-        for key in ("clouds", "parts"):
+        for key in ("clouds", "parts", "fused"):
             require(0 <= getattr(self, key) <= 1, f"data.{key} must be in [0, 1]")
 
 
@@ -46,6 +51,8 @@ class MatcherTask(Task):
         self.populations: list[Population] | list[OwnPopulation]
         if sources.shapes is None:
             self.populations = [Population(sources, held_out) for held_out in (False, True)]
+            for kind, need in self.populations[0].lacking.items():
+                sources.progress(f"training without {kind}: they need {need}")
         else:
             own = read_user_shapes(sources.shapes, data.known)
             self.populations = [OwnPopulation(own, members) for members in own.split()]
@@ -70,69 +77,111 @@ class MatcherTask(Task):
         return Signature(inputs, ("descriptors", "overlap"), free)
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        kinds = rng.choice(list(KINDS), self.data.pairs, p=[share for share, _ in KINDS.values()])
-        return self._stacked(self.populations[0], kinds.tolist(), rng)
+        population, data = self.populations[0], self.data
+        shares = np.array([KINDS[kind][0] for kind in population.kinds])
+        samples: list[Sample] = []
+        sides: list[Side] = []
+        while (pairs := min(data.pairs - len(sides) // 2, _GROUP_PAIRS)) > 0:
+            kind = str(rng.choice(population.kinds, p=shares / shares.sum()))
+            subjects = population.draw(rng, kind, min(pairs + 1, _GROUP_VIEWS))
+            chances, mirrored = self._chances(kind), rng.random() < 0.5
+            views = draw_views(subjects, rng, draw_style(subjects[0], rng, chances), chances.clouds)
+            group = [sample_of(view, rng, self.network.tokens, mirrored) for view in views]
+            sides += paired(group, len(samples), rng, pairs, data.queries)
+            samples += group
+        return _stacked(samples, sides)
 
     def loss(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
-        traces: list[Trace] = []
-        descriptors, overlap = network(*(batch[name] for name in Tokens._fields), traces)
+        inputs = (batch[name] for name in (*Tokens._fields, "members"))
+        descriptors, overlap, trace = network(*inputs, traced=True)
+        sizes = torch.maximum(batch["size"][::2], batch["size"][1::2])[:, None, None]
         scores = SHARPNESS * descriptors[::2] @ descriptors[1::2].mT
-        loss = _matching_loss(scores, _key_gaps(batch["query_keys"]), _QUERY_WIDTH)
-        token_gaps = _key_gaps(batch["token_keys"])
-        for scores in traces[0].scores:
-            loss = loss + 0.2 * _matching_loss(scores, token_gaps, _TOKEN_WIDTH)
-        loss = loss + 2 * functional.binary_cross_entropy_with_logits(overlap, batch["shared"])
-        misplaced = (traces[0].body - batch["body"].nan_to_num()) * batch["body"].isfinite()
+        shared, by_area = batch["query_shared"], batch["by_area"]
+        bells = _bells(batch["query_keys"], shared, _QUERY_WIDTH * sizes)
+        loss, totals = _matching_loss(scores, bells)
+        loss = loss + 2 * _refusal_loss(overlap, shared, by_area)
+        if self.network.slack:  # descriptors alone must also tell that a point has no partner
+            loss = loss + 0.3 * _refusal_loss(totals - SHARPNESS * SLACK, shared, by_area)
+        shared = batch["token_shared"]
+        bells = _bells(batch["token_keys"], shared, _TOKEN_WIDTH * sizes)
+        for scores, odds in trace.readings:
+            loss = loss + 0.2 * _matching_loss(scores, bells)[0]
+            if odds is not None:
+                loss = loss + 0.3 * _refusal_loss(odds, shared, torch.ones_like(shared))
+        misplaced = (trace.body - batch["body"].nan_to_num()) * batch["body"].isfinite()
         return loss + 0.4 * functional.smooth_l1_loss(misplaced, torch.zeros_like(misplaced))
 
     def validate(self, network: nn.Module) -> dict[str, float]:
-        """The miss of the nearest descriptor, times 100 over the root of the area."""
+        """The miss of the nearest descriptor, times 100 over the root of the target's area.
+
+        `iou` is that of the points called shared and those that are, where both shapes are cut.
+        """
         errors: dict[str, list[float]] = {}
-        for kind, batch in self._held_pairs:
-            descriptors = network(*(batch[name] for name in Tokens._fields))[0]
-            found = (descriptors[0] @ descriptors[1].T).argmax(1, keepdim=True)
-            misses = _key_gaps(batch["query_keys"])[0].gather(1, found)[batch["shared"][0] > 0]
-            if len(misses):
-                errors.setdefault(kind, []).append(100 * float(misses.mean()))
-        overall = {"error": float(np.mean([error for kind in errors.values() for error in kind]))}
-        if self.sources.shapes is not None:
-            return overall
-        return overall | {kind: float(np.mean(each)) for kind, each in errors.items()}
+        unions = []
+        for style, batch in self._held_pairs:
+            descriptors, overlap = network(*(batch[name] for name in Tokens._fields))
+            found = (descriptors[0] @ descriptors[1].T).argmax(1)
+            misses = (batch["query_keys"][0] - batch["query_keys"][1, found]).norm(dim=1)
+            shared, by_area = batch["query_shared"] > 0, batch["by_area"] > 0
+            if shared[0].any():
+                miss = misses[shared[0]].mean() / batch["size"][1]
+                errors.setdefault(style, []).append(100 * float(miss))
+            if style == "overlap":
+                called, true = overlap[by_area] > 0, shared[by_area]
+                unions.append(100 * float((called & true).sum() / (called | true).sum().clamp(1)))
+        figures = {"error": [error for each in errors.values() for error in each]}
+        if self.sources.shapes is None:
+            figures |= errors | {"iou": unions}
+        return {name: float(np.mean(each)) for name, each in figures.items() if each}
+
+    def _chances(self, kind: str) -> Chances:
+        clouds, fused = self.data.clouds, self.data.fused
+        if kind == "people":
+            clouds, fused = 2 * clouds / (1 + clouds), 2 * fused / (1 + fused)
+        return Chances(clouds, self.data.parts, fused)
 
     @cached_property
-    def _held_pairs(self) -> list[tuple[str, dict[str, Tensor]]]:
-        rng = np.random.default_rng(0)
-        kinds = np.resize(["people", *KINDS], self.data.validation_pairs).tolist()
-        return [(kind, self._stacked(self.populations[1], [kind], rng)) for kind in kinds]
-
-    def _stacked(
-        self, population: Population | OwnPopulation, kinds: list[str], rng: np.random.Generator
-    ) -> dict[str, Tensor]:
-        data, sides = self.data, []
-        for kind in kinds:
-            clouds = 2 * data.clouds / (1 + data.clouds) if kind == "people" else data.clouds
-            subjects = population.draw(rng, kind)
-            sides += draw_pair(subjects, rng, self.network.tokens, data.queries, clouds, data.parts)
-        columns = zip(*((*tokens, *truth) for tokens, truth in sides), strict=True)
-        return {
-            name: torch.from_numpy(np.stack(column))
-            for name, column in zip((*Tokens._fields, *Truth._fields), columns, strict=True)
-        }
+    def _held_pairs(self) -> list[tuple[Style, dict[str, Tensor]]]:
+        rng, population, pairs = np.random.default_rng(0), self.populations[1], []
+        bodies = [kind for kind in ("people", "animals") if kind in population.kinds]
+        kinds = np.resize([*bodies, *population.kinds], self.data.validation_pairs).tolist()
+        for number, kind in enumerate(kinds):
+            style = _HELD_STYLES[number % len(_HELD_STYLES)]
+            views = draw_views(population.draw(rng, kind, 2), rng, style, self.data.clouds)
+            group = [sample_of(view, rng, self.network.tokens, False, True) for view in views]
+            pairs.append((style, _stacked(group, paired(group, 0, rng, 1, self.data.queries))))
+        return pairs
 
 
-def _key_gaps(keys: Tensor) -> Tensor:
-    return torch.cdist(keys[::2], keys[1::2])
+def _stacked(samples: list[Sample], sides: list[Side]) -> dict[str, Tensor]:
+    rows = {name: [getattr(each.tokens, name) for each in samples] for name in Tokens._fields}
+    rows["body"] = [each.body for each in samples]
+    rows |= {name: [getattr(each, name) for each in sides] for name in Side._fields}
+    return {name: torch.from_numpy(np.stack(each)) for name, each in rows.items()}
 
 
-def _matching_loss(scores: Tensor, gaps: Tensor, width: float) -> Tensor:
-    """Cross-entropy both ways against a bell around the true partner, where there is one."""
-    closeness = (-0.5 * (gaps / width) ** 2).clamp(min=-30).exp()
-    loss = scores.new_zeros(())
-    for axis in (1, 2):
+def _bells(keys: Tensor, shared: Tensor, widths: Tensor) -> list[Tensor]:
+    """For rows and for columns, a bell that sums to 1 around each true partner, or else zeros."""
+    closeness = (torch.cdist(keys[::2], keys[1::2]) / widths).square_().mul_(-0.5)
+    closeness = closeness.clamp_(min=-30).exp_()
+    bells = []
+    for axis, own in ((2, shared[::2, :, None]), (1, shared[1::2, None])):
         mass = closeness.sum(axis, keepdim=True)
-        present = (mass > 0.05).float()
-        targets = closeness / mass * present
-        loss = loss - (targets * scores.float().log_softmax(axis)).sum() / present.sum().clamp(
-            min=1
-        )
-    return loss / 2
+        bells.append(closeness * (own * (mass > 0.05) / mass))
+    return bells
+
+
+def _matching_loss(scores: Tensor, bells: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Cross-entropy both ways, and each point's log-sum of scores (sides, points)."""
+    scores = scores.float()
+    weights = scores.exp()  # scores are cosines times at most SHARPNESS, so this is in range
+    totals = torch.stack([weights.sum(2), weights.sum(1)], 1).log()
+    present = torch.stack([bells[0].sum(2), bells[1].sum(1)], 1)
+    loss = (present * totals).sum() - ((bells[0] + bells[1]) * scores).sum()
+    return loss / present.sum().clamp(min=1), totals.flatten(0, 1)
+
+
+def _refusal_loss(odds: Tensor, shared: Tensor, weights: Tensor) -> Tensor:
+    """With `_matching_loss`, this is the cross-entropy of a row that has a slack entry."""
+    losses = functional.binary_cross_entropy_with_logits(odds.float(), shared, reduction="none")
+    return (losses * weights).sum() / weights.sum()

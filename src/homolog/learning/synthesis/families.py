@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,16 +14,6 @@ from homolog.learning.synthesis.human_poses import captured_poses
 from homolog.learning.synthesis.people import anny_bodies, anny_hand, anny_person, procedural_person
 from homolog.learning.synthesis.rig import Rig
 from homolog.shape import InputError
-
-Kind = Literal["people", "animals", "creatures"]
-
-
-@dataclass(frozen=True)
-class Family:
-    """Bodies in one shared vertex order, y up."""
-
-    shapes: np.ndarray  # (count, n, 3) float32
-    faces: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,6 +35,10 @@ class Menagerie:
     @property
     def has_bodies(self) -> bool:
         return self.material is not None and find_spec("anny") is not None
+
+    @property
+    def has_heads(self) -> bool:
+        return self.material is not None and (self.material / "heads.npz").exists()
 
     def people(self, rng: np.random.Generator, count: int) -> list[Rig]:
         """One anny rig with many builds, or else `count` procedural figures."""
@@ -97,18 +90,3 @@ class Menagerie:
             return None
         poses = captured_poses(self.material)
         return poses[(np.arange(len(poses)) % 20 == 19) == self.held_out]
-
-
-def family(
-    kind: Kind,
-    rng: np.random.Generator,
-    material: Path | None,
-    count: int,
-    cache: Path | None = None,
-) -> Family:
-    """`count` bodies of one rig."""
-    # A few animals are read, so that the first has the builds of its kin.
-    rig = getattr(Menagerie(material, cache), kind)(
-        rng, 8 if kind == "animals" and material else 1
-    )[0]
-    return Family(np.array([rig.draw(rng) for _ in range(count)], np.float32), rig.faces)
