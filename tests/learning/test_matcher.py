@@ -1,23 +1,42 @@
 """The matching network, its model file and its training data."""
 
+from dataclasses import replace
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch
 from demo_bodies import bodies, prepared_target
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 import homolog
+from homolog.geometry.mesh import wound_outward
+from homolog.geometry.sampling import face_areas
 from homolog.learning.export import load_network
-from homolog.learning.matcher.network import MatcherSettings
-from homolog.learning.matcher.population import KINDS
+from homolog.learning.matcher.groups import Style, draw_views
+from homolog.learning.matcher.network import Matcher, MatcherSettings
+from homolog.learning.matcher.pairs import paired, sample_of
 from homolog.learning.matcher.task import DataSettings, MatcherTask
+from homolog.learning.matcher.views import posed, view_of
+from homolog.learning.synthesis.fusing import fused
+from homolog.learning.synthesis.objects import Mesh
 from homolog.learning.task import Sources
 from homolog.matching import reduce
 from homolog.matching.description import run_network, tokens_of
 from homolog.matching.reduction import reduce_shape
 from homolog.models import load_model
 
-SMALL = MatcherSettings(tokens=32, width=32, vectors=4, layers=1, joint_layers=1, descriptor=8)
+SMALL = MatcherSettings(
+    tokens=32,
+    width=32,
+    vectors=4,
+    layers=1,
+    joint_layers=1,
+    descriptor=8,
+    slack=True,
+    distortion=True,
+)
 
 
 @pytest.fixture(scope="module")
@@ -54,13 +73,60 @@ def test_a_turn_changes_no_descriptor_but_a_mirror_swaps_the_sides(model, tokens
     assert np.corrcoef(sides, sides[(plain @ mirrored.T).argmax(1)])[0, 1] < -0.9
 
 
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    data = DataSettings(pairs=6, queries=32, parts=0.6)
+    return MatcherTask(SMALL, data, Sources(0, tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="module")
+def person(task):
+    return task.populations[0].subject("people", 0)
+
+
+def test_kinds_that_cannot_be_made_are_named_and_left_out(tmp_path):
+    messages = []
+    task = MatcherTask(SMALL, DataSettings(), Sources(0, tmp_path, progress=messages.append))
+    assert task.populations[0].kinds == ["people", "quadrupeds", "creatures", "things"]
+    assert any("without heads" in message for message in messages)
+
+
+def test_added_joint_parts_start_by_changing_nothing(tokens):
+    pair = [torch.from_numpy(np.stack(each)) for each in zip(tokens, tokens, strict=True)]
+    plain = Matcher(replace(SMALL, layers=2, slack=False, distortion=False))
+    grown = Matcher(replace(SMALL, layers=2, joint_layers=2))
+    grown.load_state_dict(plain.state_dict())
+    with torch.no_grad():
+        assert torch.allclose(plain(*pair)[0], grown(*pair)[0], atol=1e-5)
+
+
+def test_fusing_removes_the_skin_inside_two_balls():
+    ball = np.random.default_rng(0).normal(size=(3000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    faces = wound_outward(ball, ConvexHull(ball).simplices)[0]
+    both = Mesh(np.vstack([ball, ball + np.eye(3)[0]]), np.vstack([faces, faces + len(ball)]))
+    assert face_areas(*fused(both, 0.1)).sum() == pytest.approx(6 * np.pi, rel=0.05)
+
+
+def test_disjoint_halves_share_nothing(person):
+    rng, left = np.random.default_rng(0), person.keys[:, 0] > 0
+    halves = [posed(person, rng)._replace(present=kept) for kept in (left, ~left)]
+    samples = [sample_of(view_of(each, rng, "mesh"), rng, 32, False) for each in halves]
+    assert not any(side.query_shared.any() for side in paired(samples, 0, rng, 1, 64))
+
+
+@pytest.mark.parametrize("style", get_args(Style))
+def test_training_samples_a_view_as_match_does(style, person):
+    rng = np.random.default_rng(2)
+    (view,) = draw_views([person], rng, style, clouds=0)
+    quick, full = (sample_of(view, rng, 256, False, each).tokens for each in (False, True))
+    finest = slice(8)  # the numbers that depend on how dense the nodes are
+    assert np.abs(quick.scalars.mean(0) - full.scalars.mean(0))[finest].mean() < 0.05
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "animals"])
-def test_procedural_pairs_are_seeded_and_teach_something(kind, tmp_path):
-    task = MatcherTask(SMALL, DataSettings(queries=32), Sources(0, tmp_path))
-    batch, again = (
-        task._stacked(task.populations[0], [kind], np.random.default_rng(1)) for _ in range(2)
-    )
+def test_procedural_pairs_are_seeded_and_teach_something(task):
+    batch, again = (task.batch(np.random.default_rng(1)) for _ in range(2))
     assert torch.equal(batch["geodesics"], again["geodesics"])
     with torch.random.fork_rng():
         torch.manual_seed(0)
@@ -72,6 +138,7 @@ def test_procedural_pairs_are_seeded_and_teach_something(kind, tmp_path):
         losses[-1].backward()
         optimizer.step()
     assert losses[-1] < losses[0]
+    assert all(each.grad is not None for each in network.parameters())
 
 
 @pytest.mark.slow
