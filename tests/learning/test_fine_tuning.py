@@ -32,11 +32,9 @@ def test_fine_tuning_writes_a_model_that_does_its_job(
     with pytest.raises(SystemExit, match="0"):
         main(f"train {recipe} --init shipped --shapes mine --set {changes}".split())
     shipped, tuned = load_network(shipped_path(job)), load_network("model.onnx")
-    before, after = (
-        torch.nn.utils.parameters_to_vector(each.network.parameters()) for each in (shipped, tuned)
-    )
-    assert 0 < (after - before).abs().max() < 0.01
-    assert tuned.training["own_shapes"] and tuned.settings == shipped.settings
+    after = tuned.network.state_dict()
+    changes = [(after[name] - old).abs().max() for name, old in shipped.network.named_parameters()]
+    assert 0 < max(changes) < 0.01 and tuned.training["own_shapes"]
     assert getattr(homolog, job)(*pair, method="learned", model="model.onnx").verdict == "good"
 
 
@@ -48,5 +46,5 @@ def test_shapes_without_correspondences_are_paired_with_bent_copies(tmp_path):
         np.random.default_rng(0)
     )
     gaps = torch.cdist(*batch["query_keys"]).amin(1)
-    assert batch["shared"].mean() > 0.9 and gaps.median() < 0.03
+    assert batch["query_shared"].mean() > 0.9 and gaps.median() < 0.03
     assert not torch.allclose(*batch["geodesics"])

@@ -92,7 +92,7 @@ def _distortion(weights: Tensor, geodesics: Tensor, kept: Tensor) -> tuple[Tenso
     trust = kept / (1 + (spread / (2 * _SPACING)) ** 2) + 1e-3
     near, wide = ((-fall * geodesics).exp() for fall in _FALLS)
     lengths = [trust.mT @ ((wide * each) @ trust) + 1e-6 for each in (there, geodesics)]
-    ratio = (lengths[0] / lengths[1]).clamp(0.1, 10)
+    ratio = (lengths[0] / lengths[1]).clamp(0.1, 10.0)
     stretch = ((there / ratio + _SPACING) / (geodesics + _SPACING)).log()
     strain = stretch.abs()
     drift = ((geodesics @ _other(weights).mT) * weights).sum(-1, keepdim=True)  # there and back
