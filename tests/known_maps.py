@@ -38,7 +38,9 @@ def _landing(points, shape):
     nearest = found.corners[np.arange(len(points)), found.weights.argmax(axis=1)]
     confidence = np.linspace(0.6, 1, len(points), dtype=np.float32)
     weights, offsets = found.weights.astype("f4"), (points - found.points).astype("f4")
-    return VertexMap(found.faces, found.corners, weights, nearest, confidence, offsets)
+    return VertexMap(
+        found.faces, found.corners, weights, nearest, confidence, offsets, nearest >= 0
+    )
 
 
 def exact_map(source, target, verdict="good"):

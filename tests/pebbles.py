@@ -60,7 +60,7 @@ def rough_map(source, target, points, confidence=1.0):
     found = Surface(target.vertices, target.faces).project(points)
     belief = np.float32(confidence / (1 + (found.distances / 2) ** 4))
     ends = found.faces, found.corners, found.weights, found.corners[:, 0]
-    forward = VertexMap(*ends, belief, points - found.points)
+    forward = VertexMap(*ends, belief, points - found.points, belief >= 0)
     backward = VertexMap.nowhere(len(target.vertices))
     return Correspondence(
         source, target, forward, backward, "rigid", verdict="good", reason="known"

@@ -60,12 +60,38 @@ def test_bad_arguments_are_named(call, cause):
         call(clean_fit())
 
 
+def half_shared():
+    """The clean map, as if each shape lacked the other's left."""
+    fit, (source, target) = clean_fit(), bodies()
+    forward = fit.forward._replace(shared=source.rest[:, 0] < 0)
+    return replace(
+        fit, forward=forward, backward=fit.backward._replace(shared=target.rest[:, 0] < 0)
+    )
+
+
+@pytest.mark.parametrize(("value", "blank"), [(np.uint8(200), -1), (0.5, np.nan), ("arm", "")])
+def test_what_has_no_counterpart_gets_no_value(value, blank):
+    fit = half_shared()
+    values, shared = np.full(len(fit.indices), value), fit.inverse().shared
+    np.testing.assert_equal(fit.transfer(values, "labels")[~shared], blank)
+    np.testing.assert_equal(fit.transfer(values, "labels")[shared], value)
+    np.testing.assert_equal(fit.transfer(values, "labels", nearest=True), value)
+
+
+def test_a_landmark_without_a_counterpart_stays_unplaced():
+    source = bodies()[0]
+    hands = source.vertices[[source.rest[:, 0].argmin(), source.rest[:, 0].argmax()]]
+    marks = homolog.Landmarks(["right", "left"], hands)
+    assert homolog.transfer_landmarks(half_shared(), marks).placed.tolist() == [True, False]
+    assert homolog.transfer_landmarks(half_shared(), marks, nearest=True).placed.all()
+
+
 def test_a_saved_map_comes_back_whole(tmp_path):
-    clean_fit().save(tmp_path / "map.npz")
+    (fit := half_shared()).save(tmp_path / "map.npz")
     loaded = Correspondence.load(tmp_path / "map.npz")
-    assert loaded.to_dict() == clean_fit().to_dict() | {"stages": []}
-    for ours, theirs in ((clean_fit(), loaded), (clean_fit().inverse(), loaded.inverse())):
-        for field in ("indices", "points", "faces", "confidence", "deformed"):
+    assert loaded.to_dict() == fit.to_dict() | {"stages": []}
+    for ours, theirs in ((fit, loaded), (fit.inverse(), loaded.inverse())):
+        for field in ("indices", "points", "faces", "confidence", "deformed", "shared"):
             assert np.array_equal(getattr(ours, field), getattr(theirs, field))
 
 
@@ -91,12 +117,13 @@ def test_a_damaged_or_newer_map_is_refused(tmp_path):
 def test_a_map_of_the_first_release_loads(tmp_path):
     clean_fit().save(path := tmp_path / "map.npz")
     with np.load(path) as stored:
-        arrays = {name: stored[name] for name in stored if "offsets" not in name}
+        arrays = {name: stored[name] for name in stored if not name.endswith(("offsets", "shared"))}
     header = json.loads(str(arrays["header"]))
     kept = "format_version", "verdict", "reason", "method", "mirrored"
     np.savez(path, **arrays | {"header": json.dumps({key: header[key] for key in kept})})
     old = Correspondence.load(path)
     assert np.array_equal(old.deformed, clean_fit().points) and old.overlap is None
+    assert old.shared.all()
 
 
 def test_a_saved_map_takes_arrays_with_gaps_and_no_other_faces(tmp_path):

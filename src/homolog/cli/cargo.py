@@ -227,7 +227,9 @@ class LandmarkTransfer(FileTransfer):
         write_landmarks(self.output, written)
         outcome = map_outcome(fits[used[0]], landmarks=(sets[used[0]], moved))
         confidence = np.asarray(moved.confidence)
-        outcome.figures["lowest_landmark_confidence"] = float(confidence[moved.placed].min())
+        outcome.figures["lowest_landmark_confidence"] = float(
+            confidence[moved.placed].min(initial=1)
+        )
         rows = zip(written.names, written.points.tolist(), confidence.tolist(), strict=True)
         keys = ("name", "position", "confidence")
         outcome.result["landmarks"] = [dict(zip(keys, row, strict=True)) for row in rows]

@@ -23,11 +23,12 @@ class VertexMap(NamedTuple):
     nearest: np.ndarray  # (n,) int32, the vertex that stands for the point
     confidence: np.ndarray  # (n,) float32
     offsets: np.ndarray  # (n, 3) float32, from the point to where the deformation took the vertex
+    shared: np.ndarray  # (n,) bool: whether the other shape has the vertex's counterpart
 
     @staticmethod
     def nowhere(count: int) -> "VertexMap":
         none, zeros = np.full((count, 3), -1, np.int32), np.zeros((count, 3), np.float32)
-        arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros
+        arrays = none[:, 0], none, zeros, none[:, 0], zeros[:, 0], zeros, none[:, 0] > 0
         return VertexMap(*(each.copy() for each in arrays))
 
     def renumbered(
@@ -77,14 +78,16 @@ def read_map(path: PathLike) -> dict[str, Any]:
 
 
 def _stored_map(stored: Any, side: str) -> VertexMap:
-    arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-1]}
-    # The first release kept no deformation.
-    return VertexMap(**arrays, offsets=stored.get(f"{side}_offsets", 0 * arrays["weights"]))
+    arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-2]}
+    # Older maps lack these two.
+    offsets = stored.get(f"{side}_offsets", 0 * arrays["weights"])
+    shared = stored.get(f"{side}_shared", arrays["nearest"] >= 0)
+    return VertexMap(**arrays, offsets=offsets, shared=shared.astype(bool))
 
 
 def _fits(vertex_map: VertexMap, start: Shape, end: Shape) -> bool:
     count = len(start.vertices)
-    sizes = [(count,), (count, 3), (count, 3), (count,), (count,), (count, 3)]
+    sizes = [(count,), (count, 3), (count, 3), (count,), (count,), (count, 3), (count,)]
     if start.vertices.shape != (count, 3) or [array.shape for array in vertex_map] != sizes:
         return False
     bounds = [

@@ -52,7 +52,8 @@ def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> 
         # A vertex far from every node is debris or a stray point, of which the fit knows nothing.
         astray = np.linalg.norm(points - graph.points[owner], axis=1) / (4 * graph.spacing)
         confidence = judgement.confidence[side][owner] / (1 + astray.clip(max=1e3) ** 8)
-        values = on.faces, on.corners, on.weights, nearest, confidence, deformed - on.points
+        shared = (fit.pair.shared[side][owner] > 0.5) & (astray < 1)
+        values = on.faces, on.corners, on.weights, nearest, confidence, deformed - on.points, shared
         for array, part in zip(found, values, strict=True):
             array[rows] = part
 

@@ -37,4 +37,5 @@ def _vertex_map(start: Shape, end: Shape, there: np.ndarray, back: np.ndarray) -
         corners[faces >= 0] = end.faces[faces[faces >= 0]]
     weights = np.eye(3, dtype=np.float32)[(corners == there[:, None]).argmax(1)]
     confidence = (1 / (1 + (drift / (_DRIFT * radius)) ** 2)).astype(np.float32)
-    return VertexMap(faces, corners, weights, there.astype(np.int32), confidence, 0 * weights)
+    nearest = there.astype(np.int32)
+    return VertexMap(faces, corners, weights, nearest, confidence, 0 * weights, nearest >= 0)

@@ -14,7 +14,7 @@ from homolog.geometry.surface import Surface, blend
 from homolog.inputs.prepared import Prepared
 from homolog.io.map_file import VertexMap, read_map, write_map
 from homolog.io.values import write_indices
-from homolog.shape import Floats, Indices, InputError, PathLike, Shape
+from homolog.shape import Floats, Indices, InputError, Mask, PathLike, Shape
 from homolog.stages import Result
 
 _SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
@@ -81,6 +81,11 @@ class Correspondence(Result):
         """(n,) in [0, 1]."""
         return self.forward.confidence
 
+    @property
+    def shared(self) -> Mask:
+        """(n,) whether the target has the vertex's counterpart. The others land nearest to it."""
+        return self.forward.shared
+
     def inverse(self) -> "Correspondence":
         """The map from the target to the source."""
         return replace(
@@ -113,12 +118,17 @@ class Correspondence(Result):
         return mapped.reshape(given.shape)
 
     def transfer(
-        self, values: ArrayLike, kind: Literal["auto", "labels", "smooth"] = "auto"
+        self,
+        values: ArrayLike,
+        kind: Literal["auto", "labels", "smooth"] = "auto",
+        *,
+        nearest: bool = False,
     ) -> NDArray[Any]:
         """One value, or row of values, per source vertex, as one per target vertex.
 
         "labels" copies a vertex's value and "smooth" interpolates; "auto" interpolates floats
-        only. A target vertex that is not finite gets NaN, or -1 in signed labels, or else zero.
+        only. A target vertex without a counterpart gets NaN, -1, "" or False, unless it is to
+        take the `nearest` value. Unsigned labels become signed where they need a -1.
         """
         values = np.asarray(values)
         if kind not in ("auto", "labels", "smooth"):
@@ -128,18 +138,17 @@ class Correspondence(Result):
                 f"values: expected one for each of the source's {len(self.source.vertices):,} "
                 f"vertices, not the shape {values.shape}"
             )
+        back = self.inverse()
         if kind == "smooth" or (kind == "auto" and values.dtype.kind in "fc"):
             if values.dtype.kind not in "biufc":
                 raise InputError(f"values: cannot interpolate {values.dtype}; use kind='labels'")
-            back = self.inverse()
             # A corner of no weight must not pass on its NaN.
-            corners = np.where(back.weights > 0, back.corners, back.forward.nearest[:, None])
-            mixed = blend(values, corners, back.weights)
-            return mixed.astype(values.dtype) if values.dtype.kind in "fc" else mixed
-        copied = values[self.backward.nearest]
-        blank = {"i": -1, "f": np.nan}.get(values.dtype.kind, np.zeros((), values.dtype))
-        copied[self.backward.nearest < 0] = blank
-        return copied
+            corners = np.where(back.weights > 0, back.corners, back.indices[:, None])
+            carried = blend(values, corners, back.weights)
+            carried = carried.astype(values.dtype) if values.dtype.kind in "fc" else carried
+        else:
+            carried = values[back.indices]
+        return _blanked(carried, back.indices < 0 if nearest else ~back.shared)
 
     def _details(self) -> dict[str, Any]:
         return {
@@ -186,6 +195,16 @@ class Correspondence(Result):
     def __repr__(self) -> str:
         counts = f"{len(self.source.vertices):,} to {len(self.target.vertices):,} vertices"
         return f"<Correspondence: {counts}, {self.verdict}: {self.reason}>"
+
+
+def _blanked(values: NDArray[Any], rows: Mask) -> NDArray[Any]:
+    if not rows.any():
+        return values
+    if values.dtype.kind == "u":
+        values = values.astype(f"i{min(2 * values.itemsize, 8)}")
+    blanks = {"i": -1, "f": np.nan, "c": np.nan, "O": None}
+    values[rows] = blanks.get(values.dtype.kind, np.zeros((), values.dtype))
+    return values
 
 
 def _finite_surface(shape: Shape) -> tuple[Surface, np.ndarray]:

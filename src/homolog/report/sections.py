@@ -159,7 +159,7 @@ def match_section(
     frames = aligned_frames(shapes[0].vertices, fit.points[finite[0]], shapes[1].vertices)
     made_up = np.zeros_like(fit.source.vertices)
     made_up[finite[0]] = position_colors(moved(shapes[0].vertices, frames[0]))
-    colors = made_up[finite[0]], fit.transfer(made_up)[finite[1]]
+    colors = made_up[finite[0]], np.nan_to_num(fit.transfer(made_up), nan=160)[finite[1]]
     confidences = [way.confidence[rows] for way, rows in zip(ways, finite, strict=True)]
     upper, lower = [], []
     for side, role in enumerate(("Source", "Target")):

@@ -23,6 +23,7 @@ def transfer_landmarks(
     *,
     model_space: Space = "LPS",
     max_distance: float | None = None,
+    nearest: bool = False,
 ) -> Landmarks:
     """The source's landmarks on the target, in the target's own coordinates.
 
@@ -30,7 +31,8 @@ def transfer_landmarks(
     that have the best verdict are pooled, and `spread` says how well they agree.
 
     `model_space` stands for a shape that declares none. A landmark further from the source than
-    `max_distance`, by default 5% of its size, is refused.
+    `max_distance`, by default 5% of its size, is refused. One whose place the target lacks stays
+    unplaced, unless it is to take the `nearest`.
     """
     fits = list(fit) if isinstance(fit, Sequence) else [fit]
     sets = (
@@ -52,17 +54,22 @@ def transfer_landmarks(
         marks = onto(each.source, marks, model_space, max_distance)
         checked.append(ordered_like(marks, checked[0], "landmarks") if checked else marks)
     places = trusted([each.verdict for each in fits])
-    estimates = [carry_landmarks(fits[n], checked[n], model_space) for n in places]
+    estimates = [carry_landmarks(fits[n], checked[n], model_space, nearest) for n in places]
     return pooled_landmarks(estimates, fits[0].target)
 
 
-def carry_landmarks(fit: Correspondence, marks: Landmarks, model_space: Space) -> Landmarks:
+def carry_landmarks(
+    fit: Correspondence, marks: Landmarks, model_space: Space, nearest: bool = False
+) -> Landmarks:
     """For landmarks that `onto` has checked."""
     points, confidence = np.full((len(marks), 3), np.nan), np.zeros(len(marks))
     points[marks.placed] = fit.map_points(marks.points[marks.placed])
     finite = fit.indices >= 0
-    nearest = KDTree(fit.source.vertices[finite]).query(marks.points[marks.placed])[1]
-    confidence[marks.placed] = fit.confidence[finite][nearest]
+    vertices = KDTree(fit.source.vertices[finite]).query(marks.points[marks.placed])[1]
+    confidence[marks.placed] = fit.confidence[finite][vertices]
+    if not nearest:
+        lacking = np.flatnonzero(marks.placed)[~fit.shared[finite][vertices]]
+        points[lacking], confidence[lacking] = np.nan, 0
     space = fit.target.space or model_space
     return replace(marks, points=points, confidence=confidence, space=space)
 

@@ -54,7 +54,9 @@ def transfer_rig(
         if targets:
             turns = frame[:3, :3] @ _local_similarities(before, after, faces)
             turned = (np.einsum("nij,nj->ni", turns, delta) for delta in targets.deltas)
-            deltas = np.array([skin.correspondence.transfer(each)[rows] for each in turned], "f4")
+            deltas = np.array(
+                [skin.correspondence.transfer(each, nearest=True)[rows] for each in turned], "f4"
+            )
             set_morphs(
                 result, source, targets._replace(deltas=deltas), _normal_deltas(target, deltas)
             )

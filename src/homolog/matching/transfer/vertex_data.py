@@ -14,21 +14,32 @@ from homolog.matching.wrap import wrap
 from homolog.shape import InputError, Shape
 
 
-def transfer_colors(fit: Correspondence) -> Shape:
-    """The target with the source's vertex colours or, if it has none, those of its texture."""
+_NO_COLOR = 128
+
+
+def transfer_colors(fit: Correspondence, *, nearest: bool = False) -> Shape:
+    """The target with the source's vertex colours or, if it has none, those of its texture.
+
+    A vertex without a counterpart is grey, unless it is to take the `nearest` colour.
+    """
     check_colored(fit.source, "the source")
     if fit.source.colors is None:
         colors = Paint(fit.source).colors(fit.inverse().points)[:, :3]
     else:
-        colors = np.nan_to_num(fit.transfer(fit.source.colors, "smooth")).round().clip(0, 255)
+        colors = fit.transfer(fit.source.colors, "smooth", nearest=True)
+        colors = np.nan_to_num(colors).round().clip(0, 255)
+    if not nearest:
+        colors[~fit.backward.shared] = _NO_COLOR
     return replace(fit.target, colors=colors.astype(np.uint8), texture=None)
 
 
-def transfer_properties(fit: Correspondence) -> Shape:
+def transfer_properties(fit: Correspondence, *, nearest: bool = False) -> Shape:
     """The target with the source's properties too. Whole numbers are never interpolated."""
     check_has_properties(fit.source, "the source")
     columns = {
-        name: fit.transfer(column, "labels" if holds_classes(name, column) else "smooth")
+        name: fit.transfer(
+            column, "labels" if holds_classes(name, column) else "smooth", nearest=nearest
+        )
         for name, column in fit.source.properties.items()
     }
     return replace(fit.target, properties=fit.target.properties | columns)

@@ -24,7 +24,8 @@ def influences(
     # Vertices in one place get the same weights, so that seams stay closed.
     first, place = coincident(target.vertices)
     vertices, faces = target.vertices[first], place[target.faces]
-    weights = skin.correspondence.transfer(skeleton.weights[:, skeleton.joints])[rows[first]]
+    given = skeleton.weights[:, skeleton.joints]
+    weights = skin.correspondence.transfer(given, nearest=True)[rows[first]]
     trust = _trust(skin)[rows[first]] * weights.sum(axis=1) + SETTINGS.least_trust
     links = graphs.mesh_graph(vertices, faces)
     areas = to_corners(faces, face_areas(vertices, faces), len(vertices))

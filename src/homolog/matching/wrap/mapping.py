@@ -44,4 +44,5 @@ def _closest(points: np.ndarray, shape: Shape, reach: float, belief: float) -> V
     ends.nearest[rows] = corners[np.arange(len(rows)), squares.argmin(1)]
     ends.confidence[rows] = belief / (1 + (found.distances / reach) ** 4)
     ends.offsets[rows] = points[rows] - found.points
+    ends.shared[rows] = True
     return ends
