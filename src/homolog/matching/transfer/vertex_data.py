@@ -13,7 +13,6 @@ from homolog.matching.transfer.settings import SETTINGS
 from homolog.matching.wrap import wrap
 from homolog.shape import InputError, Shape
 
-
 _NO_COLOR = 128
 
 
