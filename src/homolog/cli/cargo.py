@@ -73,16 +73,26 @@ class ShapeTransfer(Transfer):
         if self.part == "texture":
             shape = transfer.transfer_texture(fit, keep_uv=self.keep_uv)
         elif self.part == "colors":
-            shape = transfer.transfer_colors(fit)
+            shape = transfer.transfer_colors(fit, nearest=self.nearest)
+        elif self.part == "properties":
+            shape = transfer.transfer_properties(fit, nearest=self.nearest)
         else:
-            shape = (transfer.warp if self.part == "warp" else transfer.transfer_properties)(fit)
+            shape = transfer.warp(fit)
         outcome = map_outcome(fit, painted=shape if self.part in ("texture", "colors") else None)
+        if self.part != "warp":
+            outcome.notes += _unshared(fit, target, self.nearest or self.part == "texture")
         if self.part == "texture" and shape.faces is None:
             outcome.notes.append(
                 f"{target.name}: it has no faces, so it got the texture as colours"
             )
         outcome.write_shape(self.output, shape)
         return outcome
+
+
+def _unshared(fit: Correspondence, target: Prepared, nearest: bool) -> list[str]:
+    count = int((~fit.backward.shared & (fit.backward.nearest >= 0)).sum())
+    got = "the nearest one's value" if nearest else "no value; --nearest fills them in"
+    return [f"{target.name}: {count:,} vertices have no counterpart, and got {got}"] * (count > 0)
 
 
 def repainted(shape: Shape) -> Shape:
@@ -174,9 +184,10 @@ class ValueTransfer(FileTransfer):
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         fit, values = self.match(source, target), self._values(source)
         kind: Literal["labels", "smooth"] = "labels" if self.labels else "smooth"
-        columns = {name: fit.transfer(column, kind) for name, column in values.columns.items()}
+        columns = {name: fit.transfer(column, kind, nearest=self.nearest) for name, column in values.columns.items()}
         outcome = map_outcome(fit)
         outcome.notes += [f"{self.file}: {note}" for note in values.notes]
+        outcome.notes += _unshared(fit, target, self.nearest)
         if self._as_table():
             write_values(self.output, replace(values, columns=columns), target.shape)
         else:
@@ -220,7 +231,7 @@ class LandmarkTransfer(FileTransfer):
         given, shapes, sets = self._marked(source, target)
         fits = [self.match(shape, target) for shape in shapes]
         used = trusted([fit.verdict for fit in fits])
-        estimates = [carry_landmarks(fits[n], sets[n], self.model_space) for n in used]
+        estimates = [carry_landmarks(fits[n], sets[n], self.model_space, self.nearest) for n in used]
         moved = pooled_landmarks(estimates, target.shape)
         declares_axes = self.output.name.lower().endswith(SLICER_SUFFIXES)
         written = moved.in_space(given.space) if given.space and declares_axes else moved
@@ -235,9 +246,14 @@ class LandmarkTransfer(FileTransfer):
         outcome.result["landmarks"] = [dict(zip(keys, row, strict=True)) for row in rows]
         if self.templates:
             _add_agreement(outcome, moved, shapes, fits, used)
-        if unplaced := [name for name, ok in zip(given.names, moved.placed, strict=True) if not ok]:
-            names = ", ".join(unplaced)[:200]
-            outcome.notes.append(f"{self.file}: these have no position, and get none: {names}")
+        marked = np.any([sets[n].placed for n in used], axis=0)
+        lacking = f"{target.name}: it lacks the place of these, so they get none without --nearest"
+        for text, rows in (
+            (f"{self.file}: these have no position, and get none", ~marked),
+            (lacking, marked & ~moved.placed),
+        ):
+            if names := [name for name, row in zip(given.names, rows, strict=True) if row]:
+                outcome.notes.append(f"{text}: {', '.join(names)[:400]}")
         return outcome
 
 

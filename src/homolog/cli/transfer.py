@@ -85,6 +85,10 @@ class Transfer(MappingCommand):
     keep_uv: Annotated[
         bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
     ] = False
+    nearest: Annotated[
+        bool,
+        Option("--nearest", help="Where there is no counterpart, take the nearest one's value."),
+    ] = False
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Transfer:
