@@ -184,7 +184,10 @@ class ValueTransfer(FileTransfer):
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         fit, values = self.match(source, target), self._values(source)
         kind: Literal["labels", "smooth"] = "labels" if self.labels else "smooth"
-        columns = {name: fit.transfer(column, kind, nearest=self.nearest) for name, column in values.columns.items()}
+        columns = {
+            name: fit.transfer(column, kind, nearest=self.nearest)
+            for name, column in values.columns.items()
+        }
         outcome = map_outcome(fit)
         outcome.notes += [f"{self.file}: {note}" for note in values.notes]
         outcome.notes += _unshared(fit, target, self.nearest)
@@ -231,7 +234,9 @@ class LandmarkTransfer(FileTransfer):
         given, shapes, sets = self._marked(source, target)
         fits = [self.match(shape, target) for shape in shapes]
         used = trusted([fit.verdict for fit in fits])
-        estimates = [carry_landmarks(fits[n], sets[n], self.model_space, self.nearest) for n in used]
+        estimates = [
+            carry_landmarks(fits[n], sets[n], self.model_space, self.nearest) for n in used
+        ]
         moved = pooled_landmarks(estimates, target.shape)
         declares_axes = self.output.name.lower().endswith(SLICER_SUFFIXES)
         written = moved.in_space(given.space) if given.space and declares_axes else moved
