@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from homolog.geometry.graphs import connected, edge_ends, keep_edges, mesh_graph, nearest_graph
 from homolog.geometry.mesh import split_long_edges
-from homolog.geometry.normals import strays
+from homolog.geometry.normals import outliers
 from homolog.geometry.sampling import face_areas
 from homolog.inputs.prepared import prepare
 from homolog.learning.matcher.views import View
@@ -124,7 +124,7 @@ def _spread(view: View, rng: np.random.Generator) -> tuple[np.ndarray, sparse.cs
     points, faces = view.shape.vertices.astype(np.float32), view.shape.faces
     if faces is None:
         if len(points) < 2 * SETTINGS.fine_nodes:  # a denser one is a scan, which has few strays
-            points = points[~strays(points)]
+            points = points[~outliers(points)]
         graph = nearest_graph(points, CLOUD_NEIGHBOURS)
     else:
         if len(points) < 1.5 * SETTINGS.fine_nodes:
