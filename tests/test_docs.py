@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,18 @@ from rigged_tube import write_rigged_tube
 
 import homolog
 from homolog.cli import build_app, main
-from homolog.demo import BODIES, SCANS
+from homolog.demo import BODIES
 from homolog.demo.views import views_around
 
 ROOT = Path(__file__).parents[1]
 GUIDES = "scans align characters rigs landmarks folders stages commands api"
+RESEARCH_PAGES = {
+    "train": "training",
+    "calibrate": "training",
+    "evaluate": "evaluation",
+    "inspect": "evaluation attpos rgm",
+    "import-weights": "attpos rgm",
+}
 
 
 def examples(page, language):
@@ -62,28 +68,38 @@ def test_a_guide_s_examples_run(guide, files):
             assert (program, stop.value.code) == ("homolog", 0), arguments
 
 
-def test_the_readme_s_python_runs(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_readme_runs_as_typed_from_the_demo_on(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("homolog-demo").mkdir()
-    for file in (*SCANS, *BODIES):
-        shutil.copy(file, "homolog-demo")
-        shutil.copy(file, ".")
-    blocks = examples(ROOT / "README.md", "python")
-    assert blocks
+    installing, *blocks = examples(ROOT / "README.md", "sh|python")
+    assert "pip install" in installing[1] and blocks[0][1].startswith("homolog demo")
     names = {}
-    for _, code in blocks:
-        exec(code, names)
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "cd":
+                monkeypatch.chdir(*arguments)
+                continue
+            with pytest.raises(SystemExit) as stop:
+                main(arguments)
+            assert (program, stop.value.code) == ("homolog", 4 if "dent" in line else 0), line
     assert {value.verdict for value in names.values() if hasattr(value, "verdict")} == {"good"}
 
 
 def test_the_references_name_every_option_and_export():
-    commands, api = ((ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("commands", "api"))
-    group = typer.main.get_command(
-        build_app(["register", "compare", "align", "match", "wrap", "transfer", "atlas"])
-    )
-    names = {name for c in group.commands.values() for option in c.params for name in option.opts}
-    assert not [name for name in names if name[0] == "-" and f"`{name}" not in commands]
-    assert not [name for name in homolog.__all__ if not re.search(rf"[`.]{name}\b", api)]
+    def page(name):
+        return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+
+    for name, command in typer.main.get_command(build_app()).commands.items():
+        text = "".join(map(page, RESEARCH_PAGES.get(name, "commands").split()))
+        named = set(re.findall(r"(?<![\w-])--?\w[\w-]*", text))
+        assert not [
+            o.opts for o in command.params if o.opts[0][0] == "-" and not named & {*o.opts}
+        ], name
+    assert not [name for name in homolog.__all__ if not re.search(rf"[`.]{name}\b", page("api"))]
 
 
 def test_links_lead_somewhere():

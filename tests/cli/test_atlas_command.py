@@ -58,7 +58,7 @@ def test_a_folder_becomes_files_for_other_tools_and_resumes(run, folder, tmp_pat
     again = run(line).json
     assert again["reused"] == 16 and (out / "scores.csv").read_bytes() == before
     assert (out / "landmarks" / "a.fcsv").read_text() == "corrected"
-    assert any("it was edited" in note for note in again["notes"])
+    assert any("is kept" in note for note in again["notes"])
     placed = run("atlas in/a.vtp -o new --into out/atlas.npz --method classical")
     first = float(table(tmp_path / "new" / "scores.csv")[0]["PC1"])
     assert placed.status == 0 and first == pytest.approx(float(scores["a"]["PC1"]), abs=3)

@@ -200,8 +200,8 @@ def test_a_cluster_outlives_a_killed_worker(run, specimens, tmp_path):
     from distributed import Client, LocalCluster
 
     def die_during_the_third_write():
-        rename, left = Path.replace, iter([False, False, True])
-        Path.replace = lambda a, b: signal.raise_signal(9) if next(left) else rename(a, b)
+        sync, left = os.fsync, iter([False, False, True])
+        os.fsync = lambda file: signal.raise_signal(9) if next(left) else sync(file)
 
     specimens(*"pqrst")
     run(TRANSFER.replace("-o out", "-o alone"))

@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,10 +88,38 @@ def test_a_harmful_output_is_refused(names, cause, tmp_path):
         check_outputs([tmp_path / name for name in names], [tmp_path / "in.ply"])
 
 
-def test_a_read_only_place_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions do not bind a root user
-    with pytest.raises(homolog.InputError, match="read-only"):
-        check_outputs([tmp_path / "new" / "a.ply"], [])
+@pytest.mark.skipif(not hasattr(os, "setresuid"), reason="it needs POSIX permissions")
+def test_a_read_only_place_is_refused():
+    user = os.getuid()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "open").mkdir()
+        (folder / "open" / "old.ply").touch(0o444)
+        (folder / "open").chmod(0o777)
+        folder.chmod(0o555)
+        os.setresuid(user or 65534, -1, -1)  # permissions do not bind root
+        try:
+            check_outputs([folder / "open" / "new.ply"], [])
+            for path in (folder / "new" / "a.ply", folder / "open" / "old.ply"):
+                with pytest.raises(homolog.InputError, match="read-only"):
+                    check_outputs([path], [])
+        finally:
+            os.setresuid(user, -1, -1)
+
+
+def test_a_model_s_image_never_replaces_a_user_s_own_or_an_edited_one(tmp_path):
+    def write_and_list(shade):
+        shape.texture[:] = shade
+        homolog.write(tmp_path / "calf.obj", shape)
+        assert (homolog.read(tmp_path / "calf.obj").texture == shade).all()
+        return sorted(path.name for path in tmp_path.glob("*.png"))
+
+    shape = homolog.read(FOLDER / "obj_uv_seam.obj")
+    shape.texture = shape.texture.copy()
+    assert write_and_list(1) == write_and_list(2) == ["calf.png"]
+    (tmp_path / "calf.png").write_text("painted")
+    assert write_and_list(3) == write_and_list(4) == ["calf.png", "calf_2.png"]
+    assert (tmp_path / "calf.png").read_text() == "painted"
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ def test_fine_tuning_writes_a_model_that_does_its_job(
 ):
     monkeypatch.chdir(tmp_path)
     write_off_with_vts(tmp_path / "mine", "ab")
-    changes = f"run.steps=2 run.validations=1 run.keep=last data.pairs=1 {setting}".replace(" ", " --set ")
+    changes = f"run.steps=2 run.validations=1 run.keep=last data.pairs=1 {setting}".replace(
+        " ", " --set "
+    )
     with pytest.raises(SystemExit, match="0"):
         main(f"train {recipe} --init shipped --shapes mine --set {changes}".split())
     shipped, tuned = load_network(shipped_path(job)), load_network("model.onnx")

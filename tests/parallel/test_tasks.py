@@ -54,3 +54,53 @@ def test_a_fingerprint_follows_content(tmp_path):
     assert a == b != c
     long = np.zeros(5000)
     assert fingerprint(long) != fingerprint(long + (np.arange(5000) == 2500))
+
+
+def test_a_journal_leaves_other_files_in_its_folder_alone(tmp_path):
+    own = [tmp_path / f"{fingerprint('own')}.npz", tmp_path / "lock"]
+    for path in own:
+        path.write_text("own")
+    run(squares([], [1]), journal=tmp_path)
+    run(squares([], [2]), journal=tmp_path)
+    assert [path.read_text() for path in own] == ["own", "own"]
+
+
+class Panic(BaseException):
+    """As a Rust library raises it."""
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [(InputError("no buffer"), "no buffer"), (MemoryError(), "memory"), (Panic("index"), "index")],
+)
+def test_a_failure_costs_only_its_own_task_and_is_tried_again(error, cause, tmp_path):
+    def fail():
+        raise error
+
+    calls, causes = [], []
+    broken = Task("2", fail, fingerprint(2), if_failed=lambda t: causes.append(t) or {"square": 0})
+    assert run([broken, *squares(calls, [3])], journal=tmp_path) == [0, 9]
+    assert run(squares(calls, [2, 3]), journal=tmp_path) == [4, 9]
+    assert calls == [3, 2] and cause in causes[0]
+
+
+@pytest.mark.slow
+def test_a_cluster_says_that_it_waits_and_names_a_late_worker_that_lacks_the_files(tmp_path):
+    from distributed import LocalCluster
+
+    class Scaling:
+        def tell(self, message):
+            told.append(message)
+            file.unlink()
+            cluster.scale(1)
+
+    told, file = [], tmp_path / "scan.ply"
+    file.touch()
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=0, processes=False, local_directory=tmp_path, **loopback) as cluster,
+        Runner(scheduler=cluster.scheduler_address, progress=Scaling()) as runner,
+        pytest.raises(InputError, match=r"the worker tcp://127\S+ does not see .*scan\.ply"),
+    ):
+        list(runner.as_finished([Task("scan", int, files=(file,), if_failed=str)]))
+    assert len(told) == 1 and "no workers" in told[0]

@@ -75,15 +75,12 @@ def test_the_size_limit(monkeypatch):
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=10, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 2**32), st.integers(10, 150), st.integers(-12, 12), st.booleans())
-def test_any_cloud_gets_a_proper_pose_or_a_refusal(seed, count, exponent, scale):
+@given(st.integers(0, 2**32), st.integers(40, 150), st.integers(-12, 12), st.booleans())
+def test_any_cloud_that_spans_space_gets_a_proper_pose(seed, count, exponent, scale):
     rng = np.random.default_rng(seed)
     source = rng.standard_cauchy((count, 3)).round(seed % 3) * 10.0**exponent
-    target = rng.random((count, 3)) * rng.choice([0, 1e-4, 1, 1, 1], 3)
-    try:
-        pose = homolog.register(source, target, scale=scale)
-    except homolog.InputError:
-        return
+    target = rng.random((count, 3)) * (1, 1, rng.choice([0, 1e-4, 1]))
+    pose = homolog.register(source, target, scale=scale)
     rotation = pose.transform[:3, :3] / pose.scale
     np.testing.assert_allclose(rotation @ rotation.T, np.eye(3), atol=1e-9)
     assert np.isfinite(pose.transform).all()

@@ -9,7 +9,7 @@ import homolog
 from homolog.cli.display import note, say, say_verdict
 from homolog.demo import BODIES, SCANS
 from homolog.io.atomic import atomic_write
-from homolog.shape import InputError
+from homolog.shape import ShapeLike
 
 
 def command(
@@ -18,19 +18,23 @@ def command(
     ] = Path("homolog-demo"),
 ) -> None:
     """Align scans and match bodies that ship with homolog, and write a report."""
+    from homolog.demo.parts import bracket, dented_scan
     from homolog.demo.views import views_around
     from homolog.report import match_section, registration_section, write_report
     from homolog.report.alignment import alignment_section
 
     _copy_shapes(output)
-    note("the first run compiles some loops, which takes under a minute", "aligning two scans")
+    note("they overlap in part", "aligning two scans")
     pose = homolog.register(*SCANS)
     say_verdict(pose.verdict, pose.reason)
     note("each in a pose of its own", "aligning eight views of a body")
     views = views_around(homolog.read(BODIES[0]), 8)[0]
-    for number, view in enumerate(views):
-        if not (file := output / "views" / f"view_{number}.ply").exists():
-            homolog.write(file, view)
+    part = bracket()
+    made: dict[str, ShapeLike] = {f"views/view_{n}.ply": view for n, view in enumerate(views)}
+    made |= {"part.stl": part, "part_scan.ply": dented_scan(part)}
+    for name, shape in made.items():
+        if not (output / name).exists():
+            homolog.write(output / name, shape)
     scene = homolog.align(views)
     say_verdict(scene.verdict, scene.reason)
     note("they differ in build, pose and triangles", "matching two bodies")
@@ -46,10 +50,6 @@ def command(
 
 def _copy_shapes(folder: Path) -> None:
     """Copies to try the other commands on. A file that is there already may be the user's."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from error
     for file in (*SCANS, *BODIES):
         if not (folder / file.name).exists():
             with atomic_write(folder / file.name) as stream:

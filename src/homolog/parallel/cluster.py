@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import homolog
@@ -35,6 +36,7 @@ class Cluster:
             raise InputError(f"{address}: cannot reach a Dask scheduler there: {error}") from error
         self._address, self._tell = address, tell
         self._running: dict[Any, Task[Any]] = {}
+        self._finished: SimpleQueue[Any] = SimpleQueue()
 
     @property
     def capacity(self) -> int:
@@ -50,7 +52,9 @@ class Cluster:
             # Arrays go with their task, since scattered ones would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             work = partial(_on_worker, task.attempt, homolog.__version__, files)
-            self._running[self._client.submit(work, pure=False)] = task
+            future = self._client.submit(work, pure=False)
+        self._running[future] = task
+        future.add_done_callback(self._finished.put)
 
     def next_finished(self) -> tuple[Task[Any], Any]:
         from distributed import KilledWorker
@@ -70,12 +74,10 @@ class Cluster:
         self._client.close()
 
     def _wait(self) -> Any:
-        from distributed import wait
-
         told = False
         while True:
-            with suppress(TimeoutError):
-                return wait(list(self._running), _LOOK_SECONDS, "FIRST_COMPLETED").done.pop()
+            with suppress(Empty):
+                return self._finished.get(timeout=_LOOK_SECONDS)
             if not told and not self._client.nthreads():
                 self._tell(f"{self._address}: the cluster has no workers; waiting for one")
                 told = True

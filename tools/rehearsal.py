@@ -1,0 +1,46 @@
+"""Run every job on small shapes, so that each loop is compiled for the types that it will meet."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import homolog
+from homolog import report
+from homolog.demo import BODIES, SCANS
+from homolog.demo.parts import bracket, dented_scan
+from homolog.demo.views import views_around
+
+
+def rigid_jobs(folder: Path) -> None:
+    scans, part = [homolog.read(file) for file in SCANS], bracket()
+    pose = homolog.register(*scans)
+    report.write_report(folder / "a.png", report.registration_section(pose, *scans))
+    homolog.register(*(scan.vertices[::40] for scan in scans), method="classical", scale=True)
+    homolog.compare(*scans, init=pose.transform)
+    homolog.deviation(*scans)
+    homolog.compare(dented_scan(part), part, tolerance=0.1)
+    homolog.align(views_around(homolog.read(BODIES[0]), 4)[0]).merged(0.05)
+
+
+def deforming_jobs(folder: Path) -> None:
+    source, target = (homolog.read(file) for file in BODIES)
+    source.uv, source.texture = source.vertices[source.faces, :2] % 1, np.zeros((8, 8, 3), np.uint8)
+    fit = homolog.match(source, target)
+    homolog.transfer_texture(fit)
+    report.write_report(folder / "a.html", report.match_section(fit))
+    homolog.bake_texture(homolog.wrap(source, homolog.transfer_colors(fit), start=fit))
+    # Only a poor fit goes through all the proposers.
+    patch = target.vertices[target.vertices[:, 1] > np.quantile(target.vertices[:, 1], 0.8)]
+    homolog.match(patch, bracket())
+    homolog.match(source.vertices[::8], target.vertices[::8], method="paper")
+
+
+def rehearse() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        rigid_jobs(Path(folder))
+        deforming_jobs(Path(folder))
+
+
+if __name__ == "__main__":
+    rehearse()
