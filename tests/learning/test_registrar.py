@@ -69,7 +69,7 @@ def test_a_turned_frame_keeps_the_descriptor_and_turns_the_arrows(learned):
     np.testing.assert_allclose(u + 1j * v, (x + 1j * y) * np.exp(0.7j), atol=2e-3)
 
 
-def test_batches_repeat_from_the_cache_and_can_be_learned(tmp_path):
+def test_batches_repeat_and_can_be_learned(tmp_path):
     tasks = [small_task(tmp_path, rooms=1, streets=0, scans=1, clouds=2) for _ in range(2)]
     batch, again = (task.batch(np.random.default_rng(0)) for task in tasks)
     assert all(torch.equal(batch[key], again[key]) for key in batch)

@@ -70,9 +70,12 @@ class Task(ABC):
     @abstractmethod
     def signature(settings: Any) -> Signature: ...
 
+    def advance(self, step: int) -> None:  # noqa: B027
+        """Called before each step's `batch`, for data that is replaced as the run goes on."""
+
     @abstractmethod
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """One step's data. It depends on `rng` alone, so a resumed run sees the same data."""
+        """One step's data. It depends on `rng` and the step alone, so a resumed run repeats it."""
 
     @abstractmethod
     def loss(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:

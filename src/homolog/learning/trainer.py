@@ -206,6 +206,7 @@ class _Run:
         # Seeded by the step, so that a resumed run goes on as an unbroken one would.
         rng = np.random.default_rng([self.recipe.seed, state.step, processes.rank])
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        self.task.advance(state.step)
         loss = self.stepper.step(self.task, self.task.batch(rng), state.step, self.spent)
         seconds = self._lap()
         state.cpu_seconds += processes.total(seconds)

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from homolog.learning.layers import attend, sinkhorn
 from homolog.learning.registrar.descriptor import Descriptor
 from homolog.learning.settings import require, require_positive
 from homolog.registration.graph import REACH
 from homolog.registration.moments import FLIP
 
 _RELATIONS = 4
+_SLACK_SHARPNESS = 30.0
 _NEARNESS = 6.0  # the log odds that a first pose adds to a pair of tokens which it lays together
 
 
@@ -31,18 +34,22 @@ class RegistrarSettings:
 def relations(tokens: Tensor) -> Tensor:
     """Positions and normals (batch, n, 6) to what no motion changes: (batch, relations, n, n)."""
     points, normals = tokens[..., :3] / 10, tokens[..., 3:]
-    squares = (points * points).sum(-1, keepdim=True)
-    distances = (squares + squares.mT - 2 * points @ points.mT).clamp(min=1e-3).sqrt()
-    heights = (normals @ points.mT - (normals * points).sum(-1, keepdim=True)).abs() / distances
+    # No matrix product, which autocast would round to several voxels.
+    offsets = points[:, None] - points[:, :, None]
+    distances = _lengths(offsets)
+    heights = (normals[:, :, None] * offsets).sum(-1).abs() / distances
     return torch.stack([distances, (normals @ normals.mT).abs(), heights, heights.mT], 1)
 
 
 def nearness(tokens: Tensor) -> Tensor:
     """(batch, n, n) log odds from the gaps between the two clouds; 0 where they lie apart."""
     source, target = (tokens[..., :3] / REACH).chunk(2)
-    squares = (source * source).sum(-1, keepdim=True) + (target * target).sum(-1)[:, None]
-    gaps = (squares - 2 * source @ target.mT).clamp(1e-3, 1.0).sqrt()
+    gaps = _lengths(target[:, None] - source[:, :, None]).clamp(max=1.0)
     return _NEARNESS * (1 - gaps) ** 2
+
+
+def _lengths(offsets: Tensor) -> Tensor:
+    return (offsets * offsets).sum(-1).clamp(min=1e-3).sqrt()
 
 
 class Layer(nn.Module):
@@ -62,19 +69,24 @@ class Layer(nn.Module):
     def weights(
         self, nodes: Tensor, other: Tensor, related: Tensor | None, near: Tensor | None = None
     ) -> Tensor:
+        """The attention that `forward` applies, for a look at it."""
         query, key = self._by_head(self.query(nodes)), self._by_head(self.key(other))
-        scores = query * query.shape[-1] ** -0.5 @ key.mT
+        scores, bias = query * query.shape[-1] ** -0.5 @ key.mT, self._bias(related, near)
+        return (scores if bias is None else scores + bias).softmax(-1)
+
+    def _bias(self, related: Tensor | None, near: Tensor | None) -> Tensor | None:
         if related is not None:
-            scores = scores + (self.slopes @ related.flatten(2)).reshape(scores.shape)
-        elif near is not None:
-            scores = scores + torch.cat([near, near.mT])[:, None]
-        return scores.softmax(-1)
+            return (self.slopes @ related.flatten(2)).unflatten(2, related.shape[2:])
+        return None if near is None else torch.cat([near, near.mT])[:, None]
 
     def forward(self, nodes: Tensor, related: Tensor | None, near: Tensor | None = None) -> Tensor:
         """`nodes` (2 * batch, n, width) holds the sources, then the targets."""
         normed = self.norm(nodes)
         other = torch.cat(normed.chunk(2)[::-1]) if related is None else normed
-        mixed = self.weights(normed, other, related, near) @ self._by_head(self.value(other))
+        query, key, value = map(
+            self._by_head, (self.query(normed), self.key(other), self.value(other))
+        )
+        mixed = attend(query, key, value, self._bias(related, near))
         nodes = nodes + self.output(mixed.transpose(1, 2).flatten(2))
         return nodes + self.contract(self.expand(self.second_norm(nodes)).relu())
 
@@ -82,20 +94,18 @@ class Layer(nn.Module):
         return values.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
 
-def sinkhorn(scores: Tensor, slack: Tensor, rounds: int) -> Tensor:
+def soft_matching(scores: Tensor, slack: Tensor, rounds: int) -> Tensor:
     """(batch, n + 1, m + 1): rows and columns sum to 1; the last of each is for "no partner".
 
     `slack` (2 * batch, n, 1) holds the score of having no partner, sources first.
     """
-    kernel = scores.clamp(-20, 20).exp()
-    row_slack, column_slack = slack.clamp(-20, 20).exp().chunk(2)
-    columns = torch.ones_like(column_slack)
-    for _ in range(rounds):
-        rows = 1 / ((columns.mT @ kernel.mT).mT + row_slack)
-        columns = 1 / ((rows.mT @ kernel).mT + column_slack)
-    above = torch.cat([kernel * rows * columns.mT, rows * row_slack], 2)
-    below = torch.cat([columns * column_slack, torch.zeros_like(columns[:, :1])], 1)
-    return torch.cat([above, below.mT], 1)
+    row_slack, column_slack = slack.float().chunk(2)
+    matching = sinkhorn(scores - row_slack - column_slack.mT, rounds)
+    # The columns are scaled last, so a row can exceed 1. Its slack must still have a gradient.
+    rows_left = functional.softplus(1 - matching.sum(2, keepdim=True), beta=_SLACK_SHARPNESS)
+    above = torch.cat([matching, rows_left], 2)
+    columns_left = (1 - matching.sum(1, keepdim=True)).clamp(min=0)
+    return torch.cat([above, functional.pad(columns_left, (0, 1))], 1)
 
 
 class Registrar(nn.Module):
@@ -153,4 +163,4 @@ class Registrar(nn.Module):
         centred = affinity - affinity.mean((1, 2), keepdim=True)
         spread = ((centred * centred).mean((1, 2), keepdim=True) + 1e-5).sqrt()
         scores = centred * (4 * self.gain / spread) + near
-        return sinkhorn(scores, self.slack(nodes) + 4, self.settings.sinkhorn_rounds)
+        return soft_matching(scores, self.slack(nodes) + 4, self.settings.sinkhorn_rounds)

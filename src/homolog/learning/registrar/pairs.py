@@ -1,4 +1,4 @@
-"""One training example: two views, true matches between them, and their tokens."""
+"""One training example: two views, true matches between them, their clutter, and their tokens."""
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from homolog.registration.reduction import Samples
 
 LEAST_OVERLAP = 0.12
 _TRIES = 6
+_CLEAR = 2.5  # voxels from all of the other view: such a sample has no partner, however noisy
 
 
 def example(
-    scene: Sampled, rng: np.random.Generator, anchors: int, tokens: int
+    scene: Sampled, rng: np.random.Generator, anchors: int, unmatched: int, tokens: int
 ) -> dict[str, np.ndarray] | None:
     """None if the views drawn share too little. Arrays with a first axis of 2 hold both views."""
     views = _two_views(scene, rng)
@@ -25,9 +26,9 @@ def example(
     (source, source_exact), (target, target_exact) = (as_samples(view) for view in views)
     exact = source_exact, target_exact
     trees = [build_tree(points) for points in exact]
-    reach = 0.05 if scene.shared else 0.9
+    max_distance = 0.05 if scene.shared else 1.0
     tried = rng.permutation(len(source_exact))[: 4 * anchors]
-    partners = nearest(trees[1], source_exact[tried], reach)[0]
+    partners = nearest(trees[1], source_exact[tried], max_distance)[0]
     found = np.flatnonzero(partners >= 0)
     if len(found) < 8:
         return None
@@ -48,13 +49,28 @@ def example(
     turn = np.stack([between[:, 0, 0] + between[:, 1, 1], between[:, 1, 0] - between[:, 0, 1]], 1)
 
     both = source, target
+    others = [_unmatched(exact[k], trees[1 - k], unmatched, rng) for k in (0, 1)]
+    values = [
+        np.r_[moments(both[k], rows[k], frames[k]), moments(both[k], others[k][0])] for k in (0, 1)
+    ]
     described = {
-        "moments": np.stack([moments(both[k], rows[k], frames[k]) for k in (0, 1)]),
+        "moments": np.stack(values),
+        "unmatched": np.stack([is_real for _, is_real in others]),
         "places": np.stack([exact[k][rows[k]] for k in (0, 1)]),
         "turn": turn[None] / 2,
         "too_close": np.array([0.4 if scene.shared else 1.6]),
     }
     return described | _graph_example(both, trees, tokens, rng) if tokens else described
+
+
+def _unmatched(
+    points: np.ndarray, other: Tree, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of clutter and of what the other view misses, and which of them are not just padding."""
+    tried = np.resize(rng.permutation(len(points)), 4 * count)
+    alone = nearest(other, points[tried], _CLEAR)[0] < 0
+    order = np.argsort(~alone, kind="stable")[:count]
+    return tried[order], alone[order]
 
 
 def _graph_example(

@@ -1,5 +1,6 @@
 """Several views of one rigid thing, in a common frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,14 +8,17 @@ import numpy as np
 
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.sampling import farthest_points, sample_faces
-from homolog.learning.synthesis.objects import Mesh, Stock, joined
+from homolog.learning.synthesis.objects import Mesh, Stock, box, designed_part, heading, joined
 from homolog.learning.synthesis.rooms import room, room_scans
-from homolog.learning.synthesis.scanner import Camera, depth_scan
+from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
 from homolog.learning.synthesis.streets import street, street_scans
 
-# "scans" are range images of an object; "clouds" are a few hundred points from all its sides.
+# "scans" are range images of an object, often in clutter; "clouds" are a few hundred points from
+# all its sides.
 Kind = Literal["rooms", "streets", "scans", "clouds"]
 KINDS: tuple[Kind, ...] = ("rooms", "streets", "scans", "clouds")
+ROOM_SEVERITY = 0.35  # a room is seen at few pixels, and its frames are fused
+_BY_DEPTH_CAMERA = 0.65  # of the scanned objects; a laser scanner sees the rest
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,20 @@ class Scene:
     exact: list[np.ndarray] | None = None
 
 
+Maker = Callable[[np.random.Generator], Scene]
+
+
 def make_scene(kind: Kind, stock: Stock, rng: np.random.Generator, views: int) -> Scene:
     while True:
         if kind == "rooms":
-            scene = Scene(room_scans(room(stock, rng), rng, views))
+            scene = Scene(
+                room_scans(room(stock, rng), rng, views, Sensor.drawn(rng, ROOM_SEVERITY))
+            )
         elif kind == "streets":
             scene = Scene(street_scans(street(stock, rng), rng, views))
+        elif kind == "scans" and rng.random() < _BY_DEPTH_CAMERA:
+            mesh = designed_part(rng) if rng.random() < 0.4 else stock.any_object(rng)
+            scene = Scene(depth_frames(mesh, stock, rng, views))
         elif kind == "scans":
             scene = Scene(object_scans(_subject(stock, rng), rng, views))
         else:
@@ -55,11 +67,44 @@ def object_scans(mesh: Mesh, rng: np.random.Generator, count: int) -> list[np.nd
         direction = side + rng.normal(0, 0.55, 3)
         direction /= np.linalg.norm(direction)
         camera = Camera(centre + 3 * direction, -direction, 0.2, (200, 200))
-        points = depth_scan(mesh, camera, rng, rng.uniform(0, 0.2))
+        points = depth_scan(mesh, camera, rng, Sensor(ripples=rng.uniform(0, 0.2)))
         scans.append(points + rng.normal(0, scatter, points.shape))
     if rng.random() < 0.3:  # the model itself, hidden sides and all
         scans[0] = sample_faces(*mesh, 30_000, rng)
     return scans
+
+
+def depth_frames(
+    mesh: Mesh, stock: Stock, rng: np.random.Generator, count: int
+) -> list[np.ndarray]:
+    """Frames of a standing object, each in other clutter. The first is often its model."""
+    sensor, heading_at = Sensor.drawn(rng), rng.uniform(0, 2 * np.pi)
+    frames = [sample_faces(*mesh, 20_000, rng)] if rng.random() < 0.6 else []
+    while len(frames) < count:
+        around = surroundings(mesh, stock, rng) if rng.random() < 0.6 else []
+        frames.append(depth_frame(mesh, around, sensor, heading_at + rng.normal(0, 0.6), rng))
+    return frames
+
+
+def surroundings(mesh: Mesh, stock: Stock, rng: np.random.Generator) -> list[Mesh]:
+    """A table under a standing object, and often things that crowd it or hide some of it."""
+    size = rng.uniform(1.3, 2.4, 3) * (1, 0.02, 1)
+    parts = [box(-size * (0.5, 1, 0.5), size).placed(heading(rng.uniform(0, 7)))]
+    for _ in range(rng.choice([0, 2, 4])):
+        other = mesh if rng.random() < 0.15 else stock.any_object(rng).placed(rng.uniform(0.3, 0.9))
+        spot = heading(rng.uniform(0, 7)) @ (rng.uniform(0.6, 1.1), 0, 0)
+        parts.append(other.placed(heading(rng.uniform(0, 7)), spot))
+    return parts
+
+
+def depth_frame(
+    mesh: Mesh, around: list[Mesh], sensor: Sensor, azimuth: float, rng: np.random.Generator
+) -> np.ndarray:
+    """From above, with 45 to 130 pixels across an object of size 1."""
+    elevation, centre = rng.uniform(0.3, 1.4), mesh.vertices.max(0) * (0, 0.5, 0)
+    direction = heading(azimuth) @ (np.cos(elevation), np.sin(elevation), 0)
+    camera = Camera(centre + 3 * direction, -direction, rng.uniform(0.2, 0.55), (130, 150))
+    return depth_scan(joined([mesh, *around]), camera, rng, sensor)
 
 
 def sparse_clouds(mesh: Mesh, rng: np.random.Generator, count: int) -> Scene:

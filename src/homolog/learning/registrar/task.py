@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from homolog.learning.registrar.network import Registrar, RegistrarSettings
 from homolog.learning.registrar.pairs import example
-from homolog.learning.registrar.scenes import KINDS, make_scene
-from homolog.learning.registrar.user_scenes import any_of, fingerprint, user_makers
-from homolog.learning.registrar.views import Sampled, cached_scenes
+from homolog.learning.registrar.scenes import KINDS, Maker, make_scene
+from homolog.learning.registrar.user_scenes import any_of, user_makers
+from homolog.learning.registrar.views import Pool
 from homolog.learning.settings import require, require_positive
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.task import Signature, Sources, Task
@@ -22,29 +22,34 @@ from homolog.registration.moments import WIDTH
 from homolog.shape import InputError
 
 Batch = dict[str, Tensor]
-Pools = dict[str, list[Sampled]]
+Pools = dict[str, Pool]
 
 _SCENES_OF_A_SHAPE = 10
+# Pairs that are drawn from a scene before another takes its place: each sample then serves a few
+# times, and making the scenes takes about a fifth of the run.
+_USES = {"rooms": 40, "streets": 100, "scans": 24, "clouds": 8, "own": 40}
+_UNMATCHED_ODDS = 0.5  # the weight of an unmatched sample beside an anchor, in the loss of the odds
 
 
 @dataclass(frozen=True)
 class DataSettings:
-    # Scenes to synthesise of each kind, and each kind's share of the training pairs.
-    rooms: int = 400
-    streets: int = 30
-    scans: int = 150
-    clouds: int = 1500
-    shares: tuple[float, float, float, float] = (0.53, 0.05, 0.1, 0.32)
-    own: int = 300  # the most scenes made from a user's folder, which replace all of those
+    # Scenes of each kind that are held at a time, and each kind's share of the training pairs.
+    rooms: int = 120
+    streets: int = 12
+    scans: int = 120
+    clouds: int = 300
+    shares: tuple[float, float, float, float] = (0.45, 0.04, 0.23, 0.28)
+    own: int = 300  # the most scenes held from a user's folder, which replace all of those
     views: int = 4  # of a scene
     pairs: int = 4  # in a step
     graph_pairs: int = 4  # the most of those that also train the graph matching, which costs more
     anchors: int = 256  # true matches in a pair
+    unmatched: int = 96  # samples of each view that have no partner, and must not find one
     validation_scenes: int = 10  # of each kind
 
     def __post_init__(self) -> None:
         require_positive(
-            self, "data", "own", "pairs", "graph_pairs", "anchors", "validation_scenes"
+            self, "data", "own", "pairs", "graph_pairs", "anchors", "unmatched", "validation_scenes"
         )
         require(self.views >= 2, "data.views must be 2 or more")
         used = [
@@ -74,27 +79,25 @@ class RegistrarTask(Task):
         makers, pools = user_makers(folder, self.data.views), []
         for held_out, count in enumerate((self.data.own, self.data.validation_scenes)):
             count = min(count, _SCENES_OF_A_SHAPE * len(makers[held_out]))
-            self.sources.progress(f"{folder}: {count} scenes")
-            name = f"{fingerprint(folder)} {self.sources.seed} {held_out} {self.data.views}"
-            make = partial(any_of, makers[held_out])
-            pools.append({"own": cached_scenes(self.sources.cache, name, count, make)})
+            pools.append({"own": self._pool(partial(any_of, makers[held_out]), count, held_out)})
         return pools[0], pools[1]
 
     def _synthesise(self, held_out: bool) -> Pools:
-        pools: Pools = {}
-        sources = self.sources
-        stock = Stock(sources.material, held_out)
-        for kind in KINDS:
-            if kind not in self.shares:
-                continue
-            count = self.data.validation_scenes if held_out else getattr(self.data, kind)
-            sources.progress(
-                f"{kind}: {count} scenes for {'validation' if held_out else 'training'}"
-            )
-            name = f"{kind} {sources.seed} {held_out} {self.data.views} {len(stock.objects)}"
-            make = partial(make_scene, kind, stock, views=self.data.views)
-            pools[kind] = cached_scenes(sources.cache, name, count, make)
+        pools, stock = {}, Stock(self.sources.material, held_out)
+        for number, kind in enumerate(KINDS):
+            if kind in self.shares:
+                count = self.data.validation_scenes if held_out else getattr(self.data, kind)
+                make = partial(make_scene, kind, stock, views=self.data.views)
+                pools[kind] = self._pool(make, count, held_out, number)
         return pools
+
+    def _pool(self, make: Maker, count: int, *key: int) -> Pool:
+        return Pool(make, count, (self.sources.seed, *key), self.sources.preparation)
+
+    def advance(self, step: int) -> None:
+        pairs = step * self.data.pairs / sum(self.shares.values())
+        for kind, pool in self.pools.items():
+            pool.move_to(int(pairs * self.shares[kind] / _USES[kind]))
 
     @staticmethod
     def build(settings: RegistrarSettings) -> nn.Module:
@@ -118,7 +121,7 @@ class RegistrarTask(Task):
         pools = [self.pools[kind] for kind in rng.permutation(kinds)]
         return self._stack(pools, self.data.graph_pairs, rng)
 
-    def _stack(self, pools: list[list[Sampled]], graphs: int, rng: np.random.Generator) -> Batch:
+    def _stack(self, pools: list[Pool], graphs: int, rng: np.random.Generator) -> Batch:
         examples = [self._example(pool, k < graphs, rng) for k, pool in enumerate(pools)]
         return {
             key: torch.from_numpy(np.stack([each[key] for each in examples if key in each], 1))
@@ -127,12 +130,10 @@ class RegistrarTask(Task):
             for key in examples[0]
         }
 
-    def _example(
-        self, pool: list[Sampled], graph: bool, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
+    def _example(self, pool: Pool, graph: bool, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        counts = self.data.anchors, self.data.unmatched, graph * self.network.tokens
         for _ in range(200):
-            scene = pool[rng.integers(len(pool))]
-            if found := example(scene, rng, self.data.anchors, graph * self.network.tokens):
+            if found := example(pool.draw(rng), rng, *counts):
                 return found
         raise InputError("the views of the training scenes do not overlap; are their poses right?")
 
@@ -143,7 +144,7 @@ class RegistrarTask(Task):
     def validate(self, network: nn.Module) -> dict[str, float]:
         rng, rows = np.random.default_rng(0), {}
         for kind, pool in self.held.items():
-            rows[kind] = figures(network, self._stack([pool] * 2 * len(pool), len(pool), rng))
+            rows[kind] = figures(network, self._stack([pool] * 3 * pool.size, pool.size, rng))
         means = {
             key: float(np.mean([row[key] for row in rows.values()]))
             for key in ("local", "turn", "graph")
@@ -155,27 +156,42 @@ def figures(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     """The parts of the loss, and the share of anchors whose best match is the true one."""
     moments = batch["moments"]
     outputs = network(moments.flatten(0, 1), batch["token_moments"], batch["tokens"])
-    descriptors, arrows, odds = (out.float().unflatten(0, moments.shape[:2]) for out in outputs[:3])
+    with torch.autocast(moments.device.type, enabled=False):
+        described = (out.float().unflatten(0, moments.shape[:2]) for out in outputs[:3])
+        return _local_figures(batch, *described) | {"graph": _graph_loss(outputs[3].float(), batch)}
 
-    source, target = descriptors.chunk(2)
+
+def _local_figures(
+    batch: Batch, descriptors: Tensor, arrows: Tensor, odds: Tensor
+) -> dict[str, Tensor]:
+    """Each view's rows are its anchors, then its unmatched samples. An anchor must refuse those."""
+    count, unmatched = batch["places"].shape[1], batch["unmatched"]
     apart = _distances(batch["places"]) > batch["too_close"][:, None, None]
     apart.diagonal(0, 1, 2).fill_(True)
-    scores = (SHARPNESS * source @ target.mT).masked_fill(~apart, -30)
+    offered = _swapped(unmatched > 0)[:, None].expand(-1, count, -1)
+    allowed = torch.cat([torch.cat([apart, apart.mT]), offered], 2)
+    scores = SHARPNESS * descriptors[:, :count] @ _swapped(descriptors).mT
+    scores = scores.masked_fill(~allowed, -30)
     truths = scores.diagonal(0, 1, 2)
-    surprise = torch.cat([scores.logsumexp(2) - truths, scores.logsumexp(1) - truths])
+    surprise = scores.logsumexp(2) - truths
     chances = (-surprise.detach()).exp()
+    wanted = torch.cat([chances, torch.zeros_like(unmatched)], 1)
+    counted = torch.cat([torch.ones_like(chances), _UNMATCHED_ODDS * unmatched], 1)
 
-    (x, y), (u, v) = (side.chunk(2, -1) for side in arrows.chunk(2))
+    (x, y), (u, v) = (side.chunk(2, -1) for side in arrows[:, :count].chunk(2))
     turned = torch.stack([(u * x + v * y).sum(-1), (v * x - u * y).sum(-1)], -1)
     weights = chances.chunk(2)[0] + 0.05  # only the arrows of matches that will be found matter
     misses = 1 - (turned * batch["turn"]).sum(-1)
     return {
         "local": surprise.mean(),
         "turn": (weights * misses).sum() / weights.sum(),
-        "odds": functional.binary_cross_entropy_with_logits(odds, chances),
-        "graph": _graph_loss(outputs[3].float(), batch),
+        "odds": functional.binary_cross_entropy_with_logits(odds, wanted, counted),
         "hits": (truths >= scores.amax(2)).float().mean(),
     }
+
+
+def _swapped(views: Tensor) -> Tensor:
+    return torch.cat(views.chunk(2)[::-1])
 
 
 def _distances(places: Tensor) -> Tensor:

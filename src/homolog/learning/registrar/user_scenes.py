@@ -1,40 +1,50 @@
 """Scenes from a user's folder: scans with known poses, or any meshes and clouds."""
 
-import hashlib
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from homolog.evaluation.scan_sets import FragmentPair, read_fragment_pairs
-from homolog.learning.registrar.scenes import Scene, object_scans, sparse_clouds
+from homolog.learning.registrar.scenes import Maker, Scene, object_scans, sparse_clouds
 from homolog.learning.synthesis.objects import Mesh
 from homolog.learning.user_shapes import read_user_shapes
 from homolog.registration.settings import SETTINGS
 from homolog.shape import Shape
 
-Maker = Callable[[np.random.Generator], Scene]
+_FEWEST_TO_SPARE = 5
 
 
 def user_makers(folder: Path, views: int) -> tuple[list[Maker], list[Maker]]:
-    """For each pair or shape a maker of scenes: those to train on, and the tenth kept out."""
-    makers: list[Maker]
+    """For each pair or shape a maker of scenes: those to train on, and those kept out.
+
+    The two are the same if none can be spared.
+    """
     if any(next(folder.rglob(name), None) for name in ("gt.log", "pairs.json")):
-        makers = [partial(_from_scans, pair) for pair in read_fragment_pairs(folder)]
-    else:
-        shapes = read_user_shapes(folder, "none").shapes
-        makers = [partial(_from_shape, shape, views) for shape in shapes]
-    if len(makers) < 5:  # none can be spared
+        trained, held = split_by_scan(read_fragment_pairs(folder))
+        return [partial(_from_scans, p) for p in trained], [partial(_from_scans, p) for p in held]
+    shapes = read_user_shapes(folder, "none").shapes
+    makers: list[Maker] = [partial(_from_shape, shape, views) for shape in shapes]
+    if len(makers) < _FEWEST_TO_SPARE:
         return makers, makers
     return [make for number, make in enumerate(makers) if number % 10 != 4], makers[4::10]
 
 
-def fingerprint(folder: Path) -> str:
-    """Changes when the folder's files do."""
-    files = sorted(file for file in folder.resolve().rglob("*") if file.is_file())
-    listing = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()
+def split_by_scan(pairs: list[FragmentPair]) -> tuple[list[FragmentPair], list[FragmentPair]]:
+    """The pairs that have none of about a tenth of the scans, and the pairs among that tenth."""
+    scans = {scan for pair in pairs for scan in (pair.source, pair.target)}
+    held: set[Path] = set()
+    while len(held) < max(len(scans) / 10, 2):
+        # The scans of neighbouring pairs, which lose the fewest others and also pair up most.
+        new = [pair for pair in pairs if not {pair.source, pair.target} <= held]
+        if not new:
+            break
+        chosen = max(reversed(new), key=lambda pair: len({pair.source, pair.target} & held))
+        held |= {chosen.source, chosen.target}
+    trained = [pair for pair in pairs if not {pair.source, pair.target} & held]
+    if len(pairs) < _FEWEST_TO_SPARE or not trained:
+        return pairs, pairs
+    return trained, [pair for pair in pairs if {pair.source, pair.target} <= held]
 
 
 def any_of(makers: list[Maker], rng: np.random.Generator) -> Scene:

@@ -1,22 +1,18 @@
-"""Scenes sampled as `register` would sample them, kept on disk for the length of a run."""
+"""Scenes sampled as `register` would sample them, and drawn afresh as a run goes on."""
 
-import hashlib
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import random_rotation
 from homolog.geometry.voxels import clustered
-from homolog.io.atomic import atomic_write
-from homolog.learning.registrar.scenes import Scene
+from homolog.learning.registrar.scenes import Maker, Scene
+from homolog.learning.task import Stopwatch
 from homolog.registration.reduction import CLUSTER_GAP, Samples, choose_voxel, downsample, normalise
 from homolog.shape import Shape
 
-FORMAT_VERSION = 1
-SCENES_IN_A_FILE = 50
 # A view has a row for each sample. Lengths are in voxels, in the frame that its scene shares.
 POINT, NORMAL, FLATNESS, ROUGHNESS, EXACT = slice(0, 3), slice(3, 6), 6, 7, slice(8, 11)
 
@@ -55,36 +51,26 @@ def as_samples(view: np.ndarray) -> tuple[Samples, np.ndarray]:
     return Samples(tree, *traits, clustered(tree, CLUSTER_GAP)), view[:, EXACT]
 
 
-def cached_scenes(
-    folder: Path, name: str, count: int, make: Callable[[np.random.Generator], Scene]
-) -> list[Sampled]:
-    """`name` must tell apart all that changes the scenes; it also seeds them."""
-    digest = hashlib.sha256(f"{FORMAT_VERSION} {name}".encode()).hexdigest()[:12]
-    scenes: list[Sampled] = []
-    for start in range(0, count, SCENES_IN_A_FILE):
-        size = min(SCENES_IN_A_FILE, count - start)
-        file = folder / f"views-{digest}-{start}-{size}.npz"
-        if not file.exists():
-            rng = np.random.default_rng([int(digest, 16), start])
-            _save(file, [sample_scene(make(rng), rng) for _ in range(size)])
-        scenes += _load(file)
-    return scenes
+class Pool:
+    """A window on an endless row of scenes. Each is made when it is first drawn.
 
+    A scene depends on `seed` and its number alone, so a resumed run finds the same ones.
+    """
 
-def _save(file: Path, scenes: list[Sampled]) -> None:
-    views = [view for scene in scenes for view in scene.views]
-    with atomic_write(file) as stream:
-        np.savez(
-            stream,
-            rows=np.vstack(views),
-            view_sizes=[len(view) for view in views],
-            scene_sizes=[len(scene.views) for scene in scenes],
-            shared=[scene.shared for scene in scenes],
-        )
+    def __init__(self, make: Maker, size: int, seed: tuple[int, ...], setup: Stopwatch) -> None:
+        self.size, self._make, self._seed, self._setup = size, make, seed, setup
+        self._scenes: dict[int, Sampled] = {}
+        self._first, self._initial = 0, -1  # the scenes before `_initial` first fill the window
 
+    def move_to(self, first: int) -> None:
+        self._first = first
+        self._initial = first + self.size if self._initial < 0 else self._initial
+        self._scenes = {number: each for number, each in self._scenes.items() if number >= first}
 
-def _load(file: Path) -> list[Sampled]:
-    with np.load(file) as stored:
-        views = iter(np.split(stored["rows"], np.cumsum(stored["view_sizes"])[:-1]))
-        sizes = zip(stored["scene_sizes"], stored["shared"], strict=True)
-        return [Sampled([next(views) for _ in range(size)], bool(shared)) for size, shared in sizes]
+    def draw(self, rng: np.random.Generator) -> Sampled:
+        number = self._first + int(rng.integers(self.size))
+        if number not in self._scenes:
+            own = np.random.default_rng([*self._seed, number])
+            with self._setup() if number < self._initial else nullcontext():
+                self._scenes[number] = sample_scene(self._make(own), own)
+        return self._scenes[number]

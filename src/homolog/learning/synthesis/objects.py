@@ -144,6 +144,35 @@ def machined(rng: np.random.Generator) -> Mesh:
     return joined(parts)
 
 
+def plate(rng: np.random.Generator) -> Mesh:
+    """A flat, printed or cut part: a polygon around a hole, often symmetric, often with bosses."""
+    repeats, corners = rng.choice([1, 1, 1, 2, 3, 4]), rng.integers(3, 8)
+    angles = np.linspace(0, 2 * np.pi, repeats * corners + 1)
+    outer = np.resize(rng.uniform(0.35, 1, corners), len(angles))
+    inner = np.full(len(angles), rng.choice([0, rng.uniform(0.08, 0.3)]))
+    radii, thickness = np.array([inner, outer, outer, inner, inner]), np.exp(rng.uniform(-3, -0.7))
+    heights = np.outer([0, 0, thickness, thickness, 0], np.ones(len(angles)))
+    parts = [sheet(np.stack([radii * np.cos(angles), heights, radii * np.sin(angles)], -1))]
+    for corner in rng.integers(len(angles), size=rng.choice([0, 0, 1, 3])):
+        spot = 0.7 * outer[corner] * np.array([np.cos(angles[corner]), 0, np.sin(angles[corner])])
+        boss = cylinder(rng.uniform(0.04, 0.15), thickness + rng.uniform(0.05, 0.4))
+        parts.append(boss.placed(shift=spot))
+    return joined(parts)
+
+
+def turned_part(rng: np.random.Generator) -> Mesh:
+    """A stepped shaft, peg or knob."""
+    steps = rng.integers(2, 6)
+    levels = np.r_[0, np.cumsum(rng.uniform(0.2, 1, steps))]
+    radii = rng.uniform(0.25, 1, steps) * np.exp(rng.uniform(-1, 0.5))
+    return lathe(np.r_[0, radii.repeat(2), 0], levels.repeat(2))
+
+
+def designed_part(rng: np.random.Generator) -> Mesh:
+    """Its longest side is 1, and it stands on y = 0."""
+    return (plate, plate, machined, machined, turned_part)[rng.integers(5)](rng).standing()
+
+
 def sculpture(rng: np.random.Generator) -> Mesh:
     parts = [blob(rng, 30)]
     for _ in range(rng.integers(6)):

@@ -1,5 +1,9 @@
 """Furnished, cluttered rooms in metres, and hand-held scans of them."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from homolog.geometry.rigid import random_rotation
@@ -18,39 +22,59 @@ from homolog.learning.synthesis.objects import (
     vessel,
     waves,
 )
-from homolog.learning.synthesis.scanner import Camera, depth_scan
+from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
+
+_CATALOGUE = 6  # pieces of furniture that all rooms of a building draw on
+_FROM_CATALOGUE = 0.6
 
 
 def room(stock: Stock, rng: np.random.Generator) -> Mesh:
     """The first 8 vertices are the corners of its walls."""
     if stock.rooms and rng.random() < 0.1:
         return stock.rooms[rng.integers(len(stock.rooms))]
+    return _furnished(stock, rng, partial(_furniture, stock, rng))
+
+
+def building(stock: Stock, rng: np.random.Generator, count: int) -> list[Mesh]:
+    """Rooms that share most of their furniture, as in a hotel, and nothing else."""
+    catalogue = [_furniture(stock, rng) for _ in range(_CATALOGUE)]
+
+    def furniture() -> Mesh:
+        listed = rng.random() < _FROM_CATALOGUE
+        return catalogue[rng.integers(_CATALOGUE)] if listed else _furniture(stock, rng)
+
+    return [_furnished(stock, rng, furniture) for _ in range(count)]
+
+
+def _furnished(stock: Stock, rng: np.random.Generator, furniture: Callable[[], Mesh]) -> Mesh:
     size = rng.uniform((3, 2.4, 3), (6, 3.2, 6))
     parts = [box(-size * (0.5, 0, 0.5), size)]
     clutter = rng.uniform(0.5, 7)
     for side in range(4):
         length, distance = size[[0, 2]] if side % 2 == 0 else size[[2, 0]]
-        wall = joined(_along_wall(stock, rng, length, size[1], clutter))
+        wall = joined(_along_wall(stock, rng, furniture, length, size[1], clutter))
         wall = wall.placed(shift=np.array([-length / 2, 0, -distance / 2]))
         parts.append(wall.placed(heading(side * np.pi / 2)))
-    piece = _furniture(stock, rng)
+    piece = furniture()
     for _ in range(rng.integers(2, 9)):
-        piece = piece if rng.random() < 0.3 else _furniture(stock, rng)  # chairs come in sets
+        piece = piece if rng.random() < 0.3 else furniture()  # chairs come in sets
         angle = rng.uniform(0, 7) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
         spot = rng.uniform(-0.33, 0.33, 3) * size * (1, 0, 1)
         parts.append(_cluttered(piece, stock, rng, clutter).placed(heading(angle), spot))
     return joined(parts)
 
 
-def room_scans(mesh: Mesh, rng: np.random.Generator, count: int) -> list[np.ndarray]:
+def room_scans(
+    mesh: Mesh, rng: np.random.Generator, count: int, sensor: Sensor | None = None
+) -> list[np.ndarray]:
     """Scans of one part of a room, each fused from a few frames and a little warped."""
     low, high = mesh.vertices[:8].min(0), mesh.vertices[:8].max(0)
     focus = rng.uniform(low, high)
     axis = rng.choice([0, 2])
     focus[axis] = low[axis] + 0.4 if rng.random() < 0.5 else high[axis] - 0.4
     focus[1] = low[1] + rng.uniform(0.2, 1.2)
-    noise, reach, cell = rng.uniform(0.05, 0.45), rng.uniform(3, 5), rng.uniform(0.015, 0.028)
-    scans = []
+    noise, farthest, cell = rng.uniform(0.05, 0.45), rng.uniform(3, 5), rng.uniform(0.015, 0.028)
+    scans, sensor = [], replace(sensor or Sensor(), ripples=noise)
     for _ in range(4 * count):
         spots = rng.uniform(low + 0.3, high - 0.3, (8, 3))
         spots[:, 1] = low[1] + rng.uniform(1.1, 1.8)
@@ -60,7 +84,7 @@ def room_scans(mesh: Mesh, rng: np.random.Generator, count: int) -> list[np.ndar
         for step in range(rng.choice([1, 2, 2, 3])):
             position = spot + step * sweep[0] * 0.6
             camera = Camera(position, aim + step * sweep[1] - position)
-            frames.append(depth_scan(mesh, camera, rng, noise, reach))
+            frames.append(depth_scan(mesh, camera, rng, sensor, farthest))
         points = np.vstack(frames)
         points = points[np.linalg.norm(points - spot, axis=1) > 0.6]
         if len(points) < 4000:
@@ -105,13 +129,18 @@ def _cluttered(piece: Mesh, stock: Stock, rng: np.random.Generator, clutter: flo
 
 
 def _along_wall(
-    stock: Stock, rng: np.random.Generator, length: float, height: float, clutter: float
+    stock: Stock,
+    rng: np.random.Generator,
+    furniture: Callable[[], Mesh],
+    length: float,
+    height: float,
+    clutter: float,
 ) -> list[Mesh]:
     """What stands against, or hangs on, the wall z = 0."""
     parts = [box((0, 0, 0), (length, rng.uniform(0.05, 0.15), 0.015))]
     x, gap = 0.0, rng.uniform(0.02, 0.6)
     while (x := x + rng.exponential(gap)) < length - 0.3:
-        piece = _furniture(stock, rng) if rng.random() < 0.85 else _trinket(stock, rng)
+        piece = furniture() if rng.random() < 0.85 else _trinket(stock, rng)
         piece = piece.placed(heading(rng.choice([0, 0, 2, 1, rng.uniform(0, 4)]) * np.pi / 2))
         piece = _cluttered(piece, stock, rng, clutter)
         low = piece.vertices.min(0)

@@ -8,6 +8,8 @@ from scipy import ndimage
 from homolog.geometry.compiled import kernel
 from homolog.learning.synthesis.objects import Mesh
 
+_EDGE = 8.0  # pixel footprints between two depths that are of different surfaces
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -41,28 +43,82 @@ class Camera:
         return rays * depths[rows, columns, None] @ self.axes + self.position
 
 
-def depth_scan(
-    mesh: Mesh, camera: Camera, rng: np.random.Generator, noise: float, reach: float = np.inf
-) -> np.ndarray:
-    """What a depth camera gives: rounded edges, ripples, holes, and nothing at grazing angles.
+@dataclass(frozen=True)
+class Sensor:
+    """How a depth camera errs. Lengths are in pixels, or in what one pixel covers."""
 
-    `noise` is the size of the ripples, in pixel footprints.
-    """
+    ripples: float = 0.0  # the size of the noise, which is smooth over 1, 3 and 8 pixels
+    blur: float = 0.0  # of a stereo matcher's window: it rounds edges, and bridges small steps
+    step: float = 0.0  # between the depths that it can report
+    jitter: float = 0.0  # sideways, which makes edges ragged
+    baseline: float = 0.0  # to its projector, over the typical depth: what that misses is empty
+    warp: float = 0.0  # of the whole frame, as a poor calibration gives
+
+    @classmethod
+    def drawn(cls, rng: np.random.Generator, severity: float = 1.0) -> "Sensor":
+        """Each fault is absent from about one camera in four."""
+        most = np.array([0.5, 3.0, 1.2, 1.2, 0.2, 1.0]) * severity
+        return cls(*(most * rng.uniform(-0.3, 1, len(most)).clip(0)).tolist())
+
+
+def depth_scan(
+    mesh: Mesh,
+    camera: Camera,
+    rng: np.random.Generator,
+    sensor: Sensor,
+    max_depth: float = np.inf,
+) -> np.ndarray:
+    """What a depth camera gives. Every one leaves holes, and sees nothing at grazing angles."""
     depths = camera.depths(mesh)
+    if sensor.baseline:
+        depths = _without_shadows(depths, sensor.baseline / camera.pitch)
+    if sensor.jitter:
+        shifts = sensor.jitter * np.array([_ripples(camera, rng, 3) for _ in "yx"])
+        places = np.indices(camera.pixels) + shifts
+        nearby = ndimage.map_coordinates(depths, places, order=0, mode="nearest")
+        # Within a surface the matcher finds the right depth; at an edge it takes either side's.
+        depths = np.where(np.abs(nearby - depths) < _EDGE * camera.pitch * depths, depths, nearby)
+    if sensor.blur:
+        depths = _blurred(depths, sensor.blur, camera.pitch)
     footprint = depths * camera.pitch
     padded = np.pad(depths, 1, mode="edge")
     around = np.stack([padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]])
     steps = (around - depths) / footprint
     joined = np.abs(steps) < rng.uniform(3, 7)
-    seen = joined[:2].any(0) & joined[2:].any(0) & (depths < reach)
+    seen = joined[:2].any(0) & joined[2:].any(0) & (depths < max_depth)
     seen &= _ripples(camera, rng, 10) < rng.uniform(1.2, 3.5)
     shift = np.where(joined, steps, 0).sum(0) * rng.uniform(0, 0.22)
-    shift += noise * sum(_ripples(camera, rng, size) * rng.random() for size in (1, 3, 8))
-    return camera.points(np.where(seen, depths + shift * footprint, np.nan))
+    shift += sensor.ripples * sum(_ripples(camera, rng, size) * rng.random() for size in (1, 3, 8))
+    if sensor.warp:
+        y, x = np.indices(camera.pixels) * (2 / camera.pixels[1]) - 1
+        shift += sensor.warp * np.tensordot(rng.normal(size=3), [x * x, x * y, y * y], 1)
+    depths = np.where(seen, depths + shift * footprint, np.nan)
+    if sensor.step and seen.any():  # even in disparity, so coarser far away
+        level = sensor.step * camera.pitch / np.nanmedian(depths)
+        depths = 1 / (np.round(1 / depths / level).clip(1) * level)
+    return camera.points(depths)
+
+
+def _without_shadows(depths: np.ndarray, disparity: float) -> np.ndarray:
+    """`disparity` is that of the typical depth. In the projector's view, near hides far."""
+    if np.isnan(depths).all():
+        return depths
+    columns = np.arange(depths.shape[1]) + disparity * np.nanmedian(depths) / depths
+    return np.where(columns >= np.fmax.accumulate(columns, axis=1) - 1, depths, np.nan)
+
+
+def _blurred(depths: np.ndarray, width: float, pitch: float) -> np.ndarray:
+    """Across a deep step the matcher keeps to one side."""
+    seen = np.isfinite(depths)
+    sums, weights = (
+        ndimage.gaussian_filter(each, width) for each in (np.nan_to_num(depths), 1.0 * seen)
+    )
+    change, most = sums / (weights + 1e-9) - depths, 3 * width * pitch * depths
+    return depths + change / (1 + (change / most) ** 4)
 
 
 def lidar_scan(
-    mesh: Mesh, position: np.ndarray, rng: np.random.Generator, beams: np.ndarray, reach: float
+    mesh: Mesh, position: np.ndarray, rng: np.random.Generator, beams: np.ndarray, limit: float
 ) -> np.ndarray:
     """One turn of a LiDAR whose `beams` are elevations in radians."""
     parts = []
@@ -75,7 +131,7 @@ def lidar_scan(
         rows = np.outer(np.tan(beams), slant) / camera.pitch + camera.pixels[0] / 2
         hit = np.zeros(camera.pixels, bool)
         hit[rows.astype(int).clip(0, camera.pixels[0] - 1), columns] = True
-        hit &= (depths * slant < reach) & (rng.random(camera.pixels) < 0.9)
+        hit &= (depths * slant < limit) & (rng.random(camera.pixels) < 0.9)
         parts.append(camera.points(np.where(hit, depths + rng.normal(0, 0.02, hit.shape), np.nan)))
     return np.vstack(parts)
 
