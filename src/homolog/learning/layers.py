@@ -57,7 +57,8 @@ class _Scaling(torch.autograd.Function):
     def forward(
         context: Any, kernel: Tensor, row_slack: Tensor, column_slack: float, rounds: int
     ) -> Tensor:
-        rows, columns = context.factors = _factors(kernel, row_slack, column_slack, rounds)
+        with torch.autocast(kernel.device.type, enabled=False):
+            rows, columns = context.factors = _factors(kernel, row_slack, column_slack, rounds)
         context.save_for_backward(kernel)
         return (kernel * rows[-1].mT).mul_(columns[-1])
 

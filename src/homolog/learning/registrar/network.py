@@ -87,7 +87,7 @@ class Layer(nn.Module):
             self._by_head, (self.query(normed), self.key(other), self.value(other))
         )
         mixed = attend(query, key, value, self._bias(related, near))
-        nodes = nodes + self.output(mixed.transpose(1, 2).flatten(2))
+        nodes = nodes + self.output(torch.cat(mixed.unbind(1), -1))
         return nodes + self.contract(self.expand(self.second_norm(nodes)).relu())
 
     def _by_head(self, values: Tensor) -> Tensor:
