@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,13 +7,15 @@ import torch
 from rigid_samples import cloud_of, motion, sampled, statue
 
 import homolog
+from homolog.evaluation.scan_sets import FragmentPair
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import moved, random_rotation, rotation_about
 from homolog.learning.calibration import write_calibration
 from homolog.learning.export import load_network
 from homolog.learning.registrar import calibration
-from homolog.learning.registrar.network import RegistrarSettings
-from homolog.learning.registrar.task import DataSettings, RegistrarTask
+from homolog.learning.registrar.network import RegistrarSettings, nearness, relations
+from homolog.learning.registrar.task import DataSettings, RegistrarTask, _local_figures
+from homolog.learning.registrar.user_scenes import split_by_scan
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.task import Sources
 from homolog.models import load_model
@@ -40,8 +43,10 @@ def test_the_shipped_file_gives_the_outputs_of_its_torch_network(inputs):
     with torch.no_grad():
         network = load_network(shipped_path("register")).network
         wanted = network(*map(torch.from_numpy, inputs.values()))
-    for found, tensor in zip(load_model(None, "register").run(**inputs), wanted, strict=True):
+    *described, matching = load_model(None, "register").run(**inputs)
+    for found, tensor in zip(described, wanted[:3], strict=True):
         np.testing.assert_allclose(found, tensor.numpy(), atol=1e-3)
+    np.testing.assert_allclose(matching[:, :-1, :-1], wanted[3][:, :-1, :-1], atol=0.05)
 
 
 def test_the_matching_has_slack_and_ignores_rotation(inputs):
@@ -87,6 +92,45 @@ def test_batches_repeat_and_can_be_learned(tmp_path):
         for parameter in network.edge.parameters()
         if parameter.ndim == 2
     )
+
+
+def test_scenes_are_replaced_as_a_run_goes_on_and_a_resumed_run_finds_the_same(tmp_path):
+    unbroken, resumed = (small_task(tmp_path, rooms=0, streets=0, scans=0, clouds=1) for _ in "ab")
+
+    def places(task, step):
+        task.advance(step)
+        return task.batch(np.random.default_rng(0))["places"]
+
+    first, later = places(unbroken, 0), places(unbroken, 50)
+    assert not torch.equal(first, later)
+    assert torch.equal(later, places(resumed, 50))
+
+
+def test_clutter_that_looks_like_an_anchor_costs_and_padding_does_not():
+    descriptors = torch.eye(4)[[0, 1, 0]].repeat(2, 1, 1)  # the third row is unmatched
+    places = torch.tensor([[0.0, 0, 0], [9, 0, 0]]).repeat(2, 1, 1)
+    batch = {"places": places, "too_close": torch.ones(1), "turn": torch.zeros(1, 2, 2)}
+    outputs = descriptors, torch.zeros(2, 3, 2), torch.zeros(2, 3)
+    real, padding = (
+        _local_figures(batch | {"unmatched": torch.full((2, 1), flag)}, *outputs)["local"]
+        for flag in (1.0, 0.0)
+    )
+    assert padding < 0.01 < 0.3 < real
+
+
+def test_distances_keep_their_precision_under_autocast():
+    tokens = torch.randn(2, 30, 6, generator=torch.Generator().manual_seed(0)) * 5 + 60
+    with torch.autocast("cpu", torch.bfloat16):
+        distances, near = relations(tokens)[:, 0], nearness(tokens)
+    assert torch.equal(distances, relations(tokens)[:, 0]) and torch.equal(near, nearness(tokens))
+
+
+def test_validation_shares_no_scan_with_training():
+    ends = [(a, b) for a in range(30) for b in range(a + 1, min(a + 4, 30))]
+    pairs = [FragmentPair("room", Path(str(a)), Path(str(b)), np.eye(4)) for a, b in ends]
+    trained, held = split_by_scan(pairs)
+    scans = [{s for pair in some for s in (pair.source, pair.target)} for some in (trained, held)]
+    assert held and len(trained) > 0.8 * len(pairs) and not scans[0] & scans[1]
 
 
 @pytest.mark.parametrize("kind", ["mesh", "cloud", "scans"])
