@@ -62,7 +62,7 @@ class ToyTask(Task):
 
     @staticmethod
     def signature(settings):
-        return Signature({"points": torch.zeros(5, 3)}, ("moved",), {"points": {0: "n"}}, True)
+        return Signature({"points": torch.zeros(5, 3)}, ("moved",), {"points": {0: "n"}})
 
     def batch(self, rng):
         return {"points": torch.from_numpy(rng.normal(size=(self.data.points, 3))).float()}

@@ -1,6 +1,7 @@
 """Each protocol on tiny sets in the layouts that people download, and `homolog evaluate`."""
 
 import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -13,14 +14,15 @@ from tiny_sets import blob, renumbered, write_modelnet_off, write_off_with_vts
 
 import homolog
 from homolog.cli import main
-from homolog.evaluation import Selection, baselines, evaluate, methods_for
+from homolog.evaluation import Saved, Selection, baselines, evaluate, methods_for
 from homolog.evaluation.map_metrics import Ruler
 from homolog.evaluation.map_pairs import MapPairs, published_draw
 from homolog.evaluation.pose_pairs import PosePairs
 from homolog.evaluation.protocols import PROTOCOLS
 from homolog.evaluation.rigid_pairs import published_pair
-from homolog.geometry.rigid import as_matrix, moved, rotation_about
+from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about
 from homolog.geometry.sampling import face_areas
+from homolog.models.loader import shipped_path
 
 NEAREST = {"nearest": baselines.nearest}
 
@@ -272,6 +274,86 @@ def test_a_method_is_scored_on_its_own_matches_or_else_on_those_of_its_pose():
     assert figures["pose"]["recall"] == 100
 
 
+def test_a_method_gets_its_own_shapes_and_may_answer_one_way():
+    def flips(source, target):
+        source.vertices[:, 1] *= -1
+        return baselines.nearest(source, target)[0]
+
+    methods = {"before": baselines.nearest, "flips": flips, "after": baselines.nearest}
+    rows = evaluate("shapes", stack("set.mat", 2), methods, Selection(1)).figures
+    assert rows["before"]["age"] == rows["after"]["age"] < rows["flips"]["age"]
+    assert np.isnan(rows["flips"]["age_back"])
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".txt", ".csv", ".npy", ".map"])
+def test_a_saved_map_is_scored_in_the_order_of_the_files(suffix, capsys):
+    fit = homolog.match(blob(0), blob(1), method="paper")
+    file = Path("mine", f"000__001{suffix}")
+    fit.save(file.with_suffix(".npz" if suffix == ".map" else suffix))
+    if suffix == ".map":
+        file.with_suffix(".npz").unlink()
+        np.savetxt(file, fit.indices + 1, "%d")
+    own = {"own": lambda *_: fit}
+    found = evaluate("shapes", stack("set.mat", 2), own, Selection(1, shuffle=False))
+    wanted = found.figures["own"]
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "evaluate",
+                "shapes",
+                "set.mat",
+                "--saved",
+                "mine",
+                "--pairs",
+                "1",
+                "--no-baselines",
+                "--json",
+            ]
+        )
+    ((name, row),) = json.loads(capsys.readouterr().out)["methods"].items()
+    assert (name, row["age"]) == ("mine (saved)", pytest.approx(wanted["age"]))
+    assert row["age_back"] == (pytest.approx(wanted["age_back"]) if suffix == ".npz" else None)
+
+
+def test_pairs_are_written_for_another_program_and_its_poses_scored():
+    data = write_modelnet_off(Path("data"))
+    with pytest.raises(SystemExit, match="0"):
+        main(["evaluate", "objects-clean", "data", "--pairs", "1", "--write-pairs", "pairs"])
+    with pytest.raises(homolog.InputError, match=r"pairs: has no bed_0 ending in \.json"):
+        evaluate("objects-clean", data, {"mine": Saved("pairs")}, Selection(1))
+    source, target = (homolog.read(f"pairs/{r}/bed_0.ply").vertices for r in ("source", "target"))
+    np.savetxt(
+        "pairs/bed_0.txt", fit_rigid(source, target[pose_pairs("objects-clean", data)[0].twins])
+    )
+    row = evaluate("objects-clean", data, {"mine": Saved("pairs")}, Selection(1)).figures["mine"]
+    assert row["mie_r"] < 0.01
+
+
+def test_the_shipped_paper_model_keeps_its_row_beside_another():
+    shutil.copy(shipped_path("attpos"), "mine.onnx")
+    assert list(methods_for("f1k", ["paper"], ["mine.onnx"], False)) == ["mine", "attpos"]
+    assert list(methods_for("f1k", ["paper"], ["attpos"], False)) == ["attpos"]
+
+
+def test_vts_files_may_count_from_zero():
+    for file in write_off_with_vts(Path("set"), "ab").glob("corres/*.vts"):
+        np.savetxt(file, np.loadtxt(file) - 1, "%d")
+    pairs = map_pairs("shapes", "set")
+    assert_true_partners_lie_close(pairs)
+    assert "a.vts: the .vts files count from 0" in pairs.notes[0]
+
+
+def test_a_set_takes_any_format_and_names_what_it_does_not_use():
+    for name in ("a.ply", "b.vtp", "b.obj", "c.vtk"):
+        homolog.write(f"set/{name}", blob(0))
+    Path("set/d.fbx").write_text("?")
+    Path("set/pairs.txt").write_text("a.ply c.vtk\n\na d\n")
+    pairs = map_pairs("shapes", "set")
+    assert pairs.names == [("a", "c")]
+    for said in ("not taken as shapes: d.fbx", "b.vtp: not used", "is not there: line 3"):
+        assert any(said in note for note in pairs.notes)
+
+
 @pytest.mark.slow
 def test_the_shipped_model_runs_by_default():
     stack("set.mat", 2)
@@ -308,7 +390,7 @@ def test_fgr_runs_where_open3d_is_installed():
         ("smal short", "b.vts: a vertex number is out of range"),
         ("3dmatch short --method icp", "short: holds no gt.log"),
         ("3dmatch log --method icp", "gt.log: not a readable gt.log"),
-        ("modelnet-noise log --method icp", "log: holds no objects"),
+        ("modelnet-noise log --method icp", "log: holds no shapes"),
         ("objects-unseen unrelated --method icp", "two categories or more"),
     ],
 )

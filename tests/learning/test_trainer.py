@@ -1,5 +1,6 @@
 """`homolog train` on a toy task: resuming, validation, export, several processes, refusals."""
 
+import copy
 import json
 import os
 import subprocess
@@ -17,15 +18,29 @@ from homolog import InputError
 from homolog.cli import main
 from homolog.learning.calibration import write_calibration
 from homolog.learning.checkpoint import Checkpoint
-from homolog.learning.export import export, load_network
+from homolog.learning.export import _graph, export, load_network
 from homolog.learning.recipe import OptimizerSettings, load_recipe, shipped_recipes
 from homolog.learning.tasks import TASKS
 from homolog.learning.trainer import Places, train
 from homolog.models import load_model
 
+GRAPHS = {}
+
+
+def reused_graph(network, signature):
+    """Compiling takes a second, so each kind of network is compiled once and given new weights."""
+    if repr(network) not in GRAPHS:
+        GRAPHS[repr(network)] = _graph(network, signature)
+    model, tensors = copy.deepcopy(GRAPHS[repr(network)]), network.state_dict()
+    for stored in model.graph.initializer:
+        if stored.name in tensors:
+            stored.CopyFrom(onnx.numpy_helper.from_array(tensors[stored.name].numpy(), stored.name))
+    return model
+
 
 @pytest.fixture(autouse=True)
 def toy(monkeypatch, tmp_path):
+    monkeypatch.setattr("homolog.learning.export._graph", reused_graph)
     monkeypatch.setitem(TASKS, "toy", "toy_task:ToyTask")
     monkeypatch.chdir(tmp_path)
     Path("toy.toml").write_text(toy_task.RECIPE)
@@ -75,18 +90,16 @@ def test_the_model_file_stands_alone_and_loads_back_into_torch():
     assert load_model(file, "match").training["recipe"]["optimizer"]["rate"] == 0.05
 
 
-class Freezing(toy_task.Toy):
-    """A recording takes `len` for a constant."""
+def test_a_graph_that_disagrees_with_torch_is_not_written(monkeypatch):
+    other = toy_task.Toy(8).eval()
+    monkeypatch.setattr("homolog.learning.export._graph", lambda _, s: reused_graph(other, s))
+    with pytest.raises(RuntimeError, match="disagree on the output 'moved'"):
+        export(toy_task.Toy(8), "toy", toy_task.Network(), "toy.onnx")
+    assert not Path("toy.onnx").exists()
 
-    def forward(self, points):
-        count = len(points) if torch.jit.is_tracing() else points.shape[0]
-        return super().forward(points) * count
 
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", [toy_task.Toy, Freezing])
-def test_an_export_holds_at_other_sizes_and_keeps_equal_weights_apart(kind):
-    network, points = kind(8).eval(), torch.rand(9, 3)
+def test_an_export_holds_at_other_sizes_and_keeps_equal_weights_apart():
+    network, points = toy_task.Toy(8).eval(), torch.rand(9, 3)
     export(network, "toy", toy_task.Network(), "toy.onnx")
     found = load_model("toy.onnx", "match").run(points=points.numpy())[0]
     np.testing.assert_allclose(found, network(points).detach(), atol=1e-5)

@@ -25,6 +25,7 @@ COMMANDS = (
     "train",
     "evaluate",
     "inspect",
+    "reproduce",
     "import-weights",
 )
 BAD_INPUT = 2

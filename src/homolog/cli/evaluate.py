@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from homolog.cli.display import note
+from homolog.shape import InputError
+
 PROTOCOL_HELP = (
     "f1k, f1k-n, f1k-o, f7k, f1to7k, shrec19, smal, tosca, shapes, 3dmatch; or modelnet-, "
     "shapenet- or objects- with clean, noise, partial or unseen."
@@ -35,7 +38,16 @@ def command(
         list[str] | None,
         typer.Option(help="auto, learned, classical, paper, icp, fgr or nearest; may repeat."),
     ] = None,
-    model: Annotated[list[Path] | None, typer.Option(help="A model file; may repeat.")] = None,
+    model: Annotated[
+        list[Path] | None, typer.Option(help="A model file or shipped name; may repeat.")
+    ] = None,
+    saved: Annotated[
+        list[Path] | None, typer.Option(help="A folder of maps or poses to score; may repeat.")
+    ] = None,
+    write_pairs: Annotated[
+        Path | None,
+        typer.Option(help="Only write a rigid protocol's pairs here, for another program."),
+    ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for the table, JSON and plots.")
     ] = Path("evaluation"),
@@ -54,15 +66,30 @@ def command(
 
     homolog evaluate f1k FAUSTS_rem.mat --method auto --model attpos.onnx
     """
-    from homolog.evaluation import Selection, evaluate, methods_for
+    from homolog import evaluation as scoring
+    from homolog.evaluation.methods import numbered
+    from homolog.evaluation.pose_pairs import PosePairs
     from homolog.evaluation.protocols import protocol_named
     from homolog.evaluation.results import output_files
+    from homolog.evaluation.saved import Saved
+    from homolog.evaluation.saved import write_pairs as write_rigid_pairs
     from homolog.io.outputs import check_outputs
 
-    selection = Selection(pairs, subset, shuffle, turn, points, seed, shared_points)
-    check_outputs(output_files(protocol_named(protocol), output), [*data, *(model or ())])
-    methods = methods_for(protocol, method or (), model or (), baselines, seed, threads)
-    evaluation = evaluate(protocol, data, methods, selection, show_progress)
+    rules, folders = protocol_named(protocol), saved or []
+    selection = scoring.Selection(pairs, subset, shuffle, turn, points, seed, shared_points)
+    if write_pairs is not None:
+        if rules.job != "register":
+            raise InputError("--write-pairs is for rigid protocols, which make their own pairs")
+        write_rigid_pairs(PosePairs(rules, data, selection), write_pairs)
+        return
+    check_outputs(output_files(rules, output), [*data, *(model or ())])
+    names = method or (None if folders else ())
+    methods = scoring.methods_for(protocol, names, model or (), baselines, seed, threads)
+    labels = numbered([f"{folder.resolve().name} (saved)" for folder in folders])
+    rows = methods | dict(zip(labels, map(Saved, folders), strict=True))
+    evaluation = scoring.evaluate(protocol, data, rows, selection, show_progress)
+    for text in evaluation.notes:
+        note(text)
     files = evaluation.write(output)
     typer.echo(json.dumps(evaluation.to_dict()) if as_json else evaluation.table())
     typer.echo(f"wrote {', '.join(map(str, files))}", err=True)

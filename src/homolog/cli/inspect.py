@@ -17,10 +17,10 @@ def command(
         list[Path], typer.Argument(help="A source and a target, or the protocol's data set.")
     ],
     model: Annotated[
-        list[Path] | None, typer.Option(help="A model file; may repeat. Default: the shipped one.")
+        list[Path] | None, typer.Option(help="A model file or shipped name; may repeat.")
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the pictures.")
+        Path, typer.Option("--output", "-o", help="The folder for pictures and arrays.")
     ] = Path("inspection"),
     pair: Annotated[int, typer.Option(help="Which of the protocol's pairs to show, from 0.")] = 0,
     pairs: Annotated[

@@ -22,10 +22,11 @@ def command(
         Path | None, typer.Option(help="A folder of poses, animals, objects and rooms.")
     ] = None,
     shapes: Annotated[
-        Path | None, typer.Option(help="Train on this folder of your own shapes.")
+        Path | None, typer.Option(help="Train on your own shapes: a folder, or one stacked file.")
     ] = None,
     init: Annotated[
-        str | None, typer.Option(help="Start from this model file, or from `shipped`.")
+        str | None,
+        typer.Option(help="Start from this file or shipped name, or `shipped`."),
     ] = None,
     run_dir: Annotated[
         Path | None, typer.Option(help="For the checkpoint and logs. Default: beside the output.")
@@ -48,10 +49,10 @@ def command(
     from homolog.learning.recipe import load_recipe
     from homolog.learning.tasks import task_for
     from homolog.learning.trainer import Places, train
-    from homolog.models.loader import paper_path, shipped_path
+    from homolog.models.loader import model_path, paper_path, shipped_path
 
     settings = load_recipe(recipe, overrides or ())
-    start = None if init is None else Path(init)
+    start = None if init in (None, "shipped") else model_path(str(init))
     if init == "shipped":
         job = task_for(settings.architecture).job
         start = (paper_path if settings.architecture in PAPER_ARCHITECTURES else shipped_path)(job)

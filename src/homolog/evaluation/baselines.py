@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.shape import Shape
@@ -14,7 +14,7 @@ ICP_ROUNDS = 100
 
 def icp(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Besl and McKay's point-to-point ICP: from the identity, with every point, to convergence."""
-    tree, transform, before = cKDTree(target), np.eye(4), None
+    tree, transform, before = KDTree(target), np.eye(4), None
     for _ in range(ICP_ROUNDS):
         nearest = tree.query(moved(source, transform))[1]
         if before is not None and np.array_equal(nearest, before):
@@ -55,4 +55,4 @@ def fgr(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 def nearest(source: Shape, target: Shape) -> tuple[np.ndarray, np.ndarray]:
     """Nearest points between the centred shapes: what a network must beat to have learned."""
     first, second = (shape.vertices - shape.vertices.mean(0) for shape in (source, target))
-    return cKDTree(second).query(first)[1], cKDTree(first).query(second)[1]
+    return KDTree(second).query(first)[1], KDTree(first).query(second)[1]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry.graphs import connected, mesh_graph, nearest_graph
 from homolog.geometry.sampling import face_areas
@@ -55,7 +55,7 @@ class Ruler:
 
 def chamfer_figures(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
     """The authors' programs add two mean distances; their supplement sums the squares."""
-    gaps = cKDTree(second).query(first)[0], cKDTree(first).query(second)[0]
+    gaps = KDTree(second).query(first)[0], KDTree(first).query(second)[0]
     return {
         "chamfer": float(sum(gap.mean() for gap in gaps)),
         "chamfer_squares": float(sum(np.square(gap).sum() for gap in gaps)),

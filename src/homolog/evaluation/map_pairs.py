@@ -8,7 +8,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.evaluation.map_metrics import Ruler
 from homolog.evaluation.protocols import Protocol
@@ -53,7 +53,12 @@ class MapPairs:
         self.shapes, *others = sets[::-1] if self.across_sizes else sets
         self.second = others[0] if others else None
         self.names = selection.thinned(self._pair_names())
+        self._sets = sets
         self._measured = lru_cache(maxsize=128)(self._measure)
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for each in self._sets for note in each.notes]
 
     def __len__(self) -> int:
         return len(self.names)
@@ -142,7 +147,7 @@ def published_draw(count: int) -> list[tuple[int, int]]:
 def parent_vertices(sparse: Member, dense: Member) -> np.ndarray:
     """The dense shape's vertex that each of the sparse one's is, up to a shift of the whole."""
     few, many = sparse.shape.vertices, dense.shape.vertices
-    tree = cKDTree(many)
+    tree = KDTree(many)
     shift = (many.min(0) + many.max(0) - few.min(0) - few.max(0)) / 2
     for _ in range(10):
         gaps, parents = tree.query(few + shift)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 import homolog
 from homolog.evaluation import baselines
 from homolog.evaluation.protocols import Protocol, protocol_named
-from homolog.matching.paper import paper_prediction
+from homolog.matching.paper.procedure import paper_prediction
 from homolog.models import Job, Model, load_model
-from homolog.models.loader import paper_path
 from homolog.registration.paper import paper_pose
-from homolog.shape import InputError, Shape
+from homolog.shape import InputError, PathLike, Shape
 
 OWN_METHODS = ("auto", "learned", "classical", "paper")
 PAPER_ARCHITECTURES = ("attpos", "rgm")
@@ -26,7 +24,7 @@ BASELINES: dict[Job, dict[str, Callable[[Any, Any], Any]]] = {
 
 class MapAnswer(NamedTuple):
     forward: np.ndarray  # each source vertex's target vertex
-    backward: np.ndarray
+    backward: np.ndarray | None = None
     # Where the method puts each shape on the other, if not on those vertices.
     moved_source: np.ndarray | None = None
     moved_target: np.ndarray | None = None
@@ -35,23 +33,28 @@ class MapAnswer(NamedTuple):
 class PoseAnswer(NamedTuple):
     transform: np.ndarray
     matches: np.ndarray | None = None  # each source point's partner, or -1
+    verdict: str | None = None
 
 
-# Takes two `Shape`s and gives a `MapAnswer`'s fields, or takes two clouds and gives a pose or a
-# `PoseAnswer`'s fields.
+# Takes two `Shape`s and gives a map, a `MapAnswer`'s fields or a `Correspondence`; or takes two
+# clouds and gives a pose, a `PoseAnswer`'s fields or a `Registration`.
 Method = Callable[[Any, Any], Any]
 
 
 def methods_for(
     protocol: str,
-    names: Sequence[str] = (),
-    models: Sequence[Path] = (),
+    names: Sequence[str] | None = (),
+    models: Sequence[PathLike] = (),
     with_baselines: bool = True,
     seed: int = 0,
     threads: int | None = None,
 ) -> dict[str, Method]:
-    """A row for each model and each name. A paper's model runs its paper's procedure."""
+    """A row for each model and each name. A paper's model runs its paper's procedure.
+
+    With neither, the row is "auto", unless `names` is None.
+    """
     rules = protocol_named(protocol)
+    names = names or ([] if models or names is None else ["auto"])
     job, known = rules.job, (*OWN_METHODS, *BASELINES[rules.job])
     for name in names:
         if name not in known:
@@ -59,8 +62,9 @@ def methods_for(
     if "fgr" in names and baselines.open3d() is None:
         raise InputError("the method fgr needs Open3D: pip install open3d")
     loaded = [load_model(path, job, threads) for path in models]
-    if "paper" in names and not any(m.architecture in PAPER_ARCHITECTURES for m in loaded):
-        loaded.append(load_model(paper_path(job), job, threads))
+    if "paper" in names:
+        shipped = load_model(rules.paper_model, job, threads)
+        loaded += [] if any(model.path.samefile(shipped.path) for model in loaded) else [shipped]
 
     rows: dict[str, Method] = {}
     learned = [name for name in names if name in ("auto", "learned")]
@@ -71,7 +75,7 @@ def methods_for(
                 rules, model, name, seed, threads
             )
     shipped_replaced = any(model.architecture not in PAPER_ARCHITECTURES for model in loaded)
-    for name in names if names or models else ["auto"]:
+    for name in names:
         if name in BASELINES[job]:
             rows[name] = BASELINES[job][name]
         elif name == "classical" or (name != "paper" and not shipped_replaced):
@@ -83,10 +87,13 @@ def methods_for(
 
 
 def model_labels(models: Sequence[Model]) -> list[str]:
-    """The files' names, numbered if they are not all different."""
-    stems = [model.path.stem for model in models]
-    distinct = len({stem.casefold() for stem in stems}) == len(stems)
-    return stems if distinct else [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
+    return numbered([model.path.stem for model in models])
+
+
+def numbered(labels: list[str]) -> list[str]:
+    """Numbered if they are not all different."""
+    distinct = len({label.casefold() for label in labels}) == len(labels)
+    return labels if distinct else [f"{label}-{number}" for number, label in enumerate(labels, 1)]
 
 
 def model_method(
@@ -99,17 +106,22 @@ def model_method(
 
 
 def _own(job: Job, **options: Any) -> Method:
-    return partial(_match if job == "match" else _register, **options)
+    return partial(homolog.match if job == "match" else homolog.register, **options)
 
 
-def _match(source: Shape, target: Shape, **options: Any) -> MapAnswer:
-    fit = homolog.match(source, target, **options)
-    back = fit.inverse()
-    return MapAnswer(fit.indices, back.indices, fit.points, back.points)
+def map_answer(given: Any) -> MapAnswer:
+    """Whatever a matching method may return."""
+    if isinstance(given, homolog.Correspondence):
+        back = given.inverse()
+        return MapAnswer(given.indices, back.indices, given.points, back.points)
+    is_several = isinstance(given, tuple | list) and 0 < len(given) <= 4 and np.ndim(given[0]) == 1
+    return MapAnswer(*given) if is_several else MapAnswer(given)
 
 
-def _register(source: np.ndarray, target: np.ndarray, **options: Any) -> np.ndarray:
-    return homolog.register(source, target, **options).transform
+def pose_answer(given: Any) -> PoseAnswer:
+    if isinstance(given, homolog.Registration):
+        return PoseAnswer(given.transform, verdict=given.verdict)
+    return PoseAnswer(*given) if isinstance(given, tuple) and len(given) < 4 else PoseAnswer(given)
 
 
 def _paper(protocol: Protocol, model: Model, seed: int) -> Method:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,14 +11,16 @@ import numpy as np
 
 import homolog
 from homolog.evaluation.files import read_arrays, read_table, read_text, reading, visible
+from homolog.evaluation.layouts import shape_files
 from homolog.evaluation.rigid_pairs import choose
-from homolog.evaluation.shape_sets import MESH_SUFFIXES
+from homolog.evaluation.shape_sets import ShapeSet
 from homolog.geometry.sampling import farthest_points, sample_faces
 from homolog.shape import InputError, Shape
 
 Split = Literal["train", "test"]
 
 POINTS = 2048
+_SYNSETS = "synsetoffset2category.txt"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class ObjectSet:
     order: list[str]  # the categories, as the set numbers them
     cloud: Callable[[int], np.ndarray]  # an object's points, in about the unit sphere
     is_split: bool = True  # into training and test objects
+    notes: tuple[str, ...] = ()  # on the files that are not used
 
     @classmethod
     def from_arrays(cls, points: np.ndarray, category: np.ndarray) -> "ObjectSet":
@@ -42,27 +46,33 @@ class ObjectSet:
 
 def read_objects(path: Path, split: Split) -> ObjectSet:
     """A set that has no splits serves whole for either."""
-    if not path.is_dir():
-        raise InputError(f"{path}: no such folder")
+    if not path.exists():
+        raise InputError(f"{path}: no such folder or file")
     if (path / "shapes.npz").is_file():
         return _from_archive(path / "shapes.npz")
     if visible(path, "*.h5"):
         return _from_hdf5(path, split)
-    if (path / "synsetoffset2category.txt").is_file():
+    if (path / _SYNSETS).is_file():
         return _from_part_annotations(path, split)
-    for pattern in (f"*/{split}/*", f"{split}/*/*", f"{split}/*", "*", "*/*"):
-        files = [f for f in visible(path, pattern) if f.suffix.lower() in (*MESH_SUFFIXES, ".npy")]
-        if files:
-            break
+    files, notes, is_split = shape_files(path, split)
+    if len(files) == 1 or files[0].suffix.lower() in (".mat", ".vert"):
+        members = ShapeSet(path)
+        categories = [path.resolve().stem] * len(members.names)
+        shapes = [partial(lambda name: members.load(name).shape, name) for name in members.names]
     else:
-        raise InputError(f"{path}: holds no objects; see the layouts in docs/evaluation.md")
-    depth = int(pattern == f"*/{split}/*")
-    categories = [(path.resolve() / file.relative_to(path)).parents[depth].name for file in files]
+        folders = [file.absolute().parent for file in files]
+        categories = [(f.parent if is_split and f.name == split else f).name for f in folders]
+        shapes = [partial(lambda file: homolog.prepare(file).shape, file) for file in files]
 
     def cloud(index: int) -> np.ndarray:
-        return object_cloud(homolog.prepare(files[index]).shape, np.random.default_rng(index))
+        return object_cloud(shapes[index](), np.random.default_rng(index))
 
-    return ObjectSet(categories, sorted(set(categories)), cloud, split in pattern)
+    return ObjectSet(categories, sorted(set(categories)), cloud, is_split, tuple(notes))
+
+
+def is_packed(path: Path) -> bool:
+    """Whether the set is in a layout of its own, and not a file for each shape."""
+    return any(visible(path, pattern) for pattern in ("shapes.npz", "*.h5", _SYNSETS))
 
 
 def object_cloud(shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -113,7 +123,7 @@ def _from_hdf5(folder: Path, split: Split) -> ObjectSet:
 def _from_part_annotations(folder: Path, split: Split) -> ObjectSet:
     listing = folder / "train_test_split" / f"shuffled_{split}_file_list.json"
     with reading(folder, "ShapeNet part folder"):
-        words = read_text(folder / "synsetoffset2category.txt").split()
+        words = read_text(folder / _SYNSETS).split()
         names = dict(zip(words[1::2], words[::2], strict=True))
         entries = [entry.split("/")[-2:] for entry in json.loads(read_text(listing))]
         categories = [names[synset] for synset, _ in entries]

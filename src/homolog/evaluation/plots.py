@@ -1,45 +1,18 @@
 """Cumulative error curves, and histograms of correspondence errors."""
 
-import textwrap
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from homolog.evaluation.map_metrics import CURVE_THRESHOLDS, error_curve
 from homolog.evaluation.protocols import Protocol
 from homolog.evaluation.scoring import Score
-from homolog.io.atomic import atomic_write
+from homolog.report.pictures import picture, printable
 
 _HISTOGRAM_EDGES = np.linspace(0, 0.3, 31)  # the last bin also takes all larger errors
-
-
-@contextmanager
-def picture(
-    path: Path, title: str, rows: int, columns: int, inches: tuple[float, float]
-) -> Iterator[np.ndarray]:
-    """A grid of axes, each of the size `inches`, that is saved as a PNG file at the end."""
-    # Labels hold the names of users' files, which are not formulas.
-    style: Any = {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9}
-    with rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        size = max(columns * inches[0], 6), rows * inches[1] + 0.5
-        figure = Figure(size, dpi=110, layout="constrained")
-        figure.suptitle(textwrap.fill(printable(title), int(11 * size[0])), fontsize=11)
-        yield figure.subplots(rows, columns, squeeze=False)
-        with atomic_write(path) as stream:
-            figure.savefig(stream, format="png")
-
-
-def printable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def draw_curves(protocol: Protocol, methods: Mapping[str, list[Score]], path: Path) -> None:

@@ -26,10 +26,12 @@ class PosePairs:
             raise InputError(f"{protocol.name} takes one folder")
         if selection.turn or not selection.shuffle:
             raise InputError(f"{protocol.name} fixes its own motions and order of points")
+        self.notes: list[str] = []
         if protocol.disturbance is None:
             self._makers = _scan_pairs(path, selection)
         else:
             objects = read_objects(path, "test")
+            self.notes += objects.notes
             self._makers = _object_pairs(objects, protocol.disturbance, selection)
         if not self._makers:
             raise InputError(f"{path}: has no pair for {protocol.name}")

@@ -24,6 +24,13 @@ class Protocol:
     # For registration; scans have none.
     disturbance: Disturbance | None = None
 
+    @property
+    def paper_model(self) -> str:
+        """The shipped model of the paper's architecture that is meant for these shapes."""
+        if self.job == "register":
+            return "rgm"
+        return "attpos"
+
     def locate(self, paths: list[Path]) -> list[Path]:
         """The sets themselves, given either them or a folder that holds them by their names."""
         for path in paths:

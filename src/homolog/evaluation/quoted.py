@@ -31,6 +31,17 @@ _ERRORS = {
     ("shapenet-partial", "RPM-Net"): (2.917, 0.03698, 5.6309, 0.08199, 0.09150),
     ("shapenet-partial", "ICP"): (12.207, 0.13438, 23.8867, 0.29026, 0.11853),
 }
+# AttPos's Table 1, from a shorter training. It prints the same figures for softmax and entmax.
+ATTPOS_ABLATION = {"f1k": 0.0880, "f1k-n": 0.0826, "synthetic": 0.0489}
+# RGM's Table 2, for a partial pair: on a GTX 1080, but ICP and FGR on an i7-7700K.
+_MILLISECONDS = {
+    "RGM": 180.9,
+    "RPM-Net": 78.6,
+    "IDAM": 1.3,
+    "DeepGMR": 50.5,
+    "ICP": 24.6,
+    "FGR": 41.0,
+}
 
 
 def quoted_figures(protocol: str) -> Figures:
@@ -41,5 +52,6 @@ def quoted_figures(protocol: str) -> Figures:
     return {
         name: dict(zip(_ERROR_KEYS, _ERRORS.get((protocol, name), ()), strict=False))
         | {"recall": row[_SHAPENET.index(protocol)]}
+        | ({"seconds": _MILLISECONDS[name] / 1000} if protocol == "shapenet-partial" else {})
         for name, row in _RECALL.items()
     }

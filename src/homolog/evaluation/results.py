@@ -37,6 +37,7 @@ HEADINGS = {
         "ccd": "CCD",
         "recall": "recall %",
         "match_precision": "precision",
+        "good_but_wrong": "good but wrong %",
         "seconds": "seconds",
     },
 }
@@ -47,6 +48,7 @@ class Evaluation:
     protocol: Protocol
     selection: Selection
     scores: dict[str, list[Score]]  # for each method, one for each pair
+    notes: tuple[str, ...] = ()  # on the files and lines of the data that were not used
 
     @property
     def pairs(self) -> int:
@@ -57,7 +59,7 @@ class Evaluation:
         """Means over the pairs; the time is a median, to leave out a first call's set-up."""
 
         def summary(key: str, scores: list[Score]) -> float:
-            values = [score.figures[key] for score in scores]
+            values = [score.figures.get(key, math.nan) for score in scores]
             return float(np.median(values) if key == "seconds" else np.mean(values))
 
         return {
@@ -72,7 +74,10 @@ class Evaluation:
     def table(self) -> str:
         quoted = {f"{k} (quoted)": row for k, row in quoted_figures(self.protocol.name).items()}
         title = f"{self.protocol.name}, {self.pairs} pair{'s' * (self.pairs != 1)}"
-        return markdown_table(title, HEADINGS[self.protocol.job], self.figures | quoted)
+        headings, rows = dict(HEADINGS[self.protocol.job]), self.figures | quoted
+        if not any("good_but_wrong" in row for row in rows.values()):
+            headings.pop("good_but_wrong", None)
+        return markdown_table(title, headings, rows)
 
     def to_dict(self, each_pair: bool = False) -> dict[str, Any]:
         methods: dict[str, Any] = {name: _finite(row) for name, row in self.figures.items()}
@@ -83,6 +88,7 @@ class Evaluation:
             "pairs": self.pairs,
             "methods": methods,
             "quoted": quoted_figures(self.protocol.name),
+            "notes": list(self.notes),
         }
         if each_pair:
             content["curve_thresholds"] = CURVE_THRESHOLDS.round(4).tolist()

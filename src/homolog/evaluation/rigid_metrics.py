@@ -1,7 +1,7 @@
 """RGM's measures of a pose and of the matches behind it."""
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from homolog.evaluation.rigid_pairs import RigidPair
@@ -17,7 +17,7 @@ def pose_figures(pair: RigidPair, transform: np.ndarray) -> dict[str, float]:
     angles = [r.as_euler("xyz", degrees=True) for r in (found, true)]
     mae_r, mae_t = np.abs(angles[0] - angles[1]).mean(), np.abs(shift).mean()
     source = moved(pair.source, transform)
-    gaps = cKDTree(pair.target).query(source)[0], cKDTree(source).query(pair.target)[0]
+    gaps = KDTree(pair.target).query(source)[0], KDTree(source).query(pair.target)[0]
     return {
         "mie_r": float(np.degrees((true.inv() * found).magnitude())),
         "mie_t": float(np.linalg.norm(shift)),

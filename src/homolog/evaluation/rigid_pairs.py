@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from homolog.geometry.rigid import moved
@@ -105,18 +105,18 @@ def pair_up(source: np.ndarray, target: np.ndarray, radius: float) -> np.ndarray
 
     def mutual(rows: np.ndarray, columns: np.ndarray, limit: float) -> None:
         if len(rows) and len(columns):
-            gap, ahead = cKDTree(target[columns]).query(source[rows])
-            behind = cKDTree(source[rows]).query(target[columns])[1]
+            gap, ahead = KDTree(target[columns]).query(source[rows])
+            behind = KDTree(source[rows]).query(target[columns])[1]
             agreed = (behind[ahead] == np.arange(len(rows))) & (gap < limit)
             join(rows[agreed], columns[ahead[agreed]])
 
     mutual(np.arange(len(source)), np.arange(len(target)), radius)
     # Where several want one point, the lowest index gets it: np.unique finds the first.
-    gap, nearest = cKDTree(target).query(source)
+    gap, nearest = KDTree(target).query(source)
     rows = np.flatnonzero((partner < 0) & ~taken[nearest] & (gap < radius))
     columns, first = np.unique(nearest[rows], return_index=True)
     join(rows[first], columns)
-    gap, nearest = cKDTree(source).query(target)
+    gap, nearest = KDTree(source).query(target)
     columns = np.flatnonzero(~taken & (partner[nearest] < 0) & (gap < radius))
     rows, first = np.unique(nearest[columns], return_index=True)
     join(rows, columns[first])

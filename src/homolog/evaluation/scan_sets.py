@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 import homolog
 from homolog.evaluation.files import read_arrays, read_text, reading
@@ -34,7 +34,7 @@ class FragmentPair:
             return self.listed_overlap
         source, target = self.clouds()
         source = source[:: len(source) // 5000 + 1]
-        tree = cKDTree(target, balanced_tree=False)
+        tree = KDTree(target, balanced_tree=False)
         return float(np.isfinite(tree.query(source, distance_upper_bound=OVERLAP_RADIUS)[0]).mean())
 
 

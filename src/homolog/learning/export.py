@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import io
 import json
 import logging
 import os
@@ -12,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
@@ -26,6 +26,8 @@ from homolog.learning.weights import check_tensors
 from homolog.models import FORMAT_VERSION, METADATA_KEY, load_model
 from homolog.models.loader import start_session
 from homolog.shape import InputError
+
+_TOLERANCE = 1e-2  # of an exported output; sharp attention magnifies rounding
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,10 @@ def export(
     """Write a model file. `training` says where the weights came from."""
     task = task_for(architecture)
     network = copy.deepcopy(network).cpu().eval()
+    signature = task.signature(settings)
     with _quiet():
-        model = _graph(network, task.signature(settings))
+        model = _graph(network, signature)
+    _check_against_torch(model, network, signature)
     # The graph drops tensors that inference does not read; torch needs them back.
     stored = {tensor.name for tensor in model.graph.initializer}
     for name, tensor in network.state_dict().items():
@@ -72,7 +76,7 @@ def export(
 
 
 def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:
-    """A model file back in torch, in evaluation mode."""
+    """A model file, or the shipped model of that name, back in torch, in evaluation mode."""
     model = load_model(path, None)
     try:
         task = task_for(model.architecture)
@@ -87,58 +91,29 @@ def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:
         for tensor in onnx.load_model_from_string(model.path.read_bytes()).graph.initializer
         if tensor.name in wanted
     }
-    check_tensors(found, wanted, Path(path))
+    check_tensors(found, wanted, model.path)
     network.load_state_dict(found)
     return LoadedNetwork(task, settings, network.eval(), model.training)
 
 
-def _graph(network: nn.Module, signature: Signature) -> onnx.ModelProto:
-    if signature.recordable:
-        # torch means to retire the recording exporter, and it can freeze a size without a word.
-        with contextlib.suppress(Exception):
-            model = _recorded(network, signature)
-            if _holds_at_other_sizes(model, network, signature):
-                return model
-    return _compiled(network, signature)
-
-
-def _recorded(network: nn.Module, signature: Signature) -> onnx.ModelProto:
-    stream: Any = io.BytesIO()
-    torch.onnx.export(
-        network,
-        tuple(signature.inputs.values()),
-        stream,
-        input_names=list(signature.inputs),
-        output_names=list(signature.outputs),
-        dynamic_axes=signature.free_axes,
-        opset_version=18,
-        dynamo=False,
-        # These two keep every weight whole, and under its name.
-        do_constant_folding=False,
-        keep_initializers_as_inputs=True,
-    )
-    model = onnx.load_model_from_string(stream.getvalue())
-    del model.graph.input[len(signature.inputs) :]
-    for output in model.graph.output:
-        for axis in output.type.tensor_type.shape.dim:
-            axis.Clear()  # it may hold the example's size
-    return model
-
-
 @torch.no_grad()
-def _holds_at_other_sizes(model: onnx.ModelProto, network: nn.Module, signature: Signature) -> bool:
+def _check_against_torch(model: onnx.ModelProto, network: nn.Module, signature: Signature) -> None:
+    """At other sizes than the example's, since an exporter can freeze one without a word."""
     inputs = dict(signature.inputs)
     for name, axes in signature.free_axes.items():
         for axis in axes:
-            inputs[name] = inputs[name].narrow(axis, 1, inputs[name].shape[axis] - 1)
-    arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
-    found = start_session(model.SerializeToString(), threads=1).run(None, arrays)
+            inputs[name] = inputs[name].narrow(axis, 0, inputs[name].shape[axis] - 1)
+    session = start_session(model.SerializeToString(), threads=1)
+    arrays = {each.name: inputs[each.name].numpy() for each in session.get_inputs()}
+    found = session.run(None, arrays)
     wanted = network(*inputs.values())
-    pairs = zip(found, wanted if isinstance(wanted, tuple) else [wanted], strict=True)
-    return all(torch.allclose(torch.from_numpy(a), b, 1e-3, 1e-3) for a, b in pairs)
+    wanted = wanted if isinstance(wanted, tuple) else [wanted]
+    for name, ours, theirs in zip(signature.outputs, found, wanted, strict=False):
+        if not np.allclose(ours, theirs, _TOLERANCE, _TOLERANCE, equal_nan=True):
+            raise RuntimeError(f"the exported graph and torch disagree on the output {name!r}")
 
 
-def _compiled(network: nn.Module, signature: Signature) -> onnx.ModelProto:
+def _graph(network: nn.Module, signature: Signature) -> onnx.ModelProto:
     from onnxscript import optimizer
 
     program = torch.onnx.export(

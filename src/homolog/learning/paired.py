@@ -14,7 +14,7 @@ def pair_signature(output: str, fewest: int) -> Signature:
     rng = np.random.default_rng(0)
     source, target = (as_batch(rng.normal(size=(fewest + extra, 3))) for extra in (11, 17))
     free_axes = {"source": {1: "n"}, "target": {1: "m"}}
-    return Signature({"source": source, "target": target}, (output,), free_axes, recordable=True)
+    return Signature({"source": source, "target": target}, (output,), free_axes)
 
 
 def as_batch(*arrays: np.ndarray) -> Tensor:

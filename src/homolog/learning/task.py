@@ -46,8 +46,6 @@ class Signature:
     inputs: dict[str, Tensor]  # an example of each argument, in order
     outputs: tuple[str, ...]
     free_axes: dict[str, dict[int, str]]  # per input, the axes of any length and their names
-    # Whether one recorded pass holds for all sizes. Recording is ten times faster than compiling.
-    recordable: bool = False
 
 
 class Task(ABC):

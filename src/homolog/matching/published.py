@@ -4,7 +4,7 @@ import numpy as np
 
 from homolog.inputs.prepared import Prepared
 from homolog.io.map_file import VertexMap
-from homolog.matching.paper import paper_maps
+from homolog.matching.paper.procedure import paper_maps
 from homolog.matching.result import Correspondence
 from homolog.models.loader import load_model, paper_path
 from homolog.parallel.threads import checked_threads

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 
@@ -18,6 +19,8 @@ FORMAT_VERSION = 1
 # training and calibration.
 METADATA_KEY = "homolog"
 _OF_THE_PAPERS = ("rgm", "attpos")
+_ALIVE: "WeakSet[Model]" = WeakSet()
+_INHERITED: list["Model"] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +55,39 @@ class Model:
         return self.run(**{name: array.astype(np.float32) for name, array in batch.items()})[0][0]
 
 
-def shipped_path(job: Job) -> Path:
-    return Path(__file__).with_name(f"{job}.onnx")
+def shipped_path(name: str) -> Path:
+    """A job's name gives the model behind its default method."""
+    return Path(__file__).with_name(f"{name}.onnx")
 
 
 def paper_path(job: Job) -> Path:
     """The shipped model of the paper's own architecture."""
-    return Path(__file__).with_name("rgm.onnx" if job == "register" else "attpos.onnx")
+    return shipped_path("rgm" if job == "register" else "attpos")
+
+
+def model_path(model: str | os.PathLike[str]) -> Path:
+    """The file, or else the shipped model of that name."""
+    if Path(model).is_file():
+        return Path(model)
+    names = sorted(file.stem for file in Path(__file__).parent.glob("*.onnx"))
+    if str(model) not in names:
+        raise InputError(f"{model}: no such model file; the shipped ones are {', '.join(names)}")
+    return shipped_path(str(model))
 
 
 def load_model(
     path: str | os.PathLike[str] | None, job: Job | None, threads: int | None = None
 ) -> Model:
-    """The model at `path`, or the shipped one for `job`. Repeated calls reuse the session.
+    """The model with this path or shipped name, or else the shipped one for `job`.
 
-    With no `job`, a model for either is accepted.
+    With no `job`, a model for either is accepted. Repeated calls reuse the session.
     """
-    file = shipped_path(job or "match") if path is None else Path(path)
-    if not file.is_file():
-        raise InputError(f"{file}: no such model file")
+    file = shipped_path(job or "match") if path is None else model_path(path)
     status = file.stat()
-    model = _open(file, (status.st_mtime_ns, status.st_size), threads or 0)
+    model = _open(file, (status.st_ino, status.st_mtime_ns, status.st_size), threads or 0)
     if job not in (None, model.job):
         raise InputError(f"{file}: this is a model for {model.job}, not for {job}")
+    _ALIVE.add(model)
     return model
 
 
@@ -98,7 +111,7 @@ def start_session(graph: bytes, threads: int) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _open(file: Path, _revision: tuple[int, int], threads: int) -> Model:
+def _open(file: Path, _revision: tuple[int, ...], threads: int) -> Model:
     try:
         session = start_session(file.read_bytes(), threads)
     except Exception as error:  # onnxruntime's errors share no narrower base class
@@ -117,3 +130,13 @@ def _open(file: Path, _revision: tuple[int, int], threads: int) -> Model:
             f"{file}: not a homolog model; make one with `homolog train` or "
             "`homolog import-weights`"
         ) from error
+
+
+def _disown_sessions() -> None:
+    """A forked child lacks their threads: running one, or freeing it, would wait for ever."""
+    _INHERITED.extend(_ALIVE)
+    _open.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_sessions)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from homolog.report.pictures import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -60,10 +62,10 @@ class Scatter:
                 "fontsize": 7,
                 "parse_math": False,
             }
-            axes.annotate(_printable(self.names[row]), (x[row], y[row]), (4, 3), **options)
+            axes.annotate(_shortened(self.names[row]), (x[row], y[row]), (4, 3), **options)
         if legend := self.legend:
             handles = [axes.plot([], [], "o", color=color)[0] for color in legend.values()]
-            for text in axes.legend(handles, list(map(_printable, legend)), fontsize=8).get_texts():
+            for text in axes.legend(handles, list(map(_shortened, legend)), fontsize=8).get_texts():
                 text.set_parse_math(False)
         axes.set(xlabel=self.axes[0], ylabel=self.axes[1])
         axes.set_aspect("equal", "datalim")
@@ -86,5 +88,5 @@ class Bars:
         axes.spines[["top", "right"]].set_visible(False)
 
 
-def _printable(text: str) -> str:
-    return text[:_NAME_LENGTH].encode(errors="replace").decode()
+def _shortened(text: str) -> str:
+    return printable(text[:_NAME_LENGTH])

@@ -14,6 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from homolog.io.atomic import atomic_write
 from homolog.report.content import VERDICT_COLORS, Histogram, Section, View
+from homolog.report.pictures import printable
 from homolog.report.render import render
 
 _PANEL_INCHES = 4.0
@@ -33,14 +34,14 @@ def write_figure(path: Path, sections: Sequence[Section]) -> None:
         figure.savefig(stream, format="png")
 
 
-def _printable(text: str, width: int) -> str:
-    return textwrap.shorten(text.encode(errors="replace").decode(), width, placeholder="…")
+def _shortened(text: str, width: int) -> str:
+    return textwrap.shorten(printable(text), width, placeholder="…")
 
 
 def _draw_section(row: SubFigure, section: Section, width: int) -> None:
     lines = f"{section.verdict}: {section.reason}", section.title
     row.suptitle(
-        "\n".join(_printable(line, width) for line in lines),
+        "\n".join(_shortened(line, width) for line in lines),
         x=0.01,
         ha="left",
         color=VERDICT_COLORS.get(section.verdict, VERDICT_COLORS["failed"]),
@@ -84,7 +85,7 @@ def draw_view(axes: Axes, view: View) -> None:
         axes.scatter(across, up, s=14, c="white", edgecolors="black")
         for number in np.flatnonzero(view.marks.placed) if len(view.marks) <= _MOST_NAMES else ():
             x, y, _ = view.marks.points[number]
-            name = _printable(view.marks.names[number], 30)
+            name = _shortened(view.marks.names[number], 30)
             axes.text(x + 0.03, y + 0.02, name, fontsize=8, parse_math=False, clip_on=True)
 
 

@@ -10,11 +10,12 @@ from reference_vectors import assert_close, vectors, write_checkpoints
 import homolog
 from homolog.cli import main
 from homolog.evaluation.map_metrics import Ruler, chamfer_figures
+from homolog.learning.attpos.losses import published_loss, separator_loss
 from homolog.learning.attpos.network import AttPos, AttPosSettings, entmax
 from homolog.learning.attpos.published import read_published
-from homolog.learning.attpos.task import total_loss
 from homolog.learning.paired import as_batch, on_arrays
-from homolog.matching.paper import Prediction, area_centre, predict
+from homolog.matching.paper.procedure import Prediction, predict
+from homolog.matching.paper.sampling import area_centre
 from homolog.models import load_model
 
 REFERENCE = vectors("attpos")
@@ -112,7 +113,8 @@ def test_reproduces_the_loss_and_the_geodesic_error(network):
     out = on_arrays(network)(x, y)
     assert_close(out, REFERENCE["mesh_out"])
     batch = {"source": as_batch(x), "source_goal": as_batch(y), "target_goal": as_batch(x)}
-    loss = total_loss(as_batch(out), batch, paired=True, bidirectional=True)
+    loss = published_loss(as_batch(out), batch, paired=True, bidirectional=True)
+    loss += separator_loss(as_batch(out), batch, finds_upright=False)
     assert loss.item() == pytest.approx(REFERENCE["mesh_loss"], rel=1e-5)
     ruler = Ruler(homolog.Shape(y, REFERENCE["mesh_faces"]))
     errors = ruler.between(np.arange(len(x)), REFERENCE["mesh_match"]) / ruler.diameter

@@ -1,6 +1,7 @@
 """RGM at its published size against the reference vectors."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import homolog
 from homolog.cli import main
 from homolog.learning.paired import as_batch, on_arrays
 from homolog.learning.rgm.network import Rgm, RgmSettings, sinkhorn
-from homolog.learning.rgm.published import read_published
+from homolog.learning.rgm.published import published_name, read_published
 from homolog.learning.rgm.task import matching_loss
 from homolog.models import load_model
 from homolog.registration.paper import assign, estimate, paper_pose, second_pass
@@ -133,13 +134,20 @@ def test_a_cloud_smaller_than_a_neighbourhood_is_refused(model_file):
         paper_pose(X[:19], Y, load_model(model_file, "register"))
 
 
-def test_no_slack_is_recorded_in_the_model(checkpoint, tmp_path, monkeypatch):
-    exported = []
-    monkeypatch.setattr("homolog.learning.importing.export", lambda *given: exported.extend(given))
+@pytest.mark.slow
+def test_no_slack_is_recorded_in_the_model(tmp_path, monkeypatch):
+    small = partial(RgmSettings, local=(4,), width=4, graph="full", sinkhorn_rounds=2)
+    monkeypatch.setattr("homolog.learning.importing.RgmSettings", small)
+    tensors = {
+        published_name(name): each[..., None, None] if name.endswith("linear.weight") else each
+        for name, each in Rgm(small()).state_dict().items()
+    }
+    torch.save(tensors, file := tmp_path / "clean.pt")
     with pytest.raises(SystemExit, match="0"):
-        main(["import-weights", "rgm", str(checkpoint), "--no-slack", "-o", f"{tmp_path}/m.onnx"])
-    assert exported[2] == RgmSettings(slack=False)
-    assert_close(on_arrays(exported[0])(X, Y), REFERENCE["s_no_slack"])
+        main(["import-weights", "rgm", str(file), "--no-slack", "-o", f"{tmp_path}/m.onnx"])
+    model = load_model(tmp_path / "m.onnx", "register")
+    assert model.settings["slack"] is False
+    assert_close(model.run_pair(X, Y).sum(0), 1)  # a slack would take its share of each column
 
 
 @pytest.mark.parametrize(

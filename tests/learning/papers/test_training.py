@@ -1,10 +1,12 @@
 """Every variant of both papers as a recipe setting, users' own folders, and `homolog inspect`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from numpy.random import default_rng
 from PIL import Image
 from scipy.spatial import cKDTree
 from tiny_sets import blob, write_modelnet_off, write_off_with_vts
@@ -14,7 +16,9 @@ from homolog.cli import main
 from homolog.demo import BODIES, SCANS
 from homolog.evaluation import Selection, evaluate, methods_for
 from homolog.geometry.rigid import moved
-from homolog.learning.attpos.data import DataSettings, turned
+from homolog.learning.attpos.data import random_turn
+from homolog.learning.attpos.network import AttPos, AttPosSettings
+from homolog.learning.attpos.settings import DataSettings
 from homolog.learning.export import load_network
 from homolog.learning.inspection.figures import heaviest_edges
 from homolog.learning.inspection.probes import probe
@@ -26,6 +30,7 @@ from homolog.learning.stepper import Stepper
 from homolog.learning.task import Sources
 from homolog.learning.tasks import task_for
 from homolog.learning.trainer import Places, train
+from homolog.learning.user_shapes import read_user_groups, read_user_shapes
 from homolog.models.loader import shipped_path
 
 SMALL = {
@@ -66,10 +71,9 @@ def first_loss(recipe, task):
 @pytest.fixture(scope="module")
 def models(folders, tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
-    for paper, steps in (("attpos", 40), ("rgm", 3)):
-        recipe = small(paper, f"run.steps={steps} run.validations=1")
-        train(recipe, Places(root / f"{paper}.onnx", shapes=folders[paper]))
-    return {paper: root / f"{paper}.onnx" for paper in SMALL}
+    recipe = small("attpos", "run.steps=40 run.validations=1")
+    train(recipe, Places(root / "attpos.onnx", shapes=folders["attpos"]))
+    return {"attpos": root / "attpos.onnx", "rgm": shipped_path("rgm")}
 
 
 @pytest.mark.slow
@@ -85,6 +89,9 @@ def models(folders, tmp_path_factory):
         ("attpos", "data.upright=false"),
         ("attpos", "data.loss=chamfer"),
         ("attpos", "data.known=none"),
+        ("attpos", "data.loss=distance"),
+        ("attpos", "data.guidance=1"),
+        ("attpos", "data.noisy=1"),
         ("rgm", "network.ais=false"),
         ("rgm", "network.graph=full"),
         ("rgm", "network.graph=radius"),
@@ -103,7 +110,7 @@ def test_a_variant_trains_and_changes_the_loss(folders, tmp_path, paper, setting
 
 def test_upright_shapes_keep_their_height_and_face_every_way():
     rng, upright = np.random.default_rng(0), DataSettings(upright=True)
-    frames = np.array([turned(np.eye(3), upright, rng) for _ in range(200)])
+    frames = np.array([random_turn(AttPosSettings(), upright, rng) for _ in range(200)])
     np.testing.assert_allclose(frames[:, 1, 1], 1)
     headings = np.arctan2(frames[:, 2, 0], frames[:, 2, 2])
     assert np.histogram(headings, 8, (-np.pi, np.pi))[0].min() > 0
@@ -171,6 +178,48 @@ def test_a_model_trained_on_an_own_folder_has_learned(models, folders):
     )
 
 
+def test_training_keeps_to_the_listed_pairs(tmp_path):
+    order = np.random.default_rng(0).permutation(80)
+    for number, name in enumerate(["a0", "a1", "a2", "b0", "b1", "c0"]):
+        shape, template = blob(number), order if name[0] == "b" else np.arange(80)
+        np.savez(tmp_path / name, vertices=shape.vertices, faces=shape.faces, template=template)
+    (tmp_path / "pairs.txt").write_text("a0 a1\na2 a1\nb0 b1\n")
+    said = []
+    groups = read_user_groups(tmp_path, "auto", said.append)
+    assert [(g.names, g.listed) for g in groups] == [
+        (["a0", "a1", "a2"], [(0, 1), (2, 1)]),
+        (["b0", "b1"], [(0, 1)]),
+    ]
+    assert said[-1].endswith("in no pair, so not used: c0")
+    batch = task_of(small("attpos", "data.turned=0"), tmp_path, tmp_path).batch(default_rng(0))
+    assert (batch["source"] - batch["source_goal"]).abs().max() < 0.15
+
+
+def test_shapes_and_correspondences_that_are_dropped_are_named(tmp_path):
+    for name, shape in (("a", blob(0)), ("b", blob(1)), ("odd", blob(0, 50))):
+        homolog.write(tmp_path / f"kind/{name}.vtp", shape)
+    homolog.write(tmp_path / "other/stub.ply", homolog.Shape(blob(0).vertices[:5]))
+    said = []
+    own = read_user_shapes(tmp_path, "auto", said.append)
+    assert own.names == ["kind/a", "kind/b", "kind/odd"] and own.templates is None
+    assert "stub has only 5 points" in said[0] and "odd has other triangles" in said[1]
+
+
+@pytest.mark.parametrize("paper", SMALL)
+def test_one_stacked_file_is_trained_on(tmp_path, paper):
+    np.savez(file := tmp_path / "all.npz", vertices=[blob(k).vertices for k in range(3)])
+    recipe = small(paper)
+    assert np.isfinite(first_loss(recipe, task_of(recipe, tmp_path, file)))
+
+
+def test_a_new_rotary_base_outlasts_loaded_weights():
+    settings = small("attpos").network
+    network = AttPos(replace(settings, rotary_base=100))
+    wanted = network.frequencies.clone()
+    network.load_state_dict(AttPos(settings).state_dict())
+    assert torch.equal(network.frequencies, wanted)
+
+
 def test_clouds_without_correspondences_train_by_chamfer_distance(models, tmp_path):
     for number in range(3):
         homolog.write(
@@ -210,19 +259,25 @@ def test_the_heaviest_edges_leave_out_loops_and_absent_ones():
 @pytest.mark.parametrize(
     ("paper", "protocol", "pictures"),
     [
-        ("attpos", "shapes", "attpos-attention attpos-embeddings errors"),
-        ("rgm", "objects-partial", "rgm-attention rgm-embeddings rgm-graph rgm-histograms"),
+        ("attpos", "shapes", "attention embeddings scatter errors textures"),
+        (
+            "rgm",
+            "objects-partial",
+            "attention embeddings scatter graph histograms",
+        ),
     ],
 )
 def test_inspect_draws_every_picture(models, folders, tmp_path, capsys, paper, protocol, pictures):
     arguments = ["inspect", protocol, folders[paper], "--model", models[paper], "-o", tmp_path]
+    arguments += ["--shared-points", 64, "--pairs", 2]
     with pytest.raises(SystemExit, match="0"):
         main([*map(str, arguments)])
     files = [*map(Path, capsys.readouterr().out.splitlines())]
-    assert [file.stem for file in files] == pictures.split()
+    assert [file.stem.removeprefix(f"{paper}-") for file in files] == pictures.split()
     for file in files:
         pixels = np.asarray(Image.open(file).convert("RGB"), int)
         assert (np.ptp(pixels, axis=2) > 40).mean() > 0.003  # some colour, not only text
+        assert len(np.load(file.with_suffix(".npz"))) >= 2
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,8 @@ class AttPosSettings:
     area_radius: float = 0.05
     passes: int = 4  # the most samplings of a larger shape whose answers are averaged
     normalise: bool = False  # bring each shape to one size, so that the model takes any unit
+    # The separator's row says whether each shape stands upright, and is asked until both do.
+    finds_upright: bool = False
     # For short runs: the first map starts this much steeper, so the lift tells near points apart.
     lift_gain: float = 1.0
 
@@ -69,7 +71,8 @@ def rotary_tables(count: int, frequencies: Tensor) -> Turns:
 def rotate(values: Tensor, turns: Turns) -> Tensor:
     """Of (batch, L, heads, channels), channel c turns with c + half, not with its neighbour."""
     first, second = values.chunk(2, -1)
-    return torch.addcmul(values * turns[0], torch.cat([second, first], -1), turns[1])
+    cosines, sines = (table.to(values.dtype) for table in turns)
+    return torch.addcmul(values * cosines, torch.cat([second, first], -1), sines)
 
 
 def area_weights(points: Tensor, radius: float) -> Tensor:

@@ -8,35 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from homolog.evaluation.map_metrics import Ruler, chamfer_figures
-from homolog.learning.attpos.data import DataSettings, Held, draw_batch, load_families, turned
-from homolog.learning.attpos.network import SEPARATOR, AttPos, AttPosSettings
+from homolog.learning.attpos import losses
+from homolog.learning.attpos.data import draw_batch, random_turn
+from homolog.learning.attpos.families import Held, load_families
+from homolog.learning.attpos.network import AttPos, AttPosSettings, Trace
+from homolog.learning.attpos.settings import DataSettings
 from homolog.learning.paired import on_arrays, pair_signature
 from homolog.learning.task import Signature, Sources, Task
-from homolog.matching.paper import predict
+from homolog.matching.paper.procedure import predict
 
 SCORED_POINTS = 100  # of a validation pair
-
-
-def paired_loss(moved: Tensor, goal: Tensor) -> Tensor:
-    """A sum over pairs and points, not a mean."""
-    return (moved - goal).square().sum()
-
-
-def chamfer_loss(moved: Tensor, other: Tensor) -> Tensor:
-    """The supplement's form, a sum of squares, so that it weighs as the paired loss does."""
-    squares = torch.cdist(moved, other).square()
-    return squares.amin(1).sum() + squares.amin(2).sum()
-
-
-def total_loss(rows: Tensor, batch: dict[str, Tensor], paired: bool, bidirectional: bool) -> Tensor:
-    count = batch["source"].shape[1]
-    rows = rows.float()
-    measure = paired_loss if paired else chamfer_loss
-    onto_target, onto_source = ("source_goal", "target_goal") if paired else ("target", "source")
-    loss = measure(rows[:, :count], batch[onto_target])
-    if bidirectional:
-        loss = loss + measure(rows[:, count + 1 :], batch[onto_source])
-    return loss + (rows[:, count] - SEPARATOR).square().mean()
 
 
 class AttPosTask(Task):
@@ -58,22 +39,26 @@ class AttPosTask(Task):
         return pair_signature("moved", 2)
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        family = self.families[rng.integers(len(self.families))]
-        arrays = draw_batch(family, self.network, self.data, rng)
+        arrays = draw_batch(self.families, self.network, self.data, rng)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def loss(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
-        paired = self.corresponds and self.data.loss == "auto"
-        rows = network(batch["source"], batch["target"])
-        return total_loss(rows, batch, paired, self.network.bidirectional)
+        settings, trace = self.network, Trace()
+        paired = self.corresponds and self.data.loss != "chamfer"
+        rows = network(batch["source"], batch["target"], trace).float()
+        loss = losses.separator_loss(rows, batch, settings.finds_upright)
+        with torch.autocast(rows.device.type, enabled=False):
+            if paired and self.data.guidance:
+                guided = losses.guidance_loss(trace, batch, settings.layers)
+                loss = loss + self.data.guidance * guided
+            if paired and self.data.loss == "distance":
+                return loss + losses.distance_loss(rows, batch, settings.bidirectional)
+            return loss + losses.published_loss(rows, batch, paired, settings.bidirectional)
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         rng = np.random.default_rng(0)
-        pairs = [
-            (family.held[index - 1], held)
-            for family in self.families
-            for index, held in enumerate(family.held)
-        ]
+        pairs = [pair for family in self.families for pair in family.held]
+        pairs = [pairs[index] for index in rng.permutation(len(pairs))]
         rows = [self._score(network, *pair, rng) for pair in pairs[: self.data.validation_pairs]]
         return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
@@ -86,7 +71,7 @@ class AttPosTask(Task):
         x, y = (
             h.surface.vertices[h.pool[o]] for h, o in zip((source, target), orders, strict=True)
         )
-        x, y = turned(x, self.data, rng), turned(y, self.data, rng)
+        x, y = (each @ random_turn(self.network, self.data, rng) for each in (x, y))
         prediction = predict(on_arrays(network), asdict(self.network), x, y, rng)
         chamfer = chamfer_figures(prediction.moved_source, prediction.target)["chamfer"]
         if not self.corresponds:

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
-from homolog.evaluation.plots import picture, printable
 from homolog.geometry.rigid import moved
 from homolog.learning.inspection.probes import Insight
 from homolog.report.content import Layer, View
+from homolog.report.pictures import picture, printable
 from homolog.report.preview import facing, framing, simplified
 from homolog.report.render import render
 from homolog.shape import Shape
@@ -38,7 +38,7 @@ class Portrait:
 
     def nearest(self, places: np.ndarray) -> np.ndarray:
         """For each drawn vertex, the nearest of `places`."""
-        return cKDTree(places).query(self.points)[1]
+        return KDTree(places).query(self.points)[1]
 
     def draw(self, axes: Axes, colors: np.ndarray, title: str) -> None:
         """`colors` are of the drawn vertices, from 0 to 1."""
@@ -75,13 +75,17 @@ def _shrunk(weights: np.ndarray) -> np.ndarray:
     return np.add.reduceat(np.add.reduceat(weights, starts, 0), starts, 1)
 
 
-def principal_colors(embedding: np.ndarray) -> np.ndarray:
-    """The first three principal components as red, green and blue."""
+def principal_components(embedding: np.ndarray) -> np.ndarray:
+    """(tokens, 3) along the directions of the greatest variance."""
     centred = embedding - embedding.mean(0)
     components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-4:-1]
+    return np.pad(components, ((0, 0), (0, 3 - components.shape[1])))
+
+
+def as_colors(components: np.ndarray) -> np.ndarray:
+    """Three columns as red, green and blue."""
     low, high = np.quantile(components, [0.02, 0.98], axis=0)
-    colors = ((components - low) / (high - low + 1e-12)).clip(0, 1)
-    return np.pad(colors, ((0, 0), (0, 3 - colors.shape[1])))
+    return ((components - low) / (high - low + 1e-12)).clip(0, 1)
 
 
 def draw_embeddings(
@@ -91,9 +95,23 @@ def draw_embeddings(
     title = f"{title}: the three principal components of both shapes' tokens"
     with picture(path, title, 2, len(insight.embeddings), (2.2, 2.4)) as grid:
         for column, (name, embedding) in zip(grid.T, insight.embeddings.items(), strict=True):
-            colors = principal_colors(embedding)
+            colors = as_colors(principal_components(embedding))
             for k, side in enumerate(insight.sides):
                 portraits[k].draw(column[k], colors[side][owners[k]], f"{name}\n{ROLES[k]}")
+
+
+def draw_scatter(insight: Insight, title: str, path: Path) -> None:
+    """Each token has the colour of its place on its own shape."""
+    title = f"{title}: principal components of the source's (dots) and target's (crosses) tokens"
+    colors = np.vstack([as_colors(tokens) for tokens in insight.tokens])
+    with picture(path, title, 2, len(insight.embeddings), (2.2, 2.2)) as grid:
+        for column, (name, embedding) in zip(grid.T, insight.embeddings.items(), strict=True):
+            components = principal_components(embedding)
+            for up, axes in enumerate(column, 1):
+                for side, marker in zip(insight.sides, ".x", strict=True):
+                    places = components[side, 0], components[side, up]
+                    axes.scatter(*places, 12, 0.85 * colors[side], marker=marker, linewidths=0.6)
+                axes.set(xticks=[], yticks=[], title=f"{name}\n1 against {up + 1}")
 
 
 def draw_maps(
@@ -106,9 +124,7 @@ def draw_maps(
 ) -> None:
     """Colours carried to the source by each map and, where `errors` has it, how far each is off."""
     source, target = map(Portrait, shapes)
-    places = moved(shapes[1].vertices, target.frame)
-    low, high = np.quantile(places, [0.01, 0.99], axis=0)
-    colors = ((places - low) / (high - low + 1e-12)).clip(0, 1)
+    colors = as_colors(moved(shapes[1].vertices, target.frame))
     with picture(path, title, 1 + bool(errors), 1 + len(maps), (3, 3.2)) as grid:
         target.draw(grid[0, 0], colors[target.rows], "target")
         for axes, (name, found) in zip(grid[0, 1:], maps.items(), strict=True):

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from homolog.inputs.prepared import Prepared
 from homolog.learning.export import LoadedNetwork
-from homolog.learning.paired import as_batch
+from homolog.learning.paired import as_batch, on_arrays
 from homolog.learning.registrar.network import relations
 from homolog.learning.rgm.edges import Attention
-from homolog.matching.paper import sampled_and_centred
+from homolog.matching.paper.sampling import Sampler
+from homolog.matching.paper.upright import upright_rotations
 from homolog.matching.reduction import reduce_shape
 from homolog.matching.tokens import tokenise
 from homolog.registration.graph import token_inputs
@@ -42,7 +43,7 @@ class Insight:
     def drawing_order(self) -> np.ndarray:
         """Neighbours next to each other, so that local attention shows as a diagonal."""
         first, second = (
-            np.arange(len(points)) if self.in_sequence else cKDTree(points, 1).indices
+            np.arange(len(points)) if self.in_sequence else KDTree(points, 1).indices
             for points in self.tokens
         )
         return np.concatenate([first, len(first) + second])
@@ -70,10 +71,12 @@ def _across(first: Tensor, second: Tensor) -> np.ndarray:
 
 def _attpos(network: Any, settings: dict[str, Any], shapes: Shapes, seed: int) -> Insight:
     rng, inputs, tokens = np.random.default_rng(seed), [], []
-    for each in shapes:
-        centred, sample = sampled_and_centred(each.shape.vertices, settings, rng)
-        inputs.append(as_batch(centred[sample]))
-        tokens.append(each.shape.vertices[sample])
+    samplers = [Sampler(each.shape.vertices, settings) for each in shapes]
+    turns = upright_rotations(on_arrays(network), samplers, rng)
+    for sampler, turn in zip(samplers, turns, strict=True):
+        sample, frame = sampler.draw(rng)
+        inputs.append(as_batch(frame.local(sampler.points[sample]) @ turn))
+        tokens.append(sampler.points[sample])
     trace: dict[str, Tensor] = {}
     network(*inputs, trace)
     rows = np.delete(np.arange(len(tokens[0]) + 1 + len(tokens[1])), len(tokens[0]))  # no separator

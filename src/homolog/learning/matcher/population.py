@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from homolog.learning.matcher.subjects import Subject, subject_of, subject_with_close_up
 from homolog.learning.synthesis.bent import bendable
 from homolog.learning.synthesis.families import Menagerie
+from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.rig import Rig
 from homolog.learning.task import Sources
 from homolog.learning.user_shapes import UserShapes
@@ -83,13 +84,10 @@ class Population:
         material = self.menagerie.material
         if material is None or not (material / "objects" / "objects.npz").exists():
             return []
-        with np.load(material / "objects" / "objects.npz") as stored:
-            vertices = np.split(stored["vertices"].astype(float), stored["vertex_offsets"][1:-1])
-            faces = np.split(stored["faces"].astype(np.int32), stored["face_offsets"][1:-1])
-            # Furniture is mostly flat and many ways symmetric, so its truth cannot be learned.
-            wanted = np.flatnonzero(stored["category"] != "furniture")
-        held = np.arange(len(wanted)) % 15 == 0
-        return [Shape(vertices[i], faces[i]) for i in wanted[held == self.menagerie.held_out]]
+        stock = Stock(material, self.menagerie.held_out).objects
+        # Furniture is mostly flat and many ways symmetric, so its truth cannot be learned.
+        kept = [mesh for mesh, category, _ in stock if category != "furniture"]
+        return [Shape(mesh.vertices, mesh.faces.astype(np.int32)) for mesh in kept]
 
 
 class OwnPopulation:
@@ -97,13 +95,28 @@ class OwnPopulation:
 
     kinds = ("things",)
 
-    def __init__(self, shapes: UserShapes, members: list[int]) -> None:
-        self.shapes, self.members = shapes, members
-        self.known = shapes.templates is not None and shapes.templates.shape[1] >= _FEWEST_KNOWN
-        self.subject = cache(self._make)
+    def __init__(self, groups: list[UserShapes], sources: Sources, held_out: bool) -> None:
+        self.groups = [_OwnGroup(each, each.split()[held_out], sources) for each in groups]
+        if not held_out and any(
+            not g.known and g.shapes.templates is not None for g in self.groups
+        ):
+            sources.progress(f"fewer than {_FEWEST_KNOWN} corresponding points: they are not used")
 
     def draw(self, rng: np.random.Generator, kind: str, count: int) -> list[Subject]:
+        sizes = np.array([len(group.members) for group in self.groups])
+        return self.groups[rng.choice(len(sizes), p=sizes / sizes.sum())].draw(rng, count)
+
+
+class _OwnGroup:
+    def __init__(self, shapes: UserShapes, members: list[int], sources: Sources) -> None:
+        self.shapes, self.members, self.listed = shapes, members, shapes.pairs(members)
+        self.known = shapes.templates is not None and shapes.templates.shape[1] >= _FEWEST_KNOWN
+        self.subject = cache(sources.preparation()(self._make))
+
+    def draw(self, rng: np.random.Generator, count: int) -> list[Subject]:
         members = rng.choice(self.members, count).tolist()
+        if self.listed:
+            members = np.resize(rng.permutation(rng.choice(self.listed)), count).tolist()
         return [self.subject(member if self.known else members[0]) for member in members]
 
     def _make(self, member: int) -> Subject:

@@ -14,7 +14,7 @@ from homolog.learning.matcher.pairs import Sample, Side, paired, sample_of
 from homolog.learning.matcher.population import KINDS, OwnPopulation, Population
 from homolog.learning.settings import require, require_positive
 from homolog.learning.task import Signature, Sources, Task
-from homolog.learning.user_shapes import Known, read_user_shapes
+from homolog.learning.user_shapes import Known, read_user_groups
 from homolog.matching.tokens import ANCHORS, SCALARS, SHARPNESS, SLACK, VECTORS, Tokens
 
 # How far a match may be off and still count as right, over the root of the larger view's area.
@@ -54,8 +54,8 @@ class MatcherTask(Task):
             for kind, need in self.populations[0].lacking.items():
                 sources.progress(f"training without {kind}: they need {need}")
         else:
-            own = read_user_shapes(sources.shapes, data.known)
-            self.populations = [OwnPopulation(own, members) for members in own.split()]
+            own = read_user_groups(sources.shapes, data.known, sources.progress)
+            self.populations = [OwnPopulation(own, sources, held) for held in (False, True)]
 
     @staticmethod
     def build(settings: MatcherSettings) -> nn.Module:

@@ -76,7 +76,7 @@ class RegistrarTask(Task):
         self.pools, self.held = self._synthesise(False), self._synthesise(True)
 
     def _from_folder(self, folder: Path) -> tuple[Pools, Pools]:
-        makers, pools = user_makers(folder, self.data.views), []
+        makers, pools = user_makers(folder, self.data.views, self.sources.progress), []
         for held_out, count in enumerate((self.data.own, self.data.validation_scenes)):
             count = min(count, _SCENES_OF_A_SHAPE * len(makers[held_out]))
             pools.append({"own": self._pool(partial(any_of, makers[held_out]), count, held_out)})

@@ -8,14 +8,16 @@ import numpy as np
 from homolog.evaluation.scan_sets import FragmentPair, read_fragment_pairs
 from homolog.learning.registrar.scenes import Maker, Scene, object_scans, sparse_clouds
 from homolog.learning.synthesis.objects import Mesh
-from homolog.learning.user_shapes import read_user_shapes
+from homolog.learning.user_shapes import Progress, read_user_shapes
 from homolog.registration.settings import SETTINGS
 from homolog.shape import Shape
 
 _FEWEST_TO_SPARE = 5
 
 
-def user_makers(folder: Path, views: int) -> tuple[list[Maker], list[Maker]]:
+def user_makers(
+    folder: Path, views: int, progress: Progress = lambda message: None
+) -> tuple[list[Maker], list[Maker]]:
     """For each pair or shape a maker of scenes: those to train on, and those kept out.
 
     The two are the same if none can be spared.
@@ -23,7 +25,7 @@ def user_makers(folder: Path, views: int) -> tuple[list[Maker], list[Maker]]:
     if any(next(folder.rglob(name), None) for name in ("gt.log", "pairs.json")):
         trained, held = split_by_scan(read_fragment_pairs(folder))
         return [partial(_from_scans, p) for p in trained], [partial(_from_scans, p) for p in held]
-    shapes = read_user_shapes(folder, "none").shapes
+    shapes = read_user_shapes(folder, "none", progress).shapes
     makers: list[Maker] = [partial(_from_shape, shape, views) for shape in shapes]
     if len(makers) < _FEWEST_TO_SPARE:
         return makers, makers

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
-from homolog.evaluation.files import read_arrays, reading
 from homolog.evaluation.object_sets import ObjectSet, object_cloud, read_objects
 from homolog.evaluation.rigid_pairs import (
     POINTS,
@@ -21,7 +19,7 @@ from homolog.geometry.sampling import spread_sample
 from homolog.learning.cache import cached_arrays
 from homolog.learning.rgm.network import RgmSettings
 from homolog.learning.settings import require, require_positive
-from homolog.learning.synthesis.objects import MAKERS
+from homolog.learning.synthesis.objects import MAKERS, Stock
 from homolog.learning.task import Sources
 from homolog.registration.paper import network_frames
 from homolog.shape import Shape
@@ -56,11 +54,12 @@ class DataSettings:
 def load_clouds(data: DataSettings, sources: Sources) -> tuple[Clouds, Clouds]:
     """The objects to train on, and those to validate on."""
     if sources.shapes is None:
-        objects, tests = _synthetic(data, sources), None
-    else:
-        objects = read_objects(sources.shapes, "train")
-        unseen_split = data.protocol == "unseen" and objects.is_split
-        tests = read_objects(sources.shapes, "test") if unseen_split else None
+        return _synthetic(data, sources, False), _synthetic(data, sources, True)
+    objects = read_objects(sources.shapes, "train")
+    unseen_split = data.protocol == "unseen" and objects.is_split
+    tests = read_objects(sources.shapes, "test") if unseen_split else None
+    for note in objects.notes:
+        sources.progress(note)
     chosen = list(range(len(objects.categories)))
     if data.protocol == "unseen":
         chosen = objects.half(second=False)
@@ -144,33 +143,30 @@ def _stretched(cloud: np.ndarray, deviation: float, rng: np.random.Generator) ->
     return cloud / np.linalg.norm(cloud, axis=1).max()
 
 
-def _synthetic(data: DataSettings, sources: Sources) -> ObjectSet:
+def _synthetic(data: DataSettings, sources: Sources, held_out: bool) -> Clouds:
+    """The stock's objects and procedural ones; a ninth as many are kept out."""
+    counts = data.objects, data.procedural if sources.material else data.objects
+    stored, procedural = (-(-count // 9) if held_out else count for count in counts)
+
     def build() -> dict[str, np.ndarray]:
-        sources.progress("sampling objects")
-        rng = np.random.default_rng([sources.seed, 2])
-        if sources.material is None:
-            named = _procedural(data.objects, rng)
-        else:
-            named = _stored(sources.material / "objects" / "objects.npz", data.objects, rng)
-            if data.procedural:
-                named += _procedural(data.procedural, rng)
-                named = [named[index] for index in rng.permutation(len(named))]
+        if not held_out:
+            lacking = "without --material, procedural objects stand in for stored ones"
+            sources.progress("sampling objects" if sources.material else lacking)
+        rng = np.random.default_rng([sources.seed, 2, held_out])
+        stock = Stock(sources.material, held_out)
+        rows = [stock.objects[index] for index in rng.permutation(len(stock.objects))[:stored]]
+        named = [(category, Shape(*mesh)) for mesh, category, _ in rows]
+        named += _procedural(procedural, rng)
         points = np.array([object_cloud(shape, rng) for _, shape in named], np.float32)
         return {"points": points, "category": np.array([category for category, _ in named])}
 
-    key = ("rgm", sources.seed, data.objects, data.procedural, sources.material)
-    return ObjectSet.from_arrays(**cached_arrays(sources.cache, key, build))
+    key = ("rgm", sources.seed, held_out, stored, procedural, sources.material)
+    objects = ObjectSet.from_arrays(**cached_arrays(sources.cache, key, build))
+    unseen = data.protocol == "unseen" and not held_out
+    chosen = objects.half(second=False) if unseen else range(len(objects.categories))
+    return [objects.cloud(index) for index in chosen]
 
 
 def _procedural(count: int, rng: np.random.Generator) -> list[tuple[str, Shape]]:
     makers = [MAKERS[index % len(MAKERS)] for index in range(count)]
     return [(make.__name__, Shape(*make(rng))) for make in makers]
-
-
-def _stored(file: Path, count: int, rng: np.random.Generator) -> list[tuple[str, Shape]]:
-    arrays = read_arrays(file)
-    with reading(file, "collection of objects"):
-        vertices = np.split(arrays["vertices"].astype(float), arrays["vertex_offsets"][1:-1])
-        faces = np.split(arrays["faces"].astype(int), arrays["face_offsets"][1:-1])
-        order = rng.permutation(len(faces))[:count]
-        return [(str(arrays["category"][k]), Shape(vertices[k], faces[k])) for k in order]

@@ -1,6 +1,7 @@
 """Rigid objects: procedural ones, and those of a material folder."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -201,18 +202,21 @@ class Stock:
     """The meshes that scenes are built from. Every tenth is kept out of training."""
 
     def __init__(self, material: Path | None, held_out: bool = False) -> None:
-        self.objects: list[tuple[Mesh, str, float]] = []  # with category and size in metres
-        self.rooms: list[Mesh] = []
-        if material is None:
-            return
-        kept = {}
-        for name in ("objects", "rooms"):
-            meshes, columns = _read_meshes(material / "objects" / f"{name}.npz")
-            kinds = columns.get("category", np.full(len(meshes), "prop")).tolist()
-            sizes = columns.get("metres", np.full(len(meshes), np.nan)).tolist()
-            rows = enumerate(zip(meshes, kinds, sizes, strict=True))
-            kept[name] = [row for number, row in rows if (number % 10 == 9) == held_out]
-        self.objects, self.rooms = kept["objects"], [row[0] for row in kept["rooms"]]
+        self.material, self.held_out = material, held_out
+        self.objects = self._stored("objects")  # with category and size in metres
+
+    @cached_property
+    def rooms(self) -> list[Mesh]:
+        return [row[0] for row in self._stored("rooms")]
+
+    def _stored(self, name: str) -> list[tuple[Mesh, str, float]]:
+        if self.material is None:
+            return []
+        meshes, columns = _read_meshes(self.material / "objects" / f"{name}.npz")
+        kinds = columns.get("category", np.full(len(meshes), "prop")).tolist()
+        sizes = columns.get("metres", np.full(len(meshes), np.nan)).tolist()
+        rows = enumerate(zip(meshes, kinds, sizes, strict=True))
+        return [row for number, row in rows if (number % 10 == 9) == self.held_out]
 
     def pick(self, rng: np.random.Generator, *categories: str) -> tuple[Mesh, float] | None:
         """A stored object and its size in metres (NaN if unknown), if there is one."""

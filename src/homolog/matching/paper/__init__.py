@@ -1,0 +1,1 @@
+"""AttPos as its authors run it: no refinement, and no check of the map."""
