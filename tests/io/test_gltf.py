@@ -140,8 +140,3 @@ def test_a_draco_mesh_is_read_and_written_plain(tmp_path):
     np.testing.assert_array_equal(np.sort(back.faces), np.sort(shape.faces))
     homolog.write(tmp_path / "b.glb", back)
     assert "extensionsRequired" not in Player(tmp_path / "b.glb").tree
-
-
-def test_meshopt_gets_a_way_out(leg):
-    with pytest.raises(homolog.InputError, match=r"leg.gltf: .*meshopt.*gltfpack"):
-        edited(leg, lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"]))

@@ -202,13 +202,20 @@ def test_western_and_unicode_names_are_read(encoding, names, tmp_path):
         ("shift_jis", "鼻"),
         ("gbk", "鼻尖 左眼角 右眼角"),
         ("euc_kr", "코끝 왼쪽눈 오른쪽눈"),
+        ("cp1250", "čelní kořen łuk špička"),
         ("cp1251", "нос лоб подбородок"),
     ],
 )
-def test_names_in_other_code_pages_are_refused_not_garbled(encoding, names, tmp_path):
-    with pytest.raises(homolog.InputError, match=r"a.csv: .*save it as UTF-8"):
-        homolog.read_landmarks(saved_in(encoding, names, tmp_path))
-    assert homolog.read_landmarks(saved_in("utf-8", names, tmp_path)).names == names.split()
+def test_a_code_page_is_named_if_assumed_and_can_be_given(encoding, names, tmp_path):
+    path = saved_in(encoding, names, tmp_path)
+    (note,) = homolog.read_landmarks(path).notes
+    assert "was read as" in note and "--encoding" in note
+    marks = homolog.read_landmarks(path, encoding=encoding)
+    assert (marks.names, marks.notes) == (names.split(), ())
+    assert (
+        homolog.read_landmarks(saved_in("utf-8", names, tmp_path), encoding=encoding).names
+        == names.split()
+    )
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
@@ -222,4 +229,4 @@ def test_unicode_is_never_taken_for_anything_else(text, encoding):
 
 def test_no_detector_has_a_say():
     data = "// лоб и подбородок\n".encode("cp1251") + bytes(range(32, 256))
-    assert decode(data, names_matter=False) == data.decode("latin-1")
+    assert decode(data) == data.decode("latin-1")

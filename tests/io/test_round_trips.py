@@ -16,8 +16,8 @@ import homolog
 from homolog.io.formats import FORMATS
 from homolog.io.las import in_frame_of
 
-ROUNDED = (".stl", ".glb", ".gltf", ".las", ".laz", ".ptx")
-EXACT = [suffix for suffix in FORMATS if suffix not in ROUNDED]
+ROUNDED = (".stl", ".pcd", ".glb", ".gltf", ".las", ".laz", ".ptx")
+EXACT = [suffix for suffix in FORMATS if suffix not in (*ROUNDED, ".3mf")]
 
 
 @pytest.fixture(scope="module")

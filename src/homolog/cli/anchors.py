@@ -5,18 +5,31 @@ from pathlib import Path
 
 import numpy as np
 
+from homolog.io.formats import stem_of
 from homolog.io.landmarks import read_landmarks
 from homolog.shape import InputError, Shape, Space
 
 
 def anchor_points(
-    paths: Sequence[Path], source: Shape, target: Shape, space: Space, max_distance: float | None
+    paths: Sequence[Path],
+    source: Shape,
+    target: Shape,
+    space: Space,
+    max_distance: float | None,
+    encoding: str | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Paired by name if all of one file's names are in the other, and else by order."""
     from homolog.matching.transfer.points import onto
 
     first, second = (
-        onto(shape, read_landmarks(path), space, max_distance, str(path), other)
+        onto(
+            shape,
+            read_landmarks(path, _specimen(shape), encoding=encoding),
+            space,
+            max_distance,
+            str(path),
+            other,
+        )
         for path, shape, other in zip(paths, (source, target), (target, source), strict=True)
     )
     places = [{name: n for n, name in enumerate(marks.names)} for marks in (first, second)]
@@ -36,3 +49,7 @@ def anchor_points(
     if not placed.any():
         raise InputError(f"{paths[1]}: no landmark has a position in both files")
     return start[placed], end[placed]
+
+
+def _specimen(shape: Shape) -> str | None:
+    return stem_of(shape.files[0]) if shape.files else None

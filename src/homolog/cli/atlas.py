@@ -23,6 +23,7 @@ from homolog.io.landmarks import (
     LANDMARK_SUFFIXES,
     landmark_suffix,
     read_landmarks,
+    specimens_in,
     tps,
     write_landmarks,
 )
@@ -202,16 +203,22 @@ class AtlasCommand(CollectionCommand):
         return files
 
     def _marked(self, files: Sequence[Path], notes: list[str]) -> dict[int, Landmarks]:
-        """A file belongs to the specimen whose name its own begins with; TPS records go by ID."""
+        """A file belongs to the specimen whose name its own begins with, unless it has IDs."""
         marked: dict[int, Landmarks] = {}
         origins: dict[int, Path] = {}
         for path in self._landmark_files():
             stem = path.name[: -len(landmark_suffix(path))]
-            sets = tps.read_specimens(path) if path.suffix.lower() == ".tps" else {}
-            owners = {_owner(name, files): marks for name, marks in sets.items()}
+            try:
+                sets = specimens_in(path, self.encoding)
+            except InputError:
+                if path.suffix.lower() == ".tps" or _owner(stem, files) is not None:
+                    raise
+                sets = []  # some other table
+            notes += [f"{path}: {note}" for each in sets[:1] for note in each.marks.notes]
+            owners = {_owner_of(each.names, files): each.marks for each in sets}
             owners.pop(None, None)
             if not owners and len(sets) < 2 and (owner := _owner(stem, files)) is not None:
-                owners = {owner: read_landmarks(path)}
+                owners = {owner: read_landmarks(path, encoding=self.encoding)}
             if not owners:
                 problem = (
                     f"{path}: it is named after no specimen, as {files[0].stem}.mrk.json would be"
@@ -260,6 +267,10 @@ class AtlasCommand(CollectionCommand):
         )
         for name, table in zip(_TABLES, rows, strict=True):
             write_table(out / f"{name}.csv", table)
+
+
+def _owner_of(names: Sequence[str], files: Sequence[Path]) -> int | None:
+    return next((index for name in names if (index := _owner(name, files)) is not None), None)
 
 
 def _owner(name: str, files: Sequence[Path]) -> int | None:

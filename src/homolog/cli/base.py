@@ -20,6 +20,7 @@ from homolog.inputs.prepared import Prepared, checked_shape
 from homolog.io import read
 from homolog.io.formats import companions_written
 from homolog.io.outputs import check_outputs, check_suffix
+from homolog.io.parsing import checked_encoding
 from homolog.shape import InputError, Method, Shape
 
 if TYPE_CHECKING:
@@ -46,6 +47,10 @@ class Command:
     allow_outside: Annotated[
         bool, Option("--allow-outside", help="Follow texture paths that leave a model's folder.")
     ] = False
+    encoding: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The code page of text that is not Unicode, such as cp1250."),
+    ] = None
     method: Annotated[
         Method, Option(help="Where candidates come from.", rich_help_panel=SOLVER)
     ] = "auto"
@@ -109,6 +114,7 @@ class Command:
 
     def check_settings(self) -> None:
         """Refuse what is wrong whatever the shapes are."""
+        checked_encoding(self.encoding)
         if self.model is not None:
             from homolog.models import load_model
 
@@ -122,7 +128,7 @@ class Command:
 
     def reading(self) -> dict[str, Any]:
         """The options of `read`."""
-        return {"allow_outside": self.allow_outside}
+        return {"allow_outside": self.allow_outside, "encoding": self.encoding}
 
     def load(self, path: Path) -> Prepared:
         return checked_shape(read(path, **self.reading()), str(path))

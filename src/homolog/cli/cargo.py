@@ -165,8 +165,10 @@ class ValueTransfer(FileTransfer):
             check_shape_output(self.output, "properties")
 
     def _values(self, source: Prepared) -> Values:
-        key = "values", self.file.absolute(), (labels := self.labels is not None)
-        return source.cached(key, lambda: read_values(self.file, source.shape, labels=labels))
+        key = "values", self.file.absolute(), (labels := self.labels is not None), self.encoding
+        return source.cached(
+            key, lambda: read_values(self.file, source.shape, labels=labels, encoding=self.encoding)
+        )
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         worded = any(column.dtype.kind == "U" for column in self._values(source).columns.values())
@@ -210,16 +212,19 @@ class LandmarkTransfer(FileTransfer):
         from homolog.matching.transfer.pooling import ordered_like
 
         def build() -> _Marked:
-            given = read_landmarks(self.file, Path(source.name).stem)
+            given = read_landmarks(self.file, Path(source.name).stem, encoding=self.encoding)
             shapes, sets = [source], [self.on_shape(given, self.file, source, target)]
             for path, file in zip(self.templates or (), (self.landmarks or ())[1:], strict=True):
                 shapes.append(self.load(path))
-                marks = self.on_shape(read_landmarks(file, path.stem), file, shapes[-1], target)
+                marks = read_landmarks(file, path.stem, encoding=self.encoding)
+                marks = self.on_shape(marks, file, shapes[-1], target)
                 sets.append(ordered_like(marks, sets[0], str(file)))
             return _Marked(given, shapes, sets)
 
         files = tuple(path.absolute() for path in self.inputs())
-        return source.cached(("landmarks", files, self.model_space, self.max_distance), build)
+        return source.cached(
+            ("landmarks", files, self.model_space, self.max_distance, self.encoding), build
+        )
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         self._marked(source, target)
@@ -242,6 +247,7 @@ class LandmarkTransfer(FileTransfer):
         written = moved.in_space(given.space) if given.space and declares_axes else moved
         write_landmarks(self.output, written)
         outcome = map_outcome(fits[used[0]], landmarks=(sets[used[0]], moved))
+        outcome.notes += [f"{self.file}: {note}" for note in given.notes]
         confidence = np.asarray(moved.confidence)
         outcome.figures["lowest_landmark_confidence"] = float(
             confidence[moved.placed].min(initial=1)

@@ -64,7 +64,9 @@ class MappingCommand(PairCommand):
         if not self.anchors:
             return None
         shapes = source.shape, target.shape
-        return anchor_points(self.anchors, *shapes, self.model_space, self.max_distance)
+        return anchor_points(
+            self.anchors, *shapes, self.model_space, self.max_distance, self.encoding
+        )
 
 
 def map_outcome(fit: Correspondence, **shown: Any) -> Outcome:

@@ -110,7 +110,7 @@ class Register(PosingCommand):
         options: dict[str, Any] = self.solver_options() | {"scale": self.scale, "voxel": self.voxel}
         if self.anchors:
             reading = source.shape, target.shape, self.model_space, self.max_distance
-            options["landmarks"] = anchor_points(self.anchors, *reading)
+            options["landmarks"] = anchor_points(self.anchors, *reading, self.encoding)
         up, start = self._verticals(), self.start()
         pose = register(source, target, init=start, up=up, rival=self.rival, **options)
 

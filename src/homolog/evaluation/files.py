@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from homolog.io.extras import require
 from homolog.io.parsing import decode
 from homolog.shape import InputError
 
@@ -83,10 +84,7 @@ def _flattened(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_hdf5(file: Path) -> dict[str, Any]:
-    try:
-        import h5py
-    except ImportError as error:
-        raise InputError(f"{file}: reading HDF5 needs h5py: pip install h5py") from error
+    h5py = require("h5py", "train", f"{file}: reading HDF5")
     arrays = {}
 
     def keep(name: str, item: Any) -> None:

@@ -12,7 +12,7 @@ from homolog.io.document import Document, checked_read, named_parts
 from homolog.io.formats import format_of, left_out, readable_format, revision_for
 from homolog.io.moving import deform_shape, move_shape
 from homolog.io.objects import as_shape
-from homolog.io.parsing import blaming, check_file
+from homolog.io.parsing import blaming, check_file, checked_encoding
 from homolog.io.textures import Companions
 from homolog.io.validate import validate
 from homolog.shape import Shape, ShapeLike
@@ -24,6 +24,7 @@ def read(
     path: str | os.PathLike[str],
     *,
     allow_outside: bool = False,
+    encoding: str | None = None,
     segment: str | int | Sequence[str | int] = (),
     threshold: float | None = None,
 ) -> Shape:
@@ -31,12 +32,15 @@ def read(
 
     Rows that are not finite are dropped: see `Shape.dropped`, `rows` and `notes`. Materials,
     images and buffers come only from the model's folder, unless `allow_outside` is set.
+    `encoding` is the code page of text that is not Unicode.
     A volume gives the surface of each `segment`, by name or label, or of all; if it holds grey
     values, the surface at the `threshold`. Other files ignore both.
     """
     path = Path(path)
     segments = tuple(segment) if isinstance(segment, list | tuple) else (segment,)
-    companions = Companions(path, allow_outside, segments=segments, threshold=threshold)
+    companions = Companions(
+        path, allow_outside, checked_encoding(encoding), segments=segments, threshold=threshold
+    )
     with blaming(path):
         check_file(path)
         return checked_read(readable_format(path).module.read(path, companions), companions)

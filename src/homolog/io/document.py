@@ -52,7 +52,7 @@ class Document:
 
     def seal(self, raw: Shape, shape: Shape) -> None:
         """Remember the shape as it was read, and what `raw` had in the rows that it dropped."""
-        if self.polygons is not None and (self.polygons.sizes == 3).all():
+        if self.polygons is not None and self.polygons.cut is None:
             self.polygons = None
         self._count = len(shape.vertices)
         self._stamps = self._stamps_of(shape)
@@ -79,7 +79,8 @@ class Document:
         if np.ptp(before[::step], axis=0).any() and np.ptp(after[::step], axis=0).any():
             motion = fit_rigid(before[::step], after[::step], scale=True)
         miss = np.abs(moved(before, motion) - after).max()
-        rigid = miss <= 1e-9 * np.ptp(after, axis=0).max() + 1e-13 * np.abs(after).max()
+        few = after[::step]
+        rigid = miss <= 1e-9 * np.ptp(few, axis=0).max() + 1e-13 * np.abs(few).max()
         return Revision(frozenset(changed), motion, bool(rigid))
 
     def restore_rows(self, spread: Shape, shape: Shape, revision: Revision) -> Shape:

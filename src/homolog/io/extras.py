@@ -17,15 +17,20 @@ def require(module: str, extra: str | None, needed_for: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise _missing(module, extra, needed_for) from None
+        raise missing(module, extra, needed_for) from None
 
 
 def check_installed(module: str, extra: str | None, needed_for: str) -> None:
     """The same without the wait for an import."""
     if find_spec(module) is None:
-        raise _missing(module, extra, needed_for)
+        raise missing(module, extra, needed_for)
 
 
-def _missing(module: str, extra: str | None, needed_for: str) -> FormatError:
-    what = f"the extra homolog[{extra}]" if extra else module
-    return FormatError(f"{needed_for} needs {what}: pip install {_PACKAGES.get(module, module)}")
+def missing(module: str, extra: str | None, needed_for: str) -> FormatError:
+    alone = f"pip install {_PACKAGES.get(module, module)}"
+    if extra is None:
+        return FormatError(f"{needed_for} needs {module}: {alone}")
+    return FormatError(
+        f'{needed_for} needs the extra homolog[{extra}]: in a clone, pip install ".[{extra}]", '
+        f"or else {alone}"
+    )

@@ -39,6 +39,7 @@ FORMATS = {
     ),
     ".off": Format("off", ("faces", "polygons", "colors", "normals")),
     ".stl": Format("stl", ("faces",), holds_nan=False),
+    ".3mf": Format("three_mf", ("faces", "colors"), holds_nan=False),
     **dict.fromkeys((".glb", ".gltf"), Format("gltf", _MESH_DATA, holds_nan=False)),
     ".pcd": Format("pcd", _POINT_DATA),
     **dict.fromkeys((".las", ".laz"), Format("las", _POINT_DATA, holds_nan=False)),

@@ -1,8 +1,6 @@
 """A pose as a 4 x 4 matrix: plain text as other tools read it, NPY, or JSON."""
 
 import json
-import re
-from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ from homolog.io.stored import StoredFormat
 from homolog.io.table import (
     Row,
     Table,
+    is_missing,
     is_number,
     read_table,
     separator_for,
@@ -61,15 +60,18 @@ def _from_text(path: Path) -> np.ndarray:
     table = read_table(path)
     if "[" in table.text:  # as NumPy prints it
         table = Table(table.text.translate(str.maketrans("[],", "   ")), " ")
-    rows = [Row(row.line, _without_margin(row.cells)) for row in table.rows()]
-    rows = [row for row in rows if not re.match(r"#(?![A-Z]+[/!?])", row.cells[0])]  # not "#REF!"
-    rows = list(dropwhile(lambda row: sum(map(is_number, row.cells)) < 3, rows))
+    rows = [Row(row.line, _without_margin(row.cells)) for row in table.body(_is_data)]
     if not rows:
         raise FormatError("expected four rows of four numbers, and found none")
     for row in rows:
         if len(row.cells) not in ((4,) if len(rows) > 1 else (4, 12, 16)):
             raise FormatError(f"line {row.line:,} has {len(row.cells)} values; a matrix row has 4")
     return to_numbers(rows, range(len(rows[0].cells)))
+
+
+def _is_data(row: Row) -> bool:
+    first = _without_margin(row.cells)[0]
+    return sum(map(is_number, row.cells)) >= 3 and (is_missing(first) or first[0] not in "#%")
 
 
 def _without_margin(cells: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ from homolog.io.ply import elements as ply
 from homolog.io.ply.writing import space_remarks
 from homolog.io.radiometry import HAS_COLOR
 from homolog.io.stations import SCAN, RawScan, Station, StationsDocument
-from homolog.io.table import separator_for
+from homolog.io.table import format_columns, separator_for
 from homolog.io.validate import validate
 from homolog.shape import PathLike, Shape
 
@@ -136,7 +136,9 @@ def _write_text(path: Path, spool: _Spool) -> None:
     with atomic_write(path) as stream:
         stream.write(text.header(path, text.arranged(path, spool.layout), spool.count).encode())
         for part in spool:
-            stream.writelines(text.body(text.arranged(path, part), separator_for(path)))
+            stream.writelines(
+                format_columns(text.arranged(path, part).values(), separator_for(path))
+            )
 
 
 def _write_whole(path: Path, spool: _Spool) -> None:

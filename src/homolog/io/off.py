@@ -1,7 +1,7 @@
 """OFF, with colours (COFF) and normals (NOFF)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +10,15 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
-from homolog.io.parsing import FormatError, format_rows, truncated
+from homolog.io.numerals import Block, Ragged, format_table, line_chunks, parse_rows, words_per_line
+from homolog.io.parsing import FormatError, truncated
 from homolog.io.polygons import ragged_range, triangulate
 from homolog.io.textures import Companions
 from homolog.io.validate import as_colors
 from homolog.shape import Shape
 
 # ModelNet's files join the counts to the keyword.
-_HEADER = re.compile(r"\s*(?:(?:ST)?(C?)(N?)(C?)OFF)?\s*([0-9]\S*)[ \t]+(\S+).*", re.IGNORECASE)
+_HEADER = re.compile(rb"\s*(?:(ST)?(C?)(N?)(C?)OFF)?\s*([0-9]\S*)[ \t]+(\S+).*\n?", re.IGNORECASE)
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -25,84 +26,108 @@ class OffDocument(Document):
     suffixes = (".off",)
 
     textured: bool
-    extras: list[str]  # what follows each vertex's position and normal: colour and UV
-    face_lines: list[str]
+    extras: list[bytes]  # what follows each vertex's position and normal: colour and UV
+    face_count: int
+    face_lines: bytes
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
-        if "colors" in revision.changed:
-            _write(path, shape, self.face_lines)
-        else:
-            _write(path, shape, self.face_lines, self.extras, self.textured)
+        kept = () if "colors" in revision.changed else (self.extras, self.textured)
+        _write(path, shape, self.face_count, [self.face_lines], *kept)
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return lost + ["texture coordinates"] * (self.textured and "colors" in revision.changed)
 
 
 def read(path: Path, _companions: Companions) -> Shape:
-    text = re.sub(r"#.*", "", parsing.read_text(path, names_matter=False))
-    header = _HEADER.match(text)
+    data = parsing.read_lines(path)
+    data = re.sub(rb"#.*", b"", data) if b"#" in data else data
+    header = _HEADER.match(data)
     if header is None:
         raise FormatError("not a text OFF file: it does not start with 'OFF' and its counts")
-    count = parsing.parse_count(header[4], "vertex count")
-    face_count = parsing.parse_count(header[5], "face count")
-    lines = [line for line in text[header.end() :].split("\n") if line.strip()]
+    count = parsing.parse_count(header[5].decode("latin-1"), "vertex count")
+    face_count = parsing.parse_count(header[6].decode("latin-1"), "face count")
     if not count:
         raise FormatError("it is empty: there are no vertices")
-    if len(lines) < count:
-        raise truncated(count, "vertices")
-    if len(lines) < count + face_count:
-        raise truncated(face_count, "faces")
-    numbers, starts, lengths = parsing.parse_rows(lines[: count + face_count])
-    width = lengths[:count].min()
-    if width < 3:
-        raise FormatError(f"vertex {lengths[:count].argmin():,} is incomplete")
-    table = numbers[starts[:count, None] + np.arange(min(width, 9))]
+    vertex_lines, end = _lines(data, header.end(), count, "vertices")
+    face_lines, _ = _lines(data, end, face_count, "faces")
+    rows = _filled_rows(vertex_lines)
+    if (width := rows.lengths.min()) < 3:
+        raise FormatError(f"vertex {rows.lengths.argmin():,} is incomplete")
+    table = rows.padded(min(width, 9))
     shape, extras = Shape(table[:, :3]), table[:, 3:]
-    if header[2] and width >= 6:
+    if header[3] and width >= 6:
         shape.normals, extras = extras[:, :3], extras[:, 3:]
-    if (header[1] or header[3]) and extras.shape[1] >= 3:
+    if (header[2] or header[4]) and extras.shape[1] >= 3:
         shape.colors = as_colors(extras[:, :3])
-    sizes = parsing.whole_numbers(numbers[starts[count:]], "face size")
-    short = (sizes < 0) | (sizes >= lengths[count:])
-    if short.any():
-        raise FormatError(f"face {short.argmax():,} is incomplete: it lacks some of its corners")
-    corners = parsing.whole_numbers(numbers[ragged_range(starts[count:] + 1, sizes)], "face index")
-    polygons = triangulate(sizes, corners, shape.vertices)
+    faces = _filled_rows(face_lines)
+    polygons = triangulate(*_polygons(faces), shape.vertices)
     shape.faces = polygons.faces
-    textured, used = header[0].lstrip().upper().startswith("ST"), table.shape[1] - extras.shape[1]
+    used = table.shape[1] - extras.shape[1]
+    words = filter(None, map(bytes.split, vertex_lines.split(b"\n"))) if width > used else ()
     shape.document = OffDocument(
-        unread=["face colours"] * bool((lengths[count:] > sizes + 1).any())
-        + ["texture coordinates"] * textured,
+        unread=["face colours"] * bool((faces.lengths > polygons.sizes + 1).any())
+        + ["texture coordinates"] * bool(header[1]),
         polygons=polygons,
-        textured=textured,
-        extras=[" ".join(line.split()[used:]) for line in lines[:count]] if width > used else [],
-        face_lines=lines[count : count + face_count],
+        textured=bool(header[1]),
+        extras=[b" ".join(line[used:]) for line in words],
+        face_count=face_count,
+        face_lines=face_lines,
     )
     return shape
 
 
+def _lines(data: bytes, start: int, count: int, what: str) -> tuple[bytes, int]:
+    """The text of so many lines that are not empty, and where it ends."""
+    end, wanted = start, count
+    for chunk in line_chunks(data, start) if count else ():
+        chunk = chunk.removesuffix(b"\n") + b"\n"
+        filled = np.flatnonzero(words_per_line(chunk))
+        if len(filled) >= wanted:
+            end += len(chunk) - len(chunk.split(b"\n", filled[wanted - 1] + 1)[-1])
+            return data[start : end - 1] + b"\n", end
+        end, wanted = end + len(chunk), wanted - len(filled)
+    if wanted:
+        raise truncated(count, what)
+    return b"", end
+
+
+def _filled_rows(lines: bytes) -> Ragged:
+    numbers, lengths = parse_rows(lines)
+    return Ragged(numbers, lengths[lengths > 0])
+
+
+def _polygons(faces: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    """Their sizes and corners."""
+    starts = faces.starts
+    sizes = parsing.whole_numbers(faces.values[starts], "face size")
+    short = (sizes < 0) | (sizes >= faces.lengths)
+    if short.any():
+        raise FormatError(f"face {short.argmax():,} is incomplete: it lacks some of its corners")
+    if (sizes == 3).all():
+        return sizes, parsing.whole_numbers(faces.padded(4)[:, 1:].ravel(), "face index")
+    return sizes, parsing.whole_numbers(faces.values[ragged_range(starts + 1, sizes)], "face index")
+
+
 def write(path: Path, shape: Shape) -> None:
     sizes, corners, *_ = faces_of(shape)
-    words, ends = corners.astype(str).tolist(), sizes.cumsum().tolist()
-    spans = zip(sizes.tolist(), ends, strict=True)
-    _write(path, shape, [f"{size} {' '.join(words[end - size : end])}" for size, end in spans])
+    _write(path, shape, len(sizes), format_table(sizes, Ragged(corners, sizes)))
 
 
 def _write(
-    path: Path, shape: Shape, faces: list[str], extras: Sequence[str] = (), textured: bool = False
+    path: Path,
+    shape: Shape,
+    face_count: int,
+    face_lines: Iterable[bytes],
+    extras: list[bytes] | None = None,
+    textured: bool = False,
 ) -> None:
-    keyword, template, blocks = "OFF", "%r %r %r", [shape.vertices]
-    if shape.normals is not None:
-        keyword, template = "N" + keyword, template + " %r %r %r"
-        blocks.append(shape.normals)
+    blocks: list[Block] = [shape.vertices, *([] if shape.normals is None else [shape.normals])]
     if extras:
-        template += " %s"
-        blocks.append(np.array(extras, object))
+        blocks.append(extras)
     elif shape.colors is not None:
-        template += " %d %d %d 255"
-        blocks.append(shape.colors)
-    keyword = "ST" * textured + "C" * (shape.colors is not None) + keyword
+        blocks.append(np.pad(shape.colors, ((0, 0), (0, 1)), constant_values=255))
+    keyword = "ST" * textured + "C" * (shape.colors is not None) + "N" * (shape.normals is not None)
     with atomic_write(path) as stream:
-        stream.write(f"{keyword}\n{len(shape.vertices)} {len(faces)} 0\n".encode())
-        stream.writelines(format_rows(template, *blocks))
-        stream.writelines(f"{line}\n".encode() for line in faces)
+        stream.write(f"{keyword}OFF\n{len(shape.vertices)} {face_count} 0\n".encode())
+        stream.writelines(format_table(*blocks))
+        stream.writelines(face_lines)

@@ -13,9 +13,7 @@ import numpy as np
 from homolog.shape import InputError, Space
 
 MAX_TEXT_BYTES = 2 * 2**30
-_CHUNK = 2**22
-# What no Western word has, and the bytes of other scripts become: long runs, and stray signs.
-_GARBLED = re.compile(r"[\x80-\x9f]|[¡-ÿ]{4}|[\u0192\u201a\u02c6\u02dc\u2039\u2022\u2030][^\x00-?]")
+ASSUMED_ENCODING = "windows-1252"  # of text that is not Unicode
 _IMPOSTORS = (
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
     (b"<!doctype html", "a web page; download the raw file"),
@@ -23,7 +21,6 @@ _IMPOSTORS = (
     (b"\x1f\x8b\x08", "compressed with gzip; unpack it first"),
     (b"pk\x03\x04", "a zip archive or a workbook; unpack it, or save the sheet as CSV"),
 )
-_WINDOWS_NAN = re.compile(r"[-+]?(1\.#(ind|inf|qnan|snan)\d*|nan\(\w*\))", re.IGNORECASE)
 
 
 class FormatError(InputError):
@@ -54,7 +51,7 @@ def check_file(path: Path) -> None:
         start = stream.read(100)
     if not start:
         raise FormatError("the file is empty")
-    is_packed = path.name.lower().endswith((".npz", ".nii", ".nii.gz"))
+    is_packed = path.name.lower().endswith((".npz", ".3mf", ".nii", ".nii.gz"))
     for signature, what in _IMPOSTORS:
         if start.lstrip().lower().startswith(signature) and not is_packed:
             raise FormatError(f"this is {what}")
@@ -79,85 +76,77 @@ def read_text_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def read_text(path: Path, *, names_matter: bool = True) -> str:
-    return decode(read_text_bytes(path), names_matter=names_matter)
+def read_lines(path: Path) -> bytes:
+    """A file of keywords and numbers as bytes, with every line end as a line feed.
+
+    Unicode becomes UTF-8. Names in any other encoding keep their bytes.
+    """
+    data = read_text_bytes(path)
+    if json.detect_encoding(data) != "utf-8":
+        return decode(data).encode(errors="replace")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.rstrip(b"\x00\x1a")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, encoding: str | None = None, notes: list[str] | None = None) -> Any:
+    text = decode(read_text_bytes(path), encoding, notes)
     try:
-        return json.loads(read_text(path))
-    except FormatError:
-        raise
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"it is not valid JSON: {error}") from error
 
 
-def decode(data: bytes, *, names_matter: bool = True) -> str:
-    """Text in Unicode or Windows-1252, with every line end as a line feed.
+def checked_encoding(encoding: str | None) -> str | None:
+    try:
+        if encoding is None:
+            return None
+        "a".encode(encoding)  # which also refuses codecs that are not for text
+        return codecs.lookup(encoding).name
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"the encoding {encoding!r} is not known; try cp1250, cp1251, shift_jis or gbk"
+        ) from None
 
-    Where only keywords and numbers matter, a remark in any other encoding does no harm.
+
+def decode(data: bytes, encoding: str | None = None, notes: list[str] | None = None) -> str:
+    """The text, with every line end as a line feed. `encoding` is that of what is not Unicode.
+
+    A code page cannot be told from its bytes: statistical detectors misread short names. So
+    without an `encoding` one is assumed, and `notes` gets a sentence that says so.
     """
-    text, is_unicode = _decoded(data)
-    if names_matter and not is_unicode and (found := _GARBLED.search(text)):
-        line = _tidied(text[: found.start()]).count("\n") + 1
-        raise FormatError(f"line {line:,} is neither Unicode nor Windows-1252; save it as UTF-8")
-    return _tidied(text)
+    text, found = _decoded(data, checked_encoding(encoding) or ASSUMED_ENCODING)
+    if encoding and found == "latin-1":
+        raise FormatError(f"it is neither Unicode nor {encoding}; give the encoding that it has")
+    if not encoding and "utf" not in found and notes is not None:
+        notes.append(
+            f"it is not Unicode, and was read as {found.title()}; if names look wrong, save it as "
+            "UTF-8, or give its code page with --encoding (encoding=)"
+        )
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.rstrip("\x00\x1a")
 
 
 def verbatim(data: bytes) -> str:
     """Text that `as_bytes` writes with the bytes that its names had, whatever their encoding."""
-    text, is_unicode = _decoded(data)
-    return _tidied(text if is_unicode else data.decode("ascii", "surrogateescape"))
+    return data.decode(errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _decoded(data: bytes) -> tuple[str, bool]:
-    """The text, and whether it was Unicode. Statistical detectors misread short names."""
+def _decoded(data: bytes, code_page: str) -> tuple[str, str]:
+    """The text and its encoding."""
+    unicode = json.detect_encoding(data)
+    if unicode.startswith("utf-8") and data.removeprefix(codecs.BOM_UTF8).isascii():
+        return data.decode(unicode), unicode  # which spares most runs the library's import
     from bs4 import UnicodeDammit
 
-    if data in (b"", codecs.BOM_UTF8):  # which it would log as undecodable
-        return "", True
     # Latin-1 takes any bytes, so the library never goes on to a detector that may be installed.
-    found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
-    return found.unicode_markup or "", "utf" in (found.original_encoding or "utf")
-
-
-def _tidied(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x00\x1a")
-
-
-def parse_numbers(text: str) -> np.ndarray:
-    """Every blank-separated word as a float. Works in chunks, as words take ten times the room."""
-    parts, start = [np.empty(0)], 0
-    while start < len(text):
-        end = text.find("\n", start + _CHUNK)
-        end = len(text) if end < 0 else end
-        # Exporters that follow the system's language write decimal commas.
-        words = text[start:end].replace(",", ".").split()
-        try:
-            parts.append(np.fromiter(map(float, words), np.float64, len(words)))
-        except ValueError:
-            parts.append(np.array([_odd_number(word) for word in words]))
-        start = end
-    return np.concatenate(parts)
-
-
-def _odd_number(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        if _WINDOWS_NAN.fullmatch(word):
-            return np.nan
-        raise FormatError(f"{word[:40]!r} is not a number") from None
-
-
-def parse_rows(lines: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The numbers of all lines in one array, and each line's start and length in it."""
-    lengths = np.fromiter((len(line.split()) for line in lines), np.int64, len(lines))
-    return parse_numbers("\n".join(lines)), lengths.cumsum() - lengths, lengths
+    found = UnicodeDammit(data, user_encodings=[unicode, code_page, "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or unicode
 
 
 def parse_count(word: str, what: str) -> int:
@@ -171,9 +160,13 @@ def whole_numbers(values: np.ndarray, what: str) -> np.ndarray:
         raise FormatError(f"it has text where there should be a {what}")
     if values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
-            wrong = ~(np.abs(values) < 2**62) | (values != np.round(values))
-        if wrong.any():
-            raise FormatError(f"{values[wrong][0]:g} is not a valid {what}")
+            whole = values.astype(np.int64)
+            if (whole == values).all() and -(2**62) < whole.min(initial=0) <= whole.max(
+                initial=0
+            ) < 2**62:
+                return whole
+            wrong = ~(np.abs(values) < 2**62) | (whole != values)
+        raise FormatError(f"{values[wrong][0]:g} is not a valid {what}")
     return values.astype(np.int64)
 
 
@@ -186,22 +179,6 @@ def without_space(remark: str) -> str:
     return re.sub(r" ?SPACE=(LPS|RAS)", "", remark)
 
 
-def format_rows(template: str, *blocks: np.ndarray) -> Iterator[bytes]:
-    """Lines of `template % row`, in chunks. With `%r`, a float reads back exactly."""
-    for start in range(0, len(blocks[0]), 2**16):
-        cells = np.column_stack([block[start : start + 2**16].astype(object) for block in blocks])
-        yield ((template + "\n") * len(cells) % tuple(cells.ravel().tolist())).encode()
-
-
-def format_table(*blocks: np.ndarray) -> Iterator[bytes]:
-    """Blank-separated rows of (n,) or (n, k) blocks, with as many digits as each type has."""
-    codes = [
-        " ".join(["%.9g" if block.dtype == np.float32 else "%r"] * block[:1].size)
-        for block in blocks
-    ]
-    return format_rows(" ".join(filter(None, codes)), *blocks)
-
-
 def fits_float32(values: np.ndarray) -> bool:
     with np.errstate(over="ignore"):
         return np.array_equal(values.astype(np.float32), values, equal_nan=True)
@@ -210,5 +187,8 @@ def fits_float32(values: np.ndarray) -> bool:
 def float32_will_do(vertices: np.ndarray) -> bool:
     """Whether it moves no vertex by a millionth of the shape's size, as is so near the origin."""
     with np.errstate(over="ignore", invalid="ignore"):
-        size = (np.fmax.reduce(vertices) - np.fmin.reduce(vertices)).max()
-        return not (np.abs(vertices.astype(np.float32) - vertices) > 1e-6 * size).any()
+        error = np.fmax.reduce(np.abs(vertices.astype(np.float32) - vertices), axis=None)
+        return not error > 0 or any(
+            error <= 1e-6 * (np.fmax.reduce(points) - np.fmin.reduce(points)).max()
+            for points in (vertices[:: len(vertices) // 1024 + 1], vertices)  # a few mostly suffice
+        )

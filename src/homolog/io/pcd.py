@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from homolog.io.columns import (
 )
 from homolog.io.directions import turned_quaternions
 from homolog.io.document import Document, Revision
+from homolog.io.numerals import format_table, parse_numbers
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.textures import Companions
 from homolog.io.validate import check_counts
@@ -74,7 +76,7 @@ class Layout:
 
     def body(self, fields: Columns) -> Iterable[bytes | memoryview]:
         if self.as_text or self.far:
-            return parsing.format_table(*_colors_as_integers(fields).values())
+            return format_table(*_colors_as_integers(fields).values())
         return [as_records(self._narrowed(fields)).view(np.uint8).data]
 
     def _narrowed(self, fields: Columns) -> Columns:
@@ -120,7 +122,7 @@ def read(path: Path, _companions: Companions) -> Shape:
     with path.open("rb") as stream:
         start = stream.read(2**16)
     raw_end = re.search(rb"(?<![^\n])DATA[ \t]+\w+[ \t\r]*\n", start)
-    opening = parsing.decode(start[: raw_end.end()] if raw_end else start, names_matter=False)
+    opening = parsing.decode(start[: raw_end.end()] if raw_end else start)
     end = re.search(r"^DATA[ \t]+(\w+).*\n?", opening, re.M)
     if end is None:
         raise FormatError("not a PCD file, or an incomplete one: its header has no DATA line")
@@ -129,8 +131,9 @@ def read(path: Path, _companions: Companions) -> Shape:
     fields, grid, count = _parse_header(entries)
     encoding = end[1].lower()
     if encoding == "ascii":
-        text = parsing.read_text(path, names_matter=False)
-        blocks = _text_blocks(text.partition(end[0])[2], fields, count)
+        data = parsing.read_lines(path)
+        line = re.search(rb"(?m)^DATA[ \t].*", data)
+        blocks = _text_blocks(parse_numbers(data, line.end() if line else 0), fields, count)
     elif encoding in ("binary", "binary_compressed") and raw_end:
         blocks = _binary_blocks(path, raw_end.end(), fields, count, encoding != "binary")
     else:
@@ -160,7 +163,7 @@ def _column_names(name: str, width: int) -> list[str]:
 
 def _viewpoint(entries: dict[str, list[str]]) -> np.ndarray:
     try:
-        numbers = parsing.parse_numbers(" ".join(entries.get("VIEWPOINT", ())))
+        numbers = parse_numbers(" ".join(entries.get("VIEWPOINT", ())))
     except FormatError:
         return _AT_ORIGIN
     return numbers if len(numbers) == 7 and np.isfinite(numbers).all() else _AT_ORIGIN
@@ -188,8 +191,7 @@ def _parse_header(entries: dict[str, list[str]]) -> tuple[list[_Field], tuple[in
     return list(zip(names, types, widths, strict=True)), (columns, rows), count
 
 
-def _text_blocks(body: str, fields: list[_Field], count: int) -> list[np.ndarray]:
-    numbers = parsing.parse_numbers(body)
+def _text_blocks(numbers: np.ndarray, fields: list[_Field], count: int) -> list[np.ndarray]:
     ends = np.cumsum([width for _, _, width in fields])
     if len(numbers) < count * int(ends[-1]):
         raise truncated(count, "points")
@@ -217,50 +219,30 @@ def _binary_blocks(
     if not compressed:
         records = np.fromfile(path, row, count, offset=offset)
         return [records[str(number)] for number in range(len(fields))]
-    data = path.read_bytes()[offset:]
+    data = memoryview(path.read_bytes())[offset:]
     packed_size, unpacked_size = struct.unpack_from("<II", data)
     if packed_size > len(data) - 8:
         raise truncated(count, "points")
     if unpacked_size != size:
         raise FormatError("its compressed data does not have the size that its header declares")
-    unpacked, blocks, start = _expand_lzf(data[8 : 8 + packed_size], size), [], 0
+    unpacked, blocks, start = _expand_lzf(bytes(data[8 : 8 + packed_size]), size), [], 0
     for _, kind, width in fields:  # stored field by field
         blocks.append(np.frombuffer(unpacked, kind, count * width, start).reshape(count, width))
         start += blocks[-1].nbytes
     return blocks
 
 
-def _expand_lzf(data: bytes, size: int) -> bytearray:
-    """LZF is a series of literal runs and of copies from the output so far."""
-    out, position = bytearray(), 0
-    data, end = data + bytes(2), len(data)
-    while position < end and len(out) < size:
-        control = data[position]
-        position += 1
-        if control < 32:
-            out += data[position : position + control + 1]
-            position += control + 1
-            continue
-        length = (control >> 5) + 2
-        if length == 9:
-            length += data[position]
-            position += 1
-        distance = ((control & 31) << 8 | data[position]) + 1
-        position += 1
-        if distance > len(out):
-            break
-        start = len(out) - distance
-        # A copy longer than its distance repeats itself.
-        out += (out[start : start + length] * -(-length // distance))[:length]
-    if len(out) != size or position > end:
-        raise FormatError("its compressed data is damaged")
-    return out
+def _expand_lzf(data: bytes, size: int) -> bytes:
+    import lzf
+
+    with suppress(ValueError):
+        if len(unpacked := lzf.decompress(data, size) or b"") == size:
+            return unpacked
+    raise FormatError("its compressed data is damaged")
 
 
 def write(path: Path, shape: Shape) -> None:
-    """Binary if float32 holds the coordinates exactly, and otherwise text, which always does."""
-    layout = Layout([], (len(shape.vertices), 1), as_text=not parsing.fits_float32(shape.vertices))
-    layout.write(path, shape, as_fields(columns_of(shape)))
+    Layout([], (len(shape.vertices), 1)).write(path, shape, as_fields(columns_of(shape)))
 
 
 def as_fields(

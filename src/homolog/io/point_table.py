@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -32,7 +33,7 @@ _AXIS_NAMES = (
 _FILLER = re.compile(
     r"\b(coord(inate)?s?|pos(ition)?|points?|loc(ation)?|mm|cm|m|um|µm|ft|in)\b|coord$|^pos(?=.$)"
 )
-TOTALS = ("total", "totals", "sum")
+_TOTALS = ("total", "totals", "sum")
 _SPACES: dict[Space, str] = {"LPS": "lps", "RAS": "ras"}
 
 
@@ -51,7 +52,7 @@ class Layout:
 
 def find_layout(table: Table) -> Layout:
     sample = list(islice(table.rows(), SAMPLE_ROWS))
-    layout = _named_layout(sample, table.separator) or _unnamed_layout(sample)
+    layout = _named_layout(table, sample) or _unnamed_layout(table, sample)
     before = [row for row in sample if row.line < layout.first_line]
     if before and _is_count(before[-1]):
         layout.counts.append(int(before[-1].cells[0]))
@@ -60,7 +61,7 @@ def find_layout(table: Table) -> Layout:
 
 def data_rows(table: Table, layout: Layout, keep_totals: bool = False) -> Iterator[Row]:
     """The rows that each stand for a point."""
-    for row in table.rows():
+    for row in table.uncommented(partial(_has_position, layout.axes)):
         line, cells, _ = row
         if line < layout.first_line:
             continue
@@ -68,13 +69,17 @@ def data_rows(table: Table, layout: Layout, keep_totals: bool = False) -> Iterat
             if layout.counts and _is_count(row):  # PTS files hold scans one after another
                 layout.counts.append(int(cells[0]))
                 continue
-            if _is_remark(row, layout) or cells == layout.names:
+            if cells == layout.names:
                 continue
             _check_width(row, layout, table)
-        if not keep_totals and cells[0][:1].isalpha() and plain_name(cells[0]) in TOTALS:
+        if not keep_totals and is_total(cells[0]):
             layout.notes.append(f"line {line:,} was left out as a row of totals")
             continue
         yield row
+
+
+def is_total(cell: str) -> bool:
+    return cell[:1].isalpha() and plain_name(cell) in _TOTALS
 
 
 def check_count(layout: Layout, found: int) -> None:
@@ -103,32 +108,27 @@ def _is_count(row: Row) -> bool:
     return len(row.cells) == 1 and re.fullmatch(r"[0-9]{1,18}", row.cells[0]) is not None
 
 
-def _is_remark(row: Row, layout: Layout) -> bool:
-    """A comment, as opposed to a point named "#1" or a spreadsheet's "#N/A"."""
-    if not row.cells[0].startswith(("#", "//", "%")):
-        return False
-    cells = [column_cells([row], axis)[0] for axis in layout.axes]
-    return row.cells[0] == "#" or not all(is_number(c) or (c and is_missing(c)) for c in cells)
+def _has_position(axes: list[int], row: Row) -> bool:
+    """Which tells a point named "#1", or a spreadsheet's "#N/A", from a comment."""
+    return all(is_number(cell) or (cell and is_missing(cell)) for cell in map(row.cell, axes))
 
 
-def _named_layout(sample: list[Row], separator: str) -> Layout | None:
-    for place, row in enumerate(sample):
-        names = _column_names(row.cells, separator)
+def _named_layout(table: Table, sample: list[Row]) -> Layout | None:
+    for row in sample:
+        names = _column_names(row.cells, table.separator)
         axes, space = _find_axes(names)
-        if axes is None:
-            continue
-        below = sample[place + 1 :]
-        # A count, a remark or a row of units may come between the names and the numbers.
-        start = next((r.line for r in below if not _is_count(r) and _is_data(r, axes)), None)
-        return Layout(axes, len(names), start or sample[-1].line + 1, names, space)
+        if axes is not None:
+            first = next(table.body(partial(_is_data, axes, row.line)), None)
+            return Layout(
+                axes, len(names), first.line if first else sample[-1].line + 1, names, space
+            )
     return None
 
 
-def _is_data(row: Row, axes: list[int]) -> bool:
-    cells = [column_cells([row], axis)[0] for axis in axes]
-    if is_units_row(row):
-        return False
-    if row.cells[0].startswith(("#", "//")) and not any(map(is_number, cells[1:])):
+def _is_data(axes: list[int], header_line: int, row: Row) -> bool:
+    """A count, a comment or a row of units may come between the names and the numbers."""
+    cells = [row.cell(axis) for axis in axes]
+    if row.line <= header_line or _is_count(row) or is_units_row(row):
         return False
     return any(re.search(r"\d", cell) or is_number(cell) for cell in cells) or all(
         map(is_missing, cells)
@@ -164,7 +164,7 @@ def _find_axes(names: list[str]) -> tuple[list[int] | None, Space | None]:
     return None, None
 
 
-def _unnamed_layout(sample: list[Row]) -> Layout:
+def _unnamed_layout(table: Table, sample: list[Row]) -> Layout:
     numeric = [row for row in sample if sum(map(is_number, row.cells)) >= 3]
     if not numeric:
         raise FormatError("no row holds three numbers for x, y and z")
@@ -184,17 +184,15 @@ def _unnamed_layout(sample: list[Row]) -> Layout:
     axes = columns[:3]
 
     def is_point(row: Row) -> bool:
-        cells = [column_cells([row], axis)[0] for axis in axes]
+        cells = [row.cell(axis) for axis in axes]
         if len(row.cells) == usual and sum(is_number(c) or is_missing(c) for c in cells) >= 2:
-            return not _is_remark(row, layout)
+            return True
         return all(map(is_number, cells)) and (axes[0] == 0 or is_number(row.cells[0]))
 
     widest = max(
         len(row.cells) for row in numeric if not is_number(row.cells[-1]) or row in typical
     )
-    layout = Layout(axes, widest, 0, notes=notes)
-    layout.first_line = next((row for row in sample if is_point(row)), typical[0]).line
-    return layout
+    return Layout(axes, widest, next(table.body(is_point), typical[0]).line, notes=notes)
 
 
 def _counts_up(rows: list[Row], column: int) -> bool:

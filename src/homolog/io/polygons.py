@@ -4,22 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, and with its bits well spread
+
 
 class Polygons(NamedTuple):
     """A file's faces, and how they were cut into triangles."""
 
     sizes: np.ndarray  # (p,) corners in each polygon
     corners: np.ndarray  # their vertices, end to end
-    triangles: np.ndarray  # (m, 3) positions in `corners`
+    cut: np.ndarray | None  # the `triangles`, unless all polygons are such
+
+    @property
+    def triangles(self) -> np.ndarray:
+        """(m, 3) positions in `corners`."""
+        return np.arange(len(self.corners)).reshape(-1, 3) if self.cut is None else self.cut
 
     @property
     def faces(self) -> np.ndarray:
-        return self.corners[self.triangles]
+        return self.per_corner(self.corners)
+
+    def per_corner(self, values: np.ndarray) -> np.ndarray:
+        """One value for each polygon's corner becomes one for each triangle's."""
+        return values.reshape(-1, 3, *values.shape[1:]) if self.cut is None else values[self.cut]
 
     @property
     def owners(self) -> np.ndarray:
         """(m,) each triangle's polygon."""
-        return np.searchsorted(self.sizes.cumsum(), self.triangles[:, 0], "right")
+        if self.cut is None:
+            return np.arange(len(self.sizes))
+        return np.searchsorted(self.sizes.cumsum(), self.cut[:, 0], "right")
 
 
 class Faces(NamedTuple):
@@ -44,8 +57,29 @@ def triangulate(sizes: np.ndarray, corners: np.ndarray, vertices: np.ndarray) ->
     A polygon becomes a fan, which starts at its dent if it has one. With more dents no fan need
     stay inside it, so its ears are clipped.
     """
-    if (sizes == 3).all():
-        return Polygons(sizes, corners, np.arange(len(corners)).reshape(-1, 3))
+    if (plain := sizes == 3).all():
+        return Polygons(sizes, corners, None)
+    starts, others = sizes.cumsum() - sizes, np.flatnonzero(~plain)
+    places = ragged_range(starts[others], sizes[others])
+    owners, fans = _fans(sizes[others], corners[places], vertices)
+    # Each triangle's place is after those of all earlier polygons.
+    before = np.cumsum(plain)[others[owners]]
+    rows = np.insert(starts[plain][:, None] + np.arange(3), before, places[fans], axis=0)
+    return Polygons(sizes, corners, rows)
+
+
+def strip_triangles(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The (m, 3) vertices of strips. A repeated vertex only joins two of them, and makes none."""
+    counts = np.maximum(sizes - 2, 0)
+    first, odd = ragged_range(sizes.cumsum() - sizes, counts), ragged_range(0 * sizes, counts) % 2
+    triangles = corners[np.column_stack([first + odd, first + 1 - odd, first + 2])]
+    return triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
+
+
+def _fans(
+    sizes: np.ndarray, corners: np.ndarray, vertices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each triangle's polygon, and its positions in `corners`."""
     starts, counts = sizes.cumsum() - sizes, np.maximum(sizes - 2, 0)
     polygon = np.repeat(np.arange(len(sizes)), counts)
     second = ragged_range(np.ones_like(sizes), counts)
@@ -61,7 +95,7 @@ def triangulate(sizes: np.ndarray, corners: np.ndarray, vertices: np.ndarray) ->
                 rows = slice(firsts[number], firsts[number] + counts[number])
                 fan[rows] = np.pad(ears, ((0, counts[number] - len(ears)), (0, 0)))
         polygon, fan = polygon[fan.any(axis=1)], fan[fan.any(axis=1)]
-    return Polygons(sizes, corners, starts[polygon, None] + fan % sizes[polygon, None])
+    return polygon, starts[polygon, None] + fan % sizes[polygon, None]
 
 
 def _dents(
@@ -74,8 +108,8 @@ def _dents(
     with np.errstate(all="ignore"):  # non-finite vertices are dropped later
         points = points - points[first]
         before, after = points[first + (place - 1) % size], points[first + (place + 1) % size]
-        normals = np.zeros((len(sizes), 3))
-        np.add.at(normals, polygon, np.cross(points, after))
+        sides = np.cross(points, after).T
+        normals = np.column_stack([np.bincount(polygon, side, len(sizes)) for side in sides])
         turn = (np.cross(points - before, after - points) * normals[polygon]).sum(axis=1)
         # A repeated corner may hide a dent, and so may the turn back along a slit to a hole.
         unsure = (turn == 0) & (((points - before) * (after - points)).sum(axis=1) <= 0)
@@ -108,7 +142,7 @@ def faces_to_write(
         corners = np.empty(0, np.int64) if faces is None else faces.ravel()
         count, corner_uv = len(corners) // 3, None if uv is None else uv.reshape(-1, 2)
         return Faces(np.full(count, 3), corners, corner_uv, np.arange(count), np.arange(3 * count))
-    sizes, corners, triangles = polygons
+    sizes, corners, triangles = polygons.sizes, polygons.corners, polygons.triangles
     if uv is None:
         return Faces(sizes, corners, None, np.arange(len(sizes)), np.arange(len(corners)))
     corner_uv, owners = np.zeros((len(corners), 2)), polygons.owners
@@ -128,12 +162,39 @@ def faces_to_write(
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct row first occurs, in order, and each row's number among those."""
-    order = np.lexsort(rows.T)
-    ranked = rows[order]
-    fresh = np.ones(len(rows), bool)
     with np.errstate(invalid="ignore"):
-        fresh[1:] = (ranked[1:] != ranked[:-1]).any(axis=1)
-    earliest = np.empty(len(rows), np.int64)
-    earliest[order] = order[fresh][fresh.cumsum() - 1]
+        earliest = _first_of_same_hash(rows)
+        repeats = np.flatnonzero(earliest != np.arange(len(rows)))
+        differ = np.zeros(len(repeats), bool)
+        for column in rows.T:
+            differ |= column[repeats] != column[earliest[repeats]]
+        clashes = repeats[differ]
+        earliest[clashes] = clashes[_first_equal(rows[clashes])]
     is_first = earliest == np.arange(len(rows))
     return np.flatnonzero(is_first), (is_first.cumsum() - 1)[earliest]
+
+
+def _first_of_same_hash(rows: np.ndarray) -> np.ndarray:
+    """Sorting one number a row, its hash above its place, is ten times as fast as sorting rows."""
+    keys, shift = np.zeros(len(rows), np.uint64), np.uint64(len(rows).bit_length())
+    for column in rows.T:
+        keys ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # which makes -0 and 0 one
+        keys ^= keys >> np.uint64(32)
+        keys *= _MIXER
+    keys = keys >> shift << shift | np.arange(len(rows), dtype=np.uint64)
+    keys.sort()
+    order, hashes = (keys & (np.uint64(1) << shift) - np.uint64(1)).view(np.int64), keys >> shift
+    return _first_in_runs(order, hashes[1:] != hashes[:-1])
+
+
+def _first_equal(rows: np.ndarray) -> np.ndarray:
+    order = np.lexsort(rows.T)
+    return _first_in_runs(order, (rows[order[1:]] != rows[order[:-1]]).any(axis=1))
+
+
+def _first_in_runs(order: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """For each row the first of its run in `order`. A run ends where `changes` is set."""
+    fresh = np.r_[True, changes][: len(order)]
+    earliest = np.empty(len(order), np.int64)
+    earliest[order] = order[fresh][fresh.cumsum() - 1]
+    return earliest

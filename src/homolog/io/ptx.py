@@ -1,6 +1,5 @@
 """Leica's PTX: for each scan the size of its grid, its pose, and a line for every cell."""
 
-import io
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +11,8 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
-from homolog.io.parsing import FormatError, format_rows, truncated
+from homolog.io.numerals import format_table, parse_numbers, parse_rows
+from homolog.io.parsing import FormatError, truncated
 from homolog.io.radiometry import SHARES, intensities, scaled_intensities
 from homolog.io.stations import RawScan, Station, joined
 from homolog.io.textures import Companions
@@ -20,7 +20,7 @@ from homolog.io.validate import as_colors, check_counts
 from homolog.shape import Shape
 
 _HEADER_LINES = 10
-_CHUNK_ROWS = 2**18
+_CHUNK_ROWS = 2**16
 _NO_INTENSITY = 0.5
 
 
@@ -43,8 +43,6 @@ def read_scan(path: Path, index: int) -> RawScan:
         blocks = [_rows(chunk) for chunk in chunks]
     width = max(block.shape[1] for block in blocks)
     table = np.vstack([np.pad(block, ((0, 0), (0, width - block.shape[1]))) for block in blocks])
-    if len(table) != station.count:
-        raise FormatError(f"scan {index + 1} has empty lines among its points")
     shape = Shape(np.where(table[:, :3].any(axis=1, keepdims=True), table[:, :3], np.nan))
     if width > 3 and width != 6:
         shape.properties["intensity"] = table[:, 3].copy()
@@ -55,19 +53,11 @@ def read_scan(path: Path, index: int) -> RawScan:
 
 
 def _rows(chunk: bytes) -> np.ndarray:
-    try:
-        table = np.loadtxt(io.BytesIO(chunk), comments=None, ndmin=2) if chunk.strip() else None
-    except ValueError:  # decimal commas, or cells without a return that have no colour
-        table = None
-    if table is None or table.shape[1] < 3:
-        numbers, starts, lengths = parsing.parse_rows(chunk.decode("latin-1").rstrip().split("\n"))
-        if lengths.min() < 3:
-            raise FormatError("one of its points is incomplete")
-        places = np.arange(min(lengths.max(), 7))
-        table = np.where(
-            places < lengths[:, None], numbers.take(starts[:, None] + places, mode="clip"), 0
-        )
-    return table[:, :7]
+    """Cells without a return may lack their colour."""
+    rows = parse_rows(chunk)
+    if rows.lengths.min() < 3:
+        raise FormatError("one of its points is incomplete, or an empty line is among them")
+    return rows.padded(min(rows.lengths.max(), 7), 0)
 
 
 def _index(path: Path) -> list[tuple[Station, int]]:
@@ -81,7 +71,7 @@ def _cached_index(path: Path, _modified: int, size: int) -> list[tuple[Station, 
     found = []
     with path.open("rb") as stream:
         while header := list(islice(filter(bytes.strip, stream), _HEADER_LINES)):
-            station = _station(parsing.decode(b"".join(header), names_matter=False))
+            station = _station(parsing.decode(b"".join(header)))
             found.append((station, stream.tell()))
             last = deque(enumerate(islice(stream, min(station.count, size)), 1), maxlen=1)
             if not last or last[0][0] < station.count:
@@ -97,7 +87,7 @@ def _station(header: str) -> Station:
             "the scanner's position and axes, and a 4 x 4 matrix"
         )
     columns, rows = (parsing.parse_count(line.strip(), "size of a grid") for line in lines[:2])
-    pose = parsing.parse_numbers("\n".join(lines[6:])).reshape(4, 4).T  # stored for row vectors
+    pose = parse_numbers("\n".join(lines[6:])).reshape(4, 4).T  # stored for row vectors
     pose[3] = 0, 0, 0, 1
     if not (np.abs(pose) < 1e30).all() or not np.linalg.det(pose) > 0:
         raise FormatError("the matrix of one of its scans is no pose")
@@ -116,14 +106,23 @@ def write_scans(path: Path, scans: Iterable[RawScan], _photographs: object = ())
             count = len(shape.vertices)
             pose = np.eye(4) if station.pose is None else station.pose
             stream.write("{}\n{}\n".format(*station.grid or (count, 1)).encode())
-            stream.writelines(format_rows("%r %r %r", pose[:3, [3, 0, 1, 2]].T))
-            stream.writelines(format_rows("%r %r %r %r", pose.T))
+            stream.writelines(format_table(pose[:3, [3, 0, 1, 2]].T))
+            stream.writelines(format_table(pose.T))
             # Three zeros stand for a cell without a return, so a point there moves by a hair.
             vertices = np.where(shape.vertices.any(axis=1, keepdims=True), shape.vertices, 1e-30)
             lit = intensities(shape) is not None
             shares = scaled_intensities(shape, SHARES) if lit else np.full(count, np.nan)
-            blocks = [np.nan_to_num(vertices), np.nan_to_num(shares, nan=_NO_INTENSITY)]
+            blocks = [
+                _short(np.nan_to_num(vertices), pose),
+                np.nan_to_num(shares, nan=_NO_INTENSITY).round(9),
+            ]
             if shape.colors is not None:
                 blocks.append(shape.colors)
-            template = "%.15g %.15g %.15g %.9g" + " %d %d %d" * (shape.colors is not None)
-            stream.writelines(format_rows(template, *blocks))
+            stream.writelines(format_table(*blocks))
+
+
+def _short(points: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Without the last digits that the way through the pose and back has disturbed."""
+    noise = 2e-15 * (np.abs(points).max(axis=1, keepdims=True) + np.abs(pose[:3, 3]).max())
+    rounded = points.round(6)
+    return np.where((np.abs(rounded - points) <= noise) & (rounded != 0), rounded, points)

@@ -42,8 +42,6 @@ def read_region(path: Path, shape: Shape) -> np.ndarray:
 
 
 def _numbers(path: Path) -> np.ndarray:
-    rows = [row for row in read_table(path).rows() if not row.cells[0].startswith("#")]
-    if rows and not any(map(is_number, rows[0].cells)):
-        del rows[0]  # a header
+    rows = read_table(path).body(lambda row: all(is_number(cell) for cell in row.cells if cell))
     cells = [Row(row.line, [cell]) for row in rows for cell in row.cells if cell]
     return to_numbers(cells, [0])[:, 0] if cells else np.empty(0)

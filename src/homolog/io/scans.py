@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from homolog.io import read
+from homolog.io import crs, read
 from homolog.io.document import checked_read
 from homolog.io.formats import format_of
 from homolog.io.parsing import blaming, check_file
@@ -29,22 +29,25 @@ def scan_count(path: PathLike) -> int:
         return format_of(path).module.scan_count(path) if _holds_scans(path) else 1
 
 
-def read_scan(path: PathLike, index: int = 0, *, allow_outside: bool = False) -> Scan:
+def read_scan(path: PathLike, index: int = 0, **reading: Any) -> Scan:
     path, count = Path(path), scan_count(path)
     if not 0 <= index < count:
         raise IndexError(f"{path} has {count} scans, and none numbered {index}")
     if not _holds_scans(path):
-        return Scan(path.stem, read(path, allow_outside=allow_outside), None)
+        return Scan(path.stem, read(path, **reading), None)
     with blaming(path):
         station, shape = format_of(path).module.read_scan(path, index)
         alone = joined([RawScan(replace(station, pose=None), shape)])
-        shape = checked_read(alone, Companions(path))
+        companions = Companions(path)
+        crs.declare(alone, station.system, companions.notes)
+        shape = checked_read(alone, companions)
     name = station.name or (f"{path.stem}_{index}" if count > 1 else path.stem)
     return Scan(name, shape, station.pose)
 
 
-def read_scans(path: PathLike, *, allow_outside: bool = False) -> Iterator[Scan]:
-    return (read_scan(path, n, allow_outside=allow_outside) for n in range(scan_count(path)))
+def read_scans(path: PathLike, **reading: Any) -> Iterator[Scan]:
+    """`reading` are the options of `read`."""
+    return (read_scan(path, n, **reading) for n in range(scan_count(path)))
 
 
 def _holds_scans(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """STL, as text or binary. Corners at the same place become one vertex."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision
+from homolog.io.numerals import CHUNK_BYTES, format_rows, parse_numbers
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.polygons import distinct_rows
 from homolog.io.textures import Companions
@@ -17,8 +19,9 @@ from homolog.shape import Shape
 
 _HEADER_SIZE = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
-_TEXT_FACET = "facet normal %.6g %.6g %.6g\nouter loop\n" + "vertex %r %r %r\n" * 3
-_TEXT_FACET += "endloop\nendfacet"
+_TEXT_FACET = b"facet normal %s\nouter loop\n" + b"vertex %s\n" * 3 + b"endloop\nendfacet"
+_CORNER = re.compile(rb"vertex(\s+\S+\s+\S+\s+\S+)")
+_CHUNK = 2**14  # facets
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -49,9 +52,9 @@ def read(path: Path, _companions: Companions) -> Shape:
     count = int.from_bytes(start[80:_HEADER_SIZE], "little")
     room = path.stat().st_size - _HEADER_SIZE
     # Binary headers may start with "solid" too.
-    opening = "" if room == count * _FACET.itemsize else parsing.decode(start, names_matter=False)
+    opening = "" if room == count * _FACET.itemsize else parsing.decode(start)
     if opening.lstrip().lower().startswith("solid") and "\x00" not in opening:
-        corners, solids = _read_text(parsing.verbatim(parsing.read_text_bytes(path)))
+        corners, solids = _read_text(parsing.read_lines(path))
         document = StlDocument(unread=["named solids"] * (len(solids) > 1), solids=solids)
     elif room < 0:
         raise FormatError("the file is truncated: it ends within its header")
@@ -70,27 +73,46 @@ def read(path: Path, _companions: Companions) -> Shape:
     return Shape(corners[first], numbers.reshape(-1, 3), space=space, document=document)
 
 
-def _read_text(text: str) -> tuple[np.ndarray, list[tuple[str, int]]]:
+def _read_text(data: bytes) -> tuple[np.ndarray, list[tuple[str, int]]]:
     """The corners, and each solid's name and number of facets."""
-    _, *parts = re.split(r"(?m)^[ \t]*solid(.*)", text, flags=re.IGNORECASE)
-    bodies = [body.lower() for body in parts[1::2]]
-    if not bodies or "endsolid" not in bodies[-1]:
+    blocks, names, counts, closed, even = [np.empty(0)], [""], [0], False, True
+    for chunk in _facet_chunks(data):
+        lowered, start = chunk.lower(), 0
+        # A name may be any word, so the lines that hold one are cut out.
+        marks = re.finditer(rb"solid(.*)", lowered) if b"solid" in lowered else ()
+        for mark in (*marks, None):
+            body = lowered[start : mark.start() if mark else None]
+            corners, facets = _CORNER.findall(body), body.count(b"endloop")
+            even &= len(corners) == 3 * facets
+            blocks.append(parse_numbers(b"".join(corners)))
+            counts[-1] += facets
+            if mark:
+                closed, start = body.rstrip(b" ").endswith(b"end"), mark.end()
+                names.append(parsing.verbatim(chunk[mark.start(1) : start]).strip())
+                counts.append(0)
+    numbers = np.concatenate(blocks)
+    if not closed:
         raise FormatError("the file is truncated: it has no closing 'endsolid'")
-    bodies = [re.sub(r"endsolid.*", "", body) for body in bodies]  # a name may be any word
-    counts = [body.count("endloop") for body in bodies]
-    lines = re.findall(r"vertex\s+(\S+\s+\S+\s+\S+)", "\n".join(bodies))
-    if len(lines) != 3 * sum(counts):
+    if not even or len(numbers) != 9 * sum(counts):
         raise FormatError("a facet does not have exactly three vertices")
-    solids = [(name.strip(), n) for name, n in zip(parts[::2], counts, strict=True) if n]
-    return parsing.parse_numbers("\n".join(lines)).reshape(-1, 3), solids
+    return numbers.reshape(-1, 3), [(name, n) for name, n in zip(names, counts, strict=True) if n]
+
+
+def _facet_chunks(data: bytes) -> Iterator[bytes]:
+    start, boundary = 0, re.compile(rb"\n[ \t]*endfacet", re.IGNORECASE)
+    while start < len(data):
+        found = boundary.search(data, start + CHUNK_BYTES)
+        end = found.end() if found else len(data)
+        yield data[start:end]
+        start = end
 
 
 def write(path: Path, shape: Shape) -> None:
-    """Binary if float32 holds the coordinates exactly, and otherwise text, which always does."""
+    """Binary, unless the shape lies so far from the origin that float32 would spoil it."""
     if shape.faces is None:
         raise FormatError("STL holds only triangles, and this is a point cloud; use .ply")
     title = _with_space("homolog", shape)
-    if parsing.fits_float32(shape.vertices):
+    if parsing.float32_will_do(shape.vertices):
         _write_binary(path, shape, title.encode())
     else:
         _write_text(path, shape, [(title, len(shape.faces))])
@@ -101,28 +123,34 @@ def _with_space(title: str, shape: Shape) -> str:
     return f"{title[:70]} SPACE={shape.space}" if shape.space else title
 
 
-def _facets(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
-    corners = shape.vertices[shape.faces]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300), corners
+def _facets(vertices: np.ndarray, faces: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Normals and corners, in chunks that stay in the cache."""
+    for start in range(0, len(faces), _CHUNK):
+        corners = vertices.take(faces[start : start + _CHUNK], axis=0)
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
+        yield normals / np.maximum(lengths, 1e-300)[:, None], corners
 
 
 def _write_binary(path: Path, shape: Shape, title: bytes, spare: np.ndarray | None = None) -> None:
-    normals, corners = _facets(shape)
-    facets = np.zeros(len(corners), _FACET)
-    facets["normal"], facets["corners"] = normals, corners
-    facets["spare"] = 0 if spare is None else spare
+    faces = np.asarray(shape.faces)
     with atomic_write(path) as stream:
-        stream.write(title.ljust(80) + len(facets).to_bytes(4, "little"))
-        stream.write(facets.view(np.uint8).data)
+        stream.write(title.ljust(80) + len(faces).to_bytes(4, "little"))
+        for number, (normals, corners) in enumerate(_facets(shape.vertices, faces)):
+            facets = np.zeros(len(corners), _FACET)
+            facets["normal"], facets["corners"] = normals, corners
+            facets["spare"] = 0 if spare is None else spare[number * _CHUNK :][:_CHUNK]
+            stream.write(facets.view(np.uint8).data)
 
 
 def _write_text(path: Path, shape: Shape, solids: list[tuple[str, int]]) -> None:
-    (normals, corners), start = _facets(shape), 0
+    faces = np.asarray(shape.faces)
     with atomic_write(path) as stream:
         for name, count in solids:
-            rows, start = slice(start, start + count), start + count
             stream.write(parsing.as_bytes(f"solid {name}\n"))
-            blocks = normals[rows], corners[rows].reshape(-1, 9)
-            stream.writelines(parsing.format_rows(_TEXT_FACET, *blocks))
+            for normals, corners in _facets(shape.vertices, faces[:count]):
+                stream.writelines(
+                    format_rows(_TEXT_FACET, normals.round(6), *corners.swapaxes(0, 1))
+                )
             stream.write(parsing.as_bytes(f"endsolid {name}\n"))
+            faces = faces[count:]

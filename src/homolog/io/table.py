@@ -4,9 +4,9 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +14,14 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
+from homolog.io.numerals import CHUNK_BYTES, Block, format_table
 from homolog.io.parsing import FormatError
 
 BLANKS = " "  # the separator that stands for any run of white space
 SAMPLE_ROWS = 200
+MAX_TEXT = 256  # characters in a cell of text, which is stored at the width of the longest
+COMMENT_MARKS = ("#", "//", "%")
+_PLAIN_COMMENT = re.compile(r"[#%]( |$)|##|//")  # as opposed to "#1", "#ff0000" or "#N/A"
 _SEPARATORS = (";", "\t", "|", ",", BLANKS)
 _NUMBER = re.compile(
     r"[-+\u2212]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE
@@ -32,13 +36,25 @@ class Row(NamedTuple):
     cells: list[str]
     trailing: int = 0  # how many empty cells followed
 
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+IsData = Callable[[Row], bool]
+
 
 @dataclass
 class Table:
-    """A file's text, and the separator that splits it best."""
+    """A file's text, and the separator that splits it best.
+
+    Each reader says what a row of its data looks like. What stands above the first are titles,
+    and a row with a comment mark is a comment unless it looks like data.
+    """
 
     text: str
     separator: str
+    first_line: int = 1  # the number that its first line has in the file
+    notes: list[str] = field(default_factory=list)
 
     def rows(self) -> Iterator[Row]:
         """The rows that hold anything, without the empty cells at their ends."""
@@ -49,22 +65,60 @@ class Table:
                 width = len(cells)
                 while cells and not cells[-1]:
                     cells.pop()
-                if cells and not cells[0].startswith("```"):
-                    yield Row(line, cells, width - len(cells))
+                if cells:
+                    yield Row(self.first_line - 1 + line, cells, width - len(cells))
         except csv.Error as error:
             raise FormatError(f"it is not a readable table: {error}") from error
 
+    def uncommented(self, is_data: IsData) -> Iterator[Row]:
+        for row in self.rows():
+            first = row.cells[0]
+            if not first.startswith(COMMENT_MARKS) or (
+                not _PLAIN_COMMENT.match(first) and is_data(row)
+            ):
+                yield row
 
-def read_table(path: Path) -> Table:
+    def body(self, is_data: IsData) -> Iterator[Row]:
+        """The rows below the titles, without comments."""
+        return dropwhile(lambda row: not is_data(row), self.uncommented(is_data))
+
+    def split_at(self, line: int) -> tuple["Table", "Table"]:
+        """What stands above that line, and the rest."""
+        start = 0
+        for _ in range(line - self.first_line):
+            start = self.text.find("\n", start) + 1 or len(self.text)
+        return replace(self, text=self.text[:start]), replace(
+            self, text=self.text[start:], first_line=line
+        )
+
+    def parts(self) -> Iterator["Table"]:
+        """Pieces of whole rows, so that an odd row slows down only its own piece."""
+        text, start, line = self.text, 0, self.first_line
+        while start < len(text):
+            end = text.find("\n", start + CHUNK_BYTES) + 1 or len(text)
+            if text.find('"', start, end) >= 0 and text.count('"', start, end) % 2:
+                closing = text.find('"', end)  # of a cell that goes on in the next line
+                end = end if closing < 0 else text.find("\n", closing) + 1 or len(text)
+            yield replace(self, text=text[start:end], first_line=line)
+            start, line = end, line + text.count("\n", start, end)
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        cells = (cell for row in islice(self.rows(), SAMPLE_ROWS) for cell in row.cells)
+        return next(("," in c for c in cells if is_number(c) and re.search("[.,]", c)), False)
+
+
+def read_table(path: Path, encoding: str | None = None) -> Table:
     parsing.check_file(path)
-    text = parsing.read_text(path)
-    if not text.strip():
+    notes: list[str] = []
+    text = parsing.decode(parsing.read_text_bytes(path), encoding, notes)
+    if not text or text.isspace():
         raise FormatError("the file is empty")
     if text[:1000].count("\x00") > 5:
         raise FormatError("it holds binary data, not text")
     if declared := re.match(r'"?sep=(.)"?\n', text):
-        return Table(text[declared.end() - 1 :], declared[1])
-    return Table(text, _best_separator(text[: 2**17]))
+        return Table(text[declared.end() - 1 :], declared[1], notes=notes)
+    return Table(text, _best_separator(text[: 2**17]), notes=notes)
 
 
 def _best_separator(text: str) -> str:
@@ -77,7 +131,7 @@ def _best_separator(text: str) -> str:
             rows = list(islice(Table(text, separator).rows(), SAMPLE_ROWS))
         except FormatError:
             continue
-        cells = [cell for row in rows if row.cells[0][:1] != "#" for cell in row.cells]
+        cells = [cell for row in rows if not row.cells[0].startswith("#") for cell in row.cells]
         numbers = sum(map(is_number, cells))
         splits = 2 * sum(len(row.cells) + row.trailing > 1 for row in rows) > len(rows)
         merits[separator] = numbers, splits and separator != BLANKS
@@ -136,7 +190,9 @@ def to_numbers(rows: Sequence[Row], columns: Sequence[int]) -> np.ndarray:
                 raise ValueError
             values[:, place] = [float(cell.replace(",", ".")) for cell in cells]
         except ValueError:
-            values[:, place] = [_number(c, row.line) for c, row in zip(cells, rows, strict=True)]
+            values[:, place] = [
+                cell_number(c, row.line) for c, row in zip(cells, rows, strict=True)
+            ]
     if len(marks) > 1:
         raise FormatError(
             f"it mixes decimal marks: {marks['.']} and {marks[',']}; save it with one kind, "
@@ -145,7 +201,7 @@ def to_numbers(rows: Sequence[Row], columns: Sequence[int]) -> np.ndarray:
     return values
 
 
-def _number(cell: str, line: int) -> float:
+def cell_number(cell: str, line: int = 0) -> float:
     if is_number(cell):
         return float(cell.replace(",", ".").replace("\u2212", "-"))
     if is_missing(cell):
@@ -159,7 +215,7 @@ def _number(cell: str, line: int) -> float:
 
 
 def column_cells(rows: Iterable[Row], column: int) -> list[str]:
-    return [cells[column] if column < len(cells) else "" for _, cells, _ in rows]
+    return [row.cell(column) for row in rows]
 
 
 def holds_numbers(rows: Sequence[Row], column: int) -> bool:
@@ -197,6 +253,34 @@ def format_cells(rows: Iterable[Sequence[object]], separator: str) -> Iterator[b
         writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         writer.writerows([inert(c) if isinstance(c, str) else c for c in row] for row in chunk)
         yield text.getvalue().encode(errors="backslashreplace")
+
+
+def format_columns(
+    columns: Iterable[np.ndarray], separator: str, decimal_commas: bool = False
+) -> Iterator[bytes]:
+    """The same for columns of numbers or text."""
+    arrays = list(columns)
+    # An empty cell needs quotes where nothing else would show that it is there.
+    empty = '""' if separator == BLANKS or len(arrays) == 1 else ""
+    blocks = [_block(array, separator, empty, decimal_commas) for array in arrays]
+    mark = separator.encode()
+    if len(mark) > 1:  # as a "sep=" line may ask
+        return (chunk.replace(b"\x1f", mark) for chunk in format_table(*blocks, separator=b"\x1f"))
+    return format_table(*blocks, separator=mark)
+
+
+def _block(column: np.ndarray, separator: str, empty: str, decimal_commas: bool) -> Block:
+    if column.dtype.kind == "f" and decimal_commas:
+        return b"".join(format_table(column)).replace(b".", b",").splitlines()
+    if column.dtype.kind != "U":
+        return column
+    cells, special = column.tolist(), re.compile(f'["\r\n{re.escape(separator)}]')
+    texts = {}
+    for cell in set(cells):
+        text = inert(cell)
+        text = '"' + text.replace('"', '""') + '"' if special.search(text) else text or empty
+        texts[cell] = text.encode(errors="backslashreplace")
+    return [texts[cell] for cell in cells]
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]], separator: str = ",") -> None:

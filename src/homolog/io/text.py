@@ -1,14 +1,13 @@
 """Point clouds as delimited text: XYZ, PTS, CSV and their kin."""
 
-import io
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from homolog.io.atomic import atomic_write
+from homolog.io.cells import Cells
 from homolog.io.columns import (
     AXES,
     COLORS,
@@ -21,16 +20,19 @@ from homolog.io.columns import (
     unused_name,
 )
 from homolog.io.document import Document, Revision
-from homolog.io.parsing import FormatError, format_rows
-from homolog.io.point_table import Layout, check_count, data_rows, find_layout
+from homolog.io.parsing import FormatError
+from homolog.io.point_table import Layout, check_count, data_rows, find_layout, is_total
 from homolog.io.radiometry import PTS_LIMITS, declared_limits, scaled_intensities
 from homolog.io.table import (
     BLANKS,
+    MAX_TEXT,
+    SAMPLE_ROWS,
     Row,
     Table,
     as_text,
     column_cells,
     format_cells,
+    format_columns,
     holds_numbers,
     read_table,
     separator_for,
@@ -41,9 +43,7 @@ from homolog.shape import Shape, Space
 
 _PLAIN_COLUMNS = (*AXES, *NORMALS, *COLORS)
 _PTS_COLUMNS = (*AXES, "intensity", *COLORS)
-_CHUNK_ROWS = 2**16
 _MAX_COLUMNS = 1024
-_MAX_TEXT = 256  # characters kept of a text property, which is stored at a fixed width
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -66,26 +66,21 @@ class TextDocument(Document):
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         columns = self.schema.columns(shape, "colors" in revision.changed)
-        if self.decimal_commas:
-            columns |= {
-                name: np.char.replace(column.astype(str), ".", ",")
-                for name, column in columns.items()
-                if column.dtype.kind == "f"
-            }
-        _write_rows(path, columns, self.separator, self.preamble)
+        _write_rows(path, columns, self.separator, self.preamble, self.decimal_commas)
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return [name for name in lost if name != "normals"]
 
 
 def read(path: Path, companions: Companions) -> Shape:
-    table = read_table(path)
+    table = read_table(path, companions.encoding)
     layout = find_layout(table)
     if layout.width > _MAX_COLUMNS:
         raise FormatError(f"it has more than {_MAX_COLUMNS:,} columns; give each point a row")
-    values = _plain_columns(table, layout) or _any_columns(table, layout)
+    titles, rest = table.split_at(layout.first_line)
+    values = _read_columns(rest, layout)
     check_count(layout, len(values[layout.axes[0]]) if values else 0)
-    companions.notes += layout.notes
+    companions.notes += table.notes + layout.notes
     columns: Columns = {
         name: values.pop(axis) for name, axis in zip(AXES, layout.axes, strict=True)
     }
@@ -101,60 +96,101 @@ def read(path: Path, companions: Companions) -> Shape:
     shape = shape_from_columns(columns)
     shape.space = layout.space
     if len(columns) == layout.width and len(layout.counts) < 2:
-        *titles, body = table.text.split("\n", layout.first_line - 1)
-        start = body[: 2**12]
         shape.document = TextDocument(
             suffix=path.suffix.lower(),
             schema=Schema.of(columns),
             separator=table.separator,
-            decimal_commas=table.separator != "," and "." not in start and "," in start,
-            preamble="".join(f"{line}\n" for line in titles),
+            decimal_commas=rest.has_decimal_commas,
+            preamble=titles.text,
             counted=bool(layout.counts),
             space=layout.space,
         )
     return shape
 
 
-def _plain_columns(table: Table, layout: Layout) -> dict[int, np.ndarray]:
-    """A regular block of numbers, by NumPy's parser at ten times the speed. Else nothing."""
-    body = "".join(table.text.split("\n", layout.first_line - 1)[layout.first_line - 1 :])
-    if table.separator != "," and "." not in body:
-        body = body.replace(",", ".")
-    if not body.strip():
-        return {}
-    delimiter = None if table.separator == BLANKS else table.separator
-    try:
-        block = np.loadtxt(io.BytesIO(body.encode()), delimiter=delimiter, comments=None, ndmin=2)
-    except ValueError:
-        return {}
-    return dict(enumerate(block.T)) if block.shape[1] == layout.width else {}
+class _HoldsText(Exception):
+    """A column that began with numbers goes on with names, as in 1, 2, 2b."""
 
 
-def _any_columns(table: Table, layout: Layout) -> dict[int, np.ndarray]:
-    rows, chunks = data_rows(table, layout), list[dict[int, np.ndarray]]()
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        extras = [c for c in range(layout.width) if c not in layout.axes]
-        chunks.append(dict(zip(layout.axes, to_numbers(chunk, layout.axes).T, strict=True)))
-        chunks[-1] |= {column: _extra_column(chunk, column) for column in extras}
-    if not chunks:
-        return {}
-    columns = {c: np.concatenate([chunk[c] for chunk in chunks]) for c in range(layout.width)}
-    return {c: v for c, v in columns.items() if v.dtype.kind != "U" or (v != "").any()}
-
-
-def _extra_column(rows: list[Row], column: int) -> np.ndarray:
-    if holds_numbers(rows, column):
+def _read_columns(table: Table, layout: Layout) -> dict[int, np.ndarray]:
+    """By their places. Those that hold nothing are left out."""
+    sample = list(
+        islice(data_rows(table, replace(layout, counts=layout.counts[:], notes=[])), SAMPLE_ROWS)
+    )
+    others = set(range(layout.width)).difference(layout.axes)
+    texts = {c for c in others if not holds_numbers(sample, c) and not _is_blank(sample, c)}
+    counts = len(layout.counts)
+    while True:
         try:
-            return to_numbers(rows, [column])[:, 0]
+            parts = [
+                _at_once(part, layout, texts) or _by_rows(part, layout, texts)
+                for part in table.parts()
+            ]
+            break
+        except _HoldsText as found:
+            texts |= set(found.args)
+            del layout.counts[counts:]
+    if not (parts := list(filter(None, parts))):
+        return {}
+    columns = {c: np.concatenate([part.pop(c) for part in parts]) for c in range(layout.width)}
+    unused = {c for c in others if _is_blank(sample, c) and _holds_nothing(columns[c])}
+    return {c: column for c, column in columns.items() if c not in unused}
+
+
+def _is_blank(rows: list[Row], column: int) -> bool:
+    return not any(column_cells(rows, column))
+
+
+def _holds_nothing(column: np.ndarray) -> bool:
+    return bool((column == "" if column.dtype.kind == "U" else np.isnan(column)).all())
+
+
+def _at_once(part: Table, layout: Layout, texts: set[int]) -> dict[int, np.ndarray]:
+    """Nothing if any of its rows needs a closer look."""
+    cells, numeric = Cells.of(part), [c for c in range(layout.width) if c not in texts]
+    if cells is None or not cells.width <= layout.width <= cells.starts.shape[1]:
+        return {}
+    numbers = cells.numbers(numeric)
+    if numbers is None:
+        return {}
+    columns = dict(zip(numeric, numbers.T, strict=True))
+    for column in texts:
+        if (found := cells.texts(column)) is None:
+            return {}
+        columns[column] = found
+    if 0 in texts and _has_totals(columns[0]):
+        return {}
+    return columns
+
+
+def _has_totals(names: np.ndarray) -> bool:
+    likely = np.isin(names.astype("U3"), ("tot", "Tot", "TOT", "sum", "Sum", "SUM"))
+    return any(map(is_total, set(names[likely].tolist())))
+
+
+def _by_rows(part: Table, layout: Layout, texts: set[int]) -> dict[int, np.ndarray]:
+    if not (rows := list(data_rows(part, layout))):
+        return {}
+    columns = dict(zip(layout.axes, to_numbers(rows, layout.axes).T, strict=True))
+    worded = []
+    for column in set(range(layout.width)).difference(layout.axes):
+        if column in texts:
+            columns[column] = np.array([as_text(c[:MAX_TEXT]) for c in column_cells(rows, column)])
+            continue
+        try:
+            columns[column] = to_numbers(rows, [column])[:, 0]
         except FormatError:
-            pass  # point names such as 1, 2, 2b
-    return np.array([as_text(cell[:_MAX_TEXT]) for cell in column_cells(rows, column)])
+            worded.append(column)
+    if worded:
+        raise _HoldsText(*worded)
+    return columns
 
 
 def _narrow(column: np.ndarray) -> np.ndarray:
     """Whole numbers as integers, since they are labels or colours."""
-    if column.dtype.kind == "f" and (np.abs(column) < 2**53).all() and not (column % 1).any():
-        return column.astype(np.int64)
+    if column.dtype.kind == "f" and (np.abs(column) < 2**53).all():
+        whole = column.astype(np.int64)
+        return whole if (whole == column).all() else column
     return column
 
 
@@ -183,14 +219,9 @@ def header(path: Path, columns: Columns, count: int) -> str:
     return text + f"{count}\n" * is_pts
 
 
-def body(columns: Columns, separator: str) -> Iterator[bytes]:
-    blocks = [c.astype(np.uint8) if c.dtype == bool else c for c in columns.values()]
-    if any(block.dtype.kind == "U" for block in blocks):
-        return format_cells(zip(*(block.tolist() for block in blocks), strict=True), separator)
-    return format_rows(separator.replace("%", "%%").join(["%r"] * len(blocks)), *blocks)
-
-
-def _write_rows(path: Path, columns: Columns, separator: str, preamble: str) -> None:
+def _write_rows(
+    path: Path, columns: Columns, separator: str, preamble: str, decimal_commas: bool = False
+) -> None:
     with atomic_write(path) as stream:
         stream.write(preamble.encode(errors="backslashreplace"))
-        stream.writelines(body(columns, separator))
+        stream.writelines(format_columns(columns.values(), separator, decimal_commas))

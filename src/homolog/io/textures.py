@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from homolog.io.outputs import folded
-from homolog.io.parsing import FormatError
+from homolog.io.parsing import FormatError, decode
 from homolog.io.sidecars import sidecar_path, write_sidecar
 
 MAX_TEXELS = 85_000_000  # 8192 x 8192, with room for the patches that a transfer adds
 _IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "TGA", "TIFF", "WEBP", "GIF", "PPM")
 _IMAGE_SUFFIXES = {f".{name.lower()}" for name in _IMAGE_FORMATS}
 _IMAGE_SUFFIXES |= {".jpg", ".tif", ".exr", ".hdr", ".dds", ".psd", ".ktx2"}
-_GUTTER = 4
 _MAX_DEPTH = 16
 
 
 class ImageFile(NamedTuple):
     suffix: str
     data: bytes
+    mark: str = ""  # what must follow the model's name in its own, for readers to find it
 
 
 @dataclass
@@ -30,11 +30,16 @@ class Companions:
 
     model: Path
     allow_outside: bool = False
+    encoding: str | None = None  # of text that is not Unicode
     notes: list[str] = field(default_factory=list)
     found: list[Path] = field(default_factory=list)
     kept: dict[Path, ImageFile] = field(default_factory=dict)
     segments: tuple[Any, ...] = ()  # what to take from a volume
     threshold: float | None = None
+
+    def decode(self, data: bytes) -> str:
+        """Text whose names matter, with a note if its encoding had to be assumed."""
+        return decode(data, self.encoding, self.notes)
 
     def locate(self, reference: str, beside: Path | None = None) -> Path:
         """The file meant by `reference`. It stays in the model's folder, links included."""
@@ -70,13 +75,13 @@ class Companions:
             self.notes.append(f"the texture {error}")
             return None
 
-    def keep(self, reference: str, beside: Path | None = None) -> int | None:
+    def keep(self, reference: str, beside: Path | None = None, mark: str = "") -> int | None:
         """Hold an image's file in `kept`, to write it again, and give its place there."""
         try:
             file = self.locate(reference, beside)
             if file not in self.kept:
                 suffix = file.suffix.lower() if file.suffix.lower() in _IMAGE_SUFFIXES else ".image"
-                self.kept[file] = ImageFile(suffix, file.read_bytes())
+                self.kept[file] = ImageFile(suffix, file.read_bytes(), mark)
         except (FormatError, OSError) as error:
             self.notes.append(f"the texture {error}")
             return None
@@ -125,16 +130,11 @@ def write_images(model: Path, images: list[ImageFile]) -> list[str]:
 
 
 def _suffix(number: int, image: ImageFile) -> str:
-    return f".map{number}{image.suffix}" if number else image.suffix
+    return (image.mark or f".map{number}" * (number > 0)) + image.suffix
 
 
 def write_texture(model: Path, texture: np.ndarray) -> str:
     return write_images(model, [ImageFile(".png", encode_png(texture))])[0]
-
-
-def flat_image(color: np.ndarray) -> np.ndarray:
-    """A small image of one colour, given as three numbers in [0, 1]."""
-    return np.tile((np.nan_to_num(color).clip(0, 1) * 255).round().astype(np.uint8), (4, 4, 1))
 
 
 def into_unit_square(uv: np.ndarray) -> np.ndarray:
@@ -142,33 +142,6 @@ def into_unit_square(uv: np.ndarray) -> np.ndarray:
     uv = np.nan_to_num(uv, posinf=0, neginf=0).clip(-1e9, 1e9)
     middle = uv.mean(axis=1, keepdims=True)
     return uv - np.where((middle < 0) | (middle > 1), np.floor(middle), 0)
-
-
-def pack_atlas(
-    images: list[np.ndarray], uv: np.ndarray, image_of_face: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """One image that holds all of `images` on shelves, and the faces' coordinates in it."""
-    if len(images) == 1:
-        return images[0], uv
-    sizes = np.array([image.shape[1::-1] for image in images])  # width, height
-    padded = sizes + 2 * _GUTTER
-    width = max(padded[:, 0].max(), int(1.1 * np.sqrt(padded.prod(axis=1).sum())))
-    origins = np.zeros_like(sizes)
-    left = top = bottom = 0
-    for number in np.argsort(-padded[:, 1], kind="stable"):
-        if left + padded[number, 0] > width:
-            left, top = 0, bottom
-        origins[number] = left, top
-        left, bottom = left + padded[number, 0], max(bottom, top + padded[number, 1])
-    width = (origins + padded)[:, 0].max()
-    if width * bottom > 4 * MAX_TEXELS:
-        raise FormatError(f"its textures together pass the limit of {4 * MAX_TEXELS:,} pixels")
-    atlas = np.full((bottom, width, max(image.shape[2] for image in images)), 255, np.uint8)
-    for image, (x, y), (w, h) in zip(images, origins, padded, strict=True):
-        gutters = ((_GUTTER, _GUTTER), (_GUTTER, _GUTTER), (0, 0))
-        atlas[y : y + h, x : x + w, : image.shape[2]] = np.pad(image, gutters, "edge")
-    pixels = flip_v(into_unit_square(uv).clip(0, 1)) * sizes[image_of_face, None]
-    return atlas, flip_v((pixels + origins[image_of_face, None] + _GUTTER) / (width, bottom))
 
 
 def flip_v(uv: np.ndarray) -> np.ndarray:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import homolog
+from homolog.io.extras import check_installed
 from homolog.parallel.task import Failure, Task
 from homolog.shape import InputError
 
@@ -20,8 +20,7 @@ _QUEUED = 4  # tasks for each of the cluster's threads, to hide the trips to the
 
 
 def require_dask() -> None:
-    if find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask: pip install distributed")
+    check_installed("distributed", "dask", "--scheduler")
 
 
 class Cluster:

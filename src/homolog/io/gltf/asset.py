@@ -22,6 +22,7 @@ from homolog.shape import InputError
 
 COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+MISSING = np.finfo(np.float32).min  # in a property, since glTF forbids NaN
 VERTEX_DATA, INDEX_DATA = 34962, 34963
 _MEDIA_TYPES = {b"\x89PNG": "png", b"\xff\xd8": "jpeg", b"RIFF": "webp", b"\xabKTX": "ktx2"}
 # What a tree with missing entries or values of the wrong type raises on being walked.
@@ -61,10 +62,12 @@ class Asset:
                 raise truncated(size, "bytes")
             data, embedded = data[20 : 20 + json_size], data[28 + json_size : size]
         asset = cls(json.loads(parsing.decode(data)))
-        for buffer in asset.tree.pop("buffers", ()):
-            try:
+        for number, buffer in enumerate(asset.tree.pop("buffers", ())):
+            try:  # a later buffer without an address stands for data that is yet to be unpacked
                 asset.buffers.append(
-                    _fetch(buffer["uri"], companions) if "uri" in buffer else embedded
+                    _fetch(buffer["uri"], companions)
+                    if "uri" in buffer
+                    else embedded * (not number)
                 )
             except FormatError as error:
                 raise FormatError(f"its buffer {error}") from None
@@ -146,7 +149,10 @@ class Asset:
         normalized: bool = False,
     ) -> int:
         """A new accessor. Positions and times need their `bounds`."""
-        values = values.reshape(len(values), -1).astype(dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = values.reshape(len(values), -1).astype(dtype)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():  # which glTF forbids
+            values = np.nan_to_num(values)
         entry = _accessor(values, bounds) | ({"normalized": True} if normalized else {})
         extra = {} if target is None else {"target": target}
         rows = np.ascontiguousarray(values).view(np.uint8)
@@ -157,7 +163,7 @@ class Asset:
 
     def add_sparse(self, values: np.ndarray) -> int:
         """A new accessor for float vectors that are mostly zero, as a morph target's are."""
-        values = values.astype("<f4")
+        values = np.nan_to_num(values.astype("<f4"))
         rows = np.union1d(np.flatnonzero(values.any(axis=1)), [0]).astype("<u4")
         if 2 * len(rows) > len(values):
             return self.add_array(values, bounds=True)
@@ -184,29 +190,30 @@ class Asset:
         return self.add("textures", {"source": self.add("images", image)})
 
     def save(self, path: Path) -> None:
-        tree, data = dict(self.tree), bytearray()
+        tree, pieces, length = dict(self.tree), list[Any](), 0
         tree["bufferViews"] = []
         for number, view in enumerate(self.tree["bufferViews"]):
-            tree["bufferViews"].append(view | {"buffer": 0, "byteOffset": len(data)})
-            data += self.view(number)
-            data += bytes(-len(data) % 4)
-        buffer: Entry = {"byteLength": len(data)}
+            tree["bufferViews"].append(view | {"buffer": 0, "byteOffset": length})
+            data = self.view(number)
+            pieces += data, bytes(-len(data) % 4)
+            length += len(data) + len(pieces[-1])
+        buffer: Entry = {"byteLength": length}
         binary = path.suffix.lower() == ".glb"
         if not binary:
             buffer["uri"] = (
-                f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"
+                f"data:application/octet-stream;base64,{base64.b64encode(b''.join(pieces)).decode()}"
             )
         text = json.dumps(
             {k: v for k, v in tree.items() if v != []} | {"buffers": [buffer]}
         ).encode()
         text += b" " * (-len(text) % 4)
-        size = 28 + len(text) + len(data)
+        size = 28 + len(text) + length
         if binary and size >= 2**32:
             raise FormatError("it would pass the 4 GiB that a GLB file can hold")
         with atomic_write(path) as stream:
             if binary:
                 stream.write(struct.pack("<4sIII4s", b"glTF", 2, size, len(text), b"JSON") + text)
-                stream.writelines([struct.pack("<I4s", len(data), b"BIN\0"), data])
+                stream.writelines([struct.pack("<I4s", length, b"BIN\0"), *pieces])
             else:
                 stream.write(text)
 
@@ -234,7 +241,10 @@ def _accessor(values: np.ndarray, bounds: bool) -> Entry:
         "count": len(values),
     }
     if bounds:
-        entry |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}
+        entry |= {
+            "min": [c.min().item() for c in values.T],
+            "max": [c.max().item() for c in values.T],
+        }
     return entry
 
 

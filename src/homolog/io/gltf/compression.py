@@ -1,13 +1,15 @@
-"""Unpack Draco data, so that the rest sees a plain asset."""
+"""Unpack Draco and meshopt data, so that the rest sees a plain asset."""
 
 import numpy as np
 
 from homolog.io.extras import require
 from homolog.io.gltf.asset import COMPONENTS, INDEX_DATA, Asset, Entry
+from homolog.io.gltf.extensions import forget, taken
 from homolog.io.gltf.pruning import prune
-from homolog.io.parsing import FormatError
+from homolog.io.parsing import FormatError, truncated
 
 _MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+_MAX_MESHOPT_RATIO = 1024  # of a block of rows that are all the same
 _DRACO = "KHR_draco_mesh_compression"
 
 
@@ -17,30 +19,34 @@ def decompress(asset: Asset) -> bool:
     required = compressions.intersection(tree.get("extensionsRequired", ()))
     if not compressions.intersection(tree.get("extensionsUsed", ())) and not required:
         return False
-    if required.intersection(_MESHOPT):
-        raise FormatError(
-            "it is compressed with meshopt; export it without compression, or unpack it with "
-            "`npx gltfpack -noq -kn -km -kv -i IN.glb -o OUT.glb`"
-        )
     # An extension that is not required has the plain data beside its own.
     for view in tree.get("bufferViews", ()):
         for name in _MESHOPT:
-            _taken(view, name)
+            if (packed := taken(view, name)) and (
+                name in required or not asset.buffers[view["buffer"]]
+            ):
+                _unpack_view(asset, view, packed)
     for mesh in tree.get("meshes", ()):
         for primitive in mesh["primitives"]:
-            if (packed := _taken(primitive, _DRACO)) and required:
+            if (packed := taken(primitive, _DRACO)) and _DRACO in required:
                 _unpack_primitive(asset, primitive, packed)
-    for key in ("extensionsUsed", "extensionsRequired"):
-        tree[key] = [name for name in tree.get(key, ()) if name not in compressions]
+    forget(asset, *compressions)
     prune(asset)
     return True
 
 
-def _taken(holder: Entry, extension: str) -> Entry | None:
-    found = holder.get("extensions", {}).pop(extension, None)
-    if not holder.get("extensions", True):
-        del holder["extensions"]
-    return found
+def _unpack_view(asset: Asset, view: Entry, packed: Entry) -> None:
+    meshopt = require("meshopt", "gltf", "meshopt compression")
+    start, count, stride = packed.get("byteOffset", 0), packed["count"], packed["byteStride"]
+    data = asset.buffers[packed["buffer"]][start : start + packed["byteLength"]]
+    if not 0 < count * stride <= _MAX_MESHOPT_RATIO * len(data):
+        raise truncated(count, "values")
+    try:
+        rows = meshopt.decode_gltf_buffer(data, count, stride, packed["mode"], packed.get("filter"))
+    except (ValueError, RuntimeError) as error:
+        raise FormatError(f"its meshopt data is damaged: {error}") from error
+    asset.buffers.append(rows.tobytes())
+    view |= {"buffer": len(asset.buffers) - 1, "byteOffset": 0, "byteLength": rows.nbytes}
 
 
 def _unpack_primitive(asset: Asset, primitive: Entry, packed: Entry) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from homolog.io.gltf.asset import Entry
 from homolog.io.gltf.character import Character
+from homolog.io.gltf.posing import morphed
 
 
 class Morphs(NamedTuple):
@@ -47,6 +48,11 @@ def set_morphs(
     asset = character.asset
     if read_morphs(character):
         character.notes.append("its own morph targets are replaced")
+        for piece in character.pieces:  # it keeps the shape that their default weights gave it
+            shown = morphed(
+                asset, asset.item("nodes", piece.node), piece.entries(asset)[0], "POSITION"
+            )
+            piece.set_attribute(asset, "POSITION", asset.add_array(shown, bounds=True))
         clips = asset.tree.get("animations", [])
         for clip in clips:
             clip["channels"] = [c for c in clip["channels"] if c["target"]["path"] != "weights"]

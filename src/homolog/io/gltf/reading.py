@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.io.gltf.asset import Asset, Entry, walking
+from homolog.geometry.rigid import moved
+from homolog.io.gltf.asset import MISSING, Asset, Entry, walking
 from homolog.io.gltf.compression import decompress
+from homolog.io.gltf.extensions import apply_centre, check_required, place_instances
+from homolog.io.gltf.materials import Paint, paint_of, to_srgb
+from homolog.io.gltf.posing import morphed, rebound
 from homolog.io.gltf.pruning import texture_uses
 from homolog.io.gltf.revising import GltfDocument
 from homolog.io.gltf.scene import (
@@ -19,10 +23,11 @@ from homolog.io.gltf.scene import (
     skin_weights,
     world_transforms,
 )
+from homolog.io.packing import pack_atlas
 from homolog.io.parsing import FormatError
 from homolog.io.polygons import distinct_rows
-from homolog.io.textures import Companions, flat_image, flip_v, pack_atlas
-from homolog.io.validate import as_colors, check_counts
+from homolog.io.textures import Companions
+from homolog.io.validate import check_counts
 from homolog.shape import Shape
 
 _MODES = (POINTS, TRIANGLES, STRIP, FAN)
@@ -30,20 +35,24 @@ _MODES = (POINTS, TRIANGLES, STRIP, FAN)
 
 @dataclass
 class _Part:
-    shape: Shape  # faces count this part's own vertices
-    paint: int | tuple[float, ...]  # an image's number, or a flat colour
+    shape: Shape  # faces count this part's own vertices, and its colours are still linear
+    paint: Paint
     shares_vertices: bool  # with the part before it
 
 
 def read(path: Path, companions: Companions) -> Shape:
     with walking():
         asset = Asset.load(path, companions)
+        check_required(asset)
         if decompress(asset):
             companions.notes.append("it is compressed, and an output will not be")
+        place_instances(asset)
+        apply_centre(asset)
         return shape_of(asset, companions)
 
 
-def shape_of(asset: Asset, companions: Companions) -> Shape:
+def shape_of(as_bound: Asset, companions: Companions) -> Shape:
+    asset = rebound(as_bound)
     parts, pieces = _parts(asset, companions.model)
     shape = _weld(_join(asset, parts, companions.notes))
     if shape.row_vertices is not None:
@@ -55,6 +64,7 @@ def shape_of(asset: Asset, companions: Companions) -> Shape:
         + ["separate meshes"] * (len({piece.node for piece in pieces}) > 1),
         asset=asset,
         pieces=pieces,
+        as_bound=None if asset is as_bound else as_bound,
     )
     return shape
 
@@ -69,6 +79,7 @@ def _unread(asset: Asset, used: list[Entry], shape: Shape) -> list[str]:
         "animations": tree.get("animations"),
         "morph targets": any("targets" in primitive for primitive in used),
         "material colours": shape.texture is None
+        and shape.colors is None
         and any("baseColorFactor" in m.get("pbrMetallicRoughness", ()) for m in materials),
         "other texture maps": any(
             key not in ("baseColorTexture", "diffuseTexture")
@@ -77,7 +88,6 @@ def _unread(asset: Asset, used: list[Entry], shape: Shape) -> list[str]:
         ),
         "further UV and colour sets": names & {"TEXCOORD_1", "COLOR_1"},
         "lines": modes - set(_MODES),
-        "instances": "EXT_mesh_gpu_instancing" in tree.get("extensionsUsed", ()),
         "cameras": tree.get("cameras"),
         "other scenes": len(tree["scenes"]) > 1,
     }
@@ -106,11 +116,13 @@ def _parts(asset: Asset, name: Path) -> tuple[list[_Part], list[Piece]]:
     parts, pieces, previous, rows = [], list[Piece](), None, 0
     for number, place, primitive in placed:
         transform = mesh_transform(asset, number, world)
-        shape = _vertices(asset, asset.item("nodes", number), transform, primitive["attributes"])
+        shape = _vertices(asset, asset.item("nodes", number), transform, primitive)
         faces = _faces(asset, primitive, len(shape.vertices))
         shape.faces = faces = faces[:, ::-1] if np.linalg.det(transform[:3, :3]) < 0 else faces
         key = number, primitive["attributes"]
-        parts.append(_Part(shape, _apply_material(asset, primitive, shape), key == previous))
+        paint, uv = paint_of(asset, primitive, len(shape.vertices))
+        shape.uv = None if uv is None else uv[faces]
+        parts.append(_Part(shape, paint, key == previous))
         if key != previous:
             pieces.append(Piece(number, [], transform, rows + np.arange(len(shape.vertices)), []))
             rows += len(shape.vertices)
@@ -120,20 +132,26 @@ def _parts(asset: Asset, name: Path) -> tuple[list[_Part], list[Piece]]:
     return parts, pieces
 
 
-def _vertices(asset: Asset, node: Entry, transform: np.ndarray, attributes: Entry) -> Shape:
-    linear = transform[:3, :3]
-    shape = Shape(asset.array(attributes["POSITION"]) @ linear.T + transform[:3, 3])
+def _vertices(asset: Asset, node: Entry, transform: np.ndarray, primitive: Entry) -> Shape:
+    linear, attributes = transform[:3, :3], primitive["attributes"]
+    shape = Shape(moved(morphed(asset, node, primitive, "POSITION").astype(np.float64), transform))
     count = len(shape.vertices)
     if "NORMAL" in attributes and np.linalg.det(linear):
-        normals = asset.array(attributes["NORMAL"], count) @ np.linalg.inv(linear)
+        normals = morphed(asset, node, primitive, "NORMAL", count) @ np.linalg.inv(linear)
         shape.normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True))
     if "COLOR_0" in attributes:
-        shape.colors = as_colors(asset.array(attributes["COLOR_0"], count)[:, :3])
+        colors = asset.array(attributes["COLOR_0"], count)[:, :3]
+        # Whole numbers must be declared as normalised, which some writers forget.
+        shape.colors = colors if colors.dtype.kind == "f" else colors / np.iinfo(colors.dtype).max
     if "skin" in node:
         shape.properties |= _weight_columns(asset, node["skin"], attributes, count)
     for name, number in attributes.items():
         if name.startswith("_") and asset.item("accessors", number)["type"] == "SCALAR":
-            shape.properties[name[1:]] = asset.array(number, count)[:, 0]
+            column = asset.array(number, count)[:, 0]
+            gaps = column.dtype.kind == "f" and (column == MISSING).any()
+            shape.properties[name[1:]] = (
+                np.where(column == MISSING, np.nan, column) if gaps else column
+            )
     return shape
 
 
@@ -153,7 +171,7 @@ def _faces(asset: Asset, primitive: Entry, count: int) -> np.ndarray:
     mode, corners = primitive.get("mode", TRIANGLES), np.arange(count)
     if "indices" in primitive:
         corners = asset.array(primitive["indices"]).ravel().astype(np.int64)
-    if ((corners < 0) | (corners >= count)).any():
+    if corners.min(initial=0) < 0 or corners.max(initial=-1) >= count:
         raise FormatError(f"a face index is out of range: its primitive has {count:,} vertices")
     if mode in (POINTS, TRIANGLES):
         return corners[: 0 if mode == POINTS else None].reshape(-1, 3)
@@ -161,28 +179,6 @@ def _faces(asset: Asset, primitive: Entry, count: int) -> np.ndarray:
     if mode == FAN:
         return corners[np.column_stack([0 * start, start + 1, start + 2])]
     return corners[np.column_stack([start, start + 1 + start % 2, start + 2 - start % 2])]
-
-
-def _apply_material(asset: Asset, primitive: Entry, shape: Shape) -> int | tuple[float, ...]:
-    """Set the shape's UVs, and say what they look up."""
-    material = asset.item("materials", primitive["material"]) if "material" in primitive else {}
-    surface = material.get("pbrMetallicRoughness", {})
-    glossy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
-    use = surface.get("baseColorTexture") or glossy.get("diffuseTexture") or {}
-    attribute = primitive["attributes"].get(f"TEXCOORD_{use.get('texCoord', 0)}")
-    if attribute is not None:
-        uv = asset.array(attribute, len(shape.vertices))
-        if change := use.get("extensions", {}).get("KHR_texture_transform"):
-            cos, sin = np.cos(change.get("rotation", 0)), np.sin(change.get("rotation", 0))
-            uv = (uv * change.get("scale", 1)) @ [[cos, -sin], [sin, cos]] + change.get("offset", 0)
-        shape.uv = flip_v(uv)[shape.faces]
-    if use and attribute is not None:
-        texture = asset.item("textures", use["index"])
-        for holder in (texture, *texture.get("extensions", {}).values()):
-            if "source" in holder:
-                return int(holder["source"])
-    red, green, blue, *_ = surface.get("baseColorFactor", (0.8, 0.8, 0.8))
-    return float(red), float(green), float(blue)
 
 
 def _join(asset: Asset, parts: list[_Part], notes: list[str]) -> Shape:
@@ -193,29 +189,35 @@ def _join(asset: Asset, parts: list[_Part], notes: list[str]) -> Shape:
     ]
     counts, face_counts = [len(s.vertices) for s in owners], [len(block) for block in faces]
     shape = Shape(np.concatenate([s.vertices for s in owners]), np.concatenate(faces))
-    shape.colors = _concatenate([s.colors for s in owners], counts, 255)
     if all(s.normals is not None for s in owners):
         shape.normals = _concatenate([s.normals for s in owners], counts, 0)
     for name in dict.fromkeys(name for s in owners for name in s.properties):
-        column = _concatenate([s.properties.get(name) for s in owners], counts, 0)
+        gap = 0 if name.startswith("weight_") else np.nan  # another skin's joint moves nothing
+        column = _concatenate([s.properties.get(name) for s in owners], counts, gap)
         shape.properties[name] = np.asarray(column)
     shape.uv = _concatenate([part.shape.uv for part in parts], face_counts, 0)
     paints = list(dict.fromkeys(part.paint for part in parts))
-    images = {paint: asset.image(paint, notes) for paint in paints if isinstance(paint, int)}
-    loaded = {paint: image for paint, image in images.items() if image is not None}
-    if shape.uv is not None and loaded:
-        colors = [(0.8, 0.8, 0.8) if isinstance(paint, int) else paint for paint in paints]
+    numbers = {paint.image for paint in paints}
+    images = {number: asset.image(number, notes) for number in numbers if number is not None}
+    if shape.uv is not None and any(image is not None for image in images.values()):
         tiles = [
-            loaded[paint] if paint in loaded else flat_image(np.array(color))
-            for paint, color in zip(paints, colors, strict=True)
+            paint.tile(None if paint.image is None else images[paint.image]) for paint in paints
         ]
-        tile_of_face = np.repeat([paints.index(part.paint) for part in parts], face_counts)
-        shape.texture, shape.uv = pack_atlas(tiles, shape.uv, tile_of_face)
+        places = {paint: place for place, paint in enumerate(paints)}
+        tile_of_face = np.repeat([places[part.paint] for part in parts], face_counts)
+        shape.texture, shape.uv = pack_atlas(tiles, shape.uv, tile_of_face, notes)
+    if (linear := _concatenate([s.colors for s in owners], counts, 1)) is not None:
+        factors = np.ones(linear.shape)
+        if shape.texture is None:  # or else they have gone into that
+            for part, block, end in zip(parts, faces, ends, strict=True):
+                own = slice(end - len(part.shape.vertices), end)
+                factors[block if part.shares_vertices else own] = part.paint.factor[:3]
+        shape.colors = to_srgb(linear * factors)
     return shape
 
 
 def _concatenate(
-    blocks: list[np.ndarray | None], counts: list[int], fill: int
+    blocks: list[np.ndarray | None], counts: list[int], fill: float
 ) -> np.ndarray | None:
     """The blocks end to end, with `fill` for the parts that lack theirs."""
     model = next((block for block in blocks if block is not None), None)
@@ -223,7 +225,9 @@ def _concatenate(
         return None
     return np.concatenate(
         [
-            np.full((count, *model.shape[1:]), fill, model.dtype) if block is None else block
+            np.full((count, *model.shape[1:]), fill, np.result_type(model, np.float32))
+            if block is None
+            else block
             for block, count in zip(blocks, counts, strict=True)
         ]
     )

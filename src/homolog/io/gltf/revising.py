@@ -11,9 +11,11 @@ from homolog.geometry.mesh import vertex_jacobians
 from homolog.geometry.rigid import moved
 from homolog.io.document import Document, Revision
 from homolog.io.gltf.asset import INDEX_DATA, Asset, Entry, walking
+from homolog.io.gltf.materials import plain_material, set_texture
+from homolog.io.gltf.posing import morph_offsets, morphed, unit
 from homolog.io.gltf.pruning import prune, texture_uses
 from homolog.io.gltf.scene import TRIANGLES, Piece, move_scene
-from homolog.io.gltf.writing import add_colors, add_properties, plain_material, split_seams
+from homolog.io.gltf.writing import add_colors, add_properties, split_seams
 from homolog.io.moving import renewed_normals
 from homolog.io.polygons import distinct_rows
 from homolog.io.textures import encode_png, flip_v
@@ -29,10 +31,11 @@ class GltfDocument(Document):
 
     asset: Asset
     pieces: list[Piece]
+    as_bound: Asset | None = None  # the file's own, if `asset` was bound anew in the pose it shows
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         with walking():
-            self.revised(shape, revision)[0].save(path)
+            self.revised(shape, revision, keep_binding=True)[0].save(path)
 
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
         asset = self.asset
@@ -45,7 +48,9 @@ class GltfDocument(Document):
                     material = asset.item("materials", primitive["material"])
                     yield str(material.get("name", "")), piece.vertices[faces.ravel()]
 
-    def revised(self, shape: Shape, revision: Revision) -> tuple[Asset, list[Piece]]:
+    def revised(
+        self, shape: Shape, revision: Revision, keep_binding: bool = False
+    ) -> tuple[Asset, list[Piece]]:
         """The motion of the whole goes into the scene's roots, and the rest into its meshes.
 
         Skeletons, clips and morph targets so come along without a change of their own.
@@ -54,15 +59,20 @@ class GltfDocument(Document):
         if not np.array_equal(motion, np.eye(4)):
             move_scene(asset, motion)
         pieces = [piece._replace(transform=motion @ piece.transform) for piece in self.pieces]
-        normals = _new_normals(asset, pieces, moved(self._vertices, motion), shape, revision)
+        before = moved(self._vertices, motion)
+        normals = _new_normals(asset, pieces, before, shape, revision)
+        if keep_binding and self.as_bound and revision.rigid and normals is None:
+            asset = self.as_bound.copy()
+            if not np.array_equal(motion, np.eye(4)):
+                move_scene(asset, motion)
         if revision.rigid and not revision.changed and normals is None:
             return asset, pieces
         own_meshes(asset, pieces)
         if not revision.rigid:
-            _set_positions(asset, pieces, moved(self._vertices, motion), shape, normals)
+            _set_positions(asset, pieces, before, shape, normals)
         for piece, directions in zip(pieces, normals or (), strict=False):
             if directions is not None:
-                local = _unit(directions @ piece.transform[:3, :3])
+                local = unit(directions @ piece.transform[:3, :3])
                 piece.set_attribute(asset, "NORMAL", asset.add_array(local))
         for piece in pieces:
             _set_columns(asset, piece, shape, revision)
@@ -82,19 +92,18 @@ def own_meshes(asset: Asset, pieces: list[Piece]) -> None:
             nodes[number]["mesh"] = asset.add("meshes", copy.deepcopy(asset.item("meshes", mesh)))
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    """glTF allows no direction of another length, not even zero."""
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.where(lengths > 0, vectors / lengths, (0, 0, 1))
-
-
 def _new_normals(
     asset: Asset, pieces: list[Piece], before: np.ndarray, shape: Shape, revision: Revision
 ) -> list[np.ndarray | None] | None:
     """Each piece's normals in the scene's frame, or None if the file's own are still right."""
+    if revision.rigid and shape.normals is None:
+        return None
     having = ["NORMAL" in piece.attributes(asset) for piece in pieces]
     blocks = [
-        _unit(asset.array(p.attributes(asset)["NORMAL"]) @ np.linalg.pinv(p.transform[:3, :3]))
+        unit(
+            morphed(asset, asset.item("nodes", p.node), p.entries(asset)[0], "NORMAL")
+            @ np.linalg.pinv(p.transform[:3, :3])
+        )
         if has
         else np.zeros((len(p.vertices), 3))
         for p, has in zip(pieces, having, strict=True)
@@ -105,8 +114,6 @@ def _new_normals(
         if revision.rigid and np.allclose(shape.normals[vertices], old, atol=3e-3):
             return None
         return list(np.split(shape.normals[vertices], ends[:-1]))
-    if revision.rigid:
-        return None
     # Copies of a vertex along a UV seam had one normal, and get one again.
     first, groups = distinct_rows(np.column_stack([vertices, old.round(3)]))
     corners = np.vstack(
@@ -132,18 +139,21 @@ def _set_positions(
     for piece, directions in zip(pieces, normals or (), strict=True):
         back = np.linalg.pinv(piece.transform[:3, :3])
         local = (shape.vertices[piece.vertices] - piece.transform[:3, 3]) @ back.T
+        local -= morph_offsets(
+            asset, asset.item("nodes", piece.node), piece.entries(asset)[0], "POSITION"
+        )
         piece.set_attribute(asset, "POSITION", asset.add_array(local, bounds=True))
         number = piece.attributes(asset).get("TANGENT")
         if number is None or directions is None or shape.faces is None:
             continue
         if jacobians is None:
             jacobians = vertex_jacobians(before, shape.vertices, shape.faces)
-        old, directions = asset.array(number), _unit(directions)
+        old, directions = asset.array(number), unit(directions)
         turned = np.einsum(
             "nij,nj->ni", jacobians[piece.vertices], old[:, :3] @ piece.transform[:3, :3].T
         )
         turned -= directions * (turned * directions).sum(axis=1, keepdims=True)
-        tangents = np.column_stack([_unit(turned @ back.T), np.sign(old[:, 3])])
+        tangents = np.column_stack([unit(turned @ back.T), np.sign(old[:, 3])])
         piece.set_attribute(asset, "TANGENT", asset.add_array(tangents))
 
 
@@ -159,6 +169,8 @@ def _set_columns(asset: Asset, piece: Piece, shape: Shape, revision: Revision) -
         for primitive in piece.entries(asset):
             if colors is not None and "material" in primitive:
                 _whiten(asset.item("materials", primitive["material"]))
+            elif colors is not None:
+                primitive["material"] = asset.add("materials", plain_material())
     names = [key.removeprefix("property ") for key in revision.changed if " " in key]
     for name in names:
         piece.set_attribute(asset, f"_{name}", None)
@@ -193,7 +205,11 @@ def _repainted(asset: Asset, pieces: list[Piece], shape: Shape, revision: Revisi
             for primitive in piece.entries(asset):
                 old = primitive.get("material"), spare
                 if old not in materials:
-                    materials[old] = _add_material(asset, *old, texture)
+                    materials[old] = _add_material(asset, *old)
+                    if texture is not None:
+                        material = asset.item("materials", materials[old])
+                        _whiten(material)
+                        set_texture(material, texture, np.asarray(shape.texture))
                 primitive["material"] = materials[old]
         result.append(piece)
         start += count
@@ -225,11 +241,11 @@ def _with_uv(asset: Asset, piece: Piece, corner_uv: np.ndarray) -> tuple[Piece, 
     return piece._replace(vertices=piece.vertices[rows], faces=blocks), spare
 
 
-def _add_material(asset: Asset, old: int | None, spare: int, texture: int | None) -> int:
+def _add_material(asset: Asset, old: int | None, spare: int) -> int:
     material = plain_material() if old is None else copy.deepcopy(asset.item("materials", old))
     for holder, key in texture_uses(material):
         holder[key]["texCoord"] = holder[key].get("texCoord") or spare
-    if texture is not None:
-        _whiten(material)
-        material["pbrMetallicRoughness"]["baseColorTexture"] = {"index": texture}
+        change = holder[key].get("extensions", {}).get("KHR_texture_transform", {})
+        if change.get("texCoord") == 0:
+            change["texCoord"] = spare
     return asset.add("materials", material)

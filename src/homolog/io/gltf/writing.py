@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from homolog.io.columns import Columns, header_columns
-from homolog.io.gltf.asset import INDEX_DATA, Asset, Entry
+from homolog.io.gltf.asset import INDEX_DATA, MISSING, Asset, Entry
+from homolog.io.gltf.materials import plain_material, set_texture, to_linear
 from homolog.io.gltf.scene import POINTS, TRIANGLES, Piece
 from homolog.io.parsing import float32_will_do
 from homolog.io.polygons import distinct_rows
@@ -30,7 +31,7 @@ def new_asset(shape: Shape) -> tuple[Asset, list[Piece]]:
     attributes = {"POSITION": asset.add_array(positions, bounds=True)}
     if shape.normals is not None:
         lengths = np.linalg.norm(shape.normals, axis=1, keepdims=True)
-        if (lengths > 0).all():
+        if (lengths > 0).all() and np.isfinite(lengths).all():
             attributes["NORMAL"] = asset.add_array((shape.normals / lengths)[vertices])
     if shape.colors is not None:
         attributes["COLOR_0"] = add_colors(asset, shape.colors[vertices])
@@ -40,11 +41,10 @@ def new_asset(shape: Shape) -> tuple[Asset, list[Piece]]:
     primitive: Entry = {"attributes": attributes, "mode": POINTS if faces is None else TRIANGLES}
     if faces is not None:
         primitive["indices"] = asset.add_array(faces.ravel(), "<u4", INDEX_DATA)
+    material = plain_material()
     if uv is not None and shape.texture is not None:
-        material = plain_material()
-        use = {"index": asset.add_image(encode_png(shape.texture))}
-        material["pbrMetallicRoughness"]["baseColorTexture"] = use
-        primitive["material"] = asset.add("materials", material)
+        set_texture(material, asset.add_image(encode_png(shape.texture)), shape.texture)
+    primitive["material"] = asset.add("materials", material)
     node: Entry = {"mesh": asset.add("meshes", {"primitives": [primitive]})}
     if transform[:3, 3].any():
         node["translation"] = transform[:3, 3].tolist()
@@ -53,18 +53,18 @@ def new_asset(shape: Shape) -> tuple[Asset, list[Piece]]:
     return asset, [Piece(0, [0], transform, vertices, [triangles])]
 
 
-def plain_material() -> Entry:
-    return {"pbrMetallicRoughness": {"metallicFactor": 0}, "doubleSided": True}
-
-
 def add_colors(asset: Asset, colors: np.ndarray) -> int:
+    """In 16 bits, since the dark levels of sRGB lie closer than linear bytes do."""
+    levels = (65535 * to_linear(np.arange(256))).round().astype(np.uint16)
     opaque = np.pad(colors, ((0, 0), (0, 1)), constant_values=255)
-    return asset.add_array(opaque, "<u1", normalized=True)
+    return asset.add_array(levels[opaque], "<u2", normalized=True)
 
 
 def add_properties(asset: Asset, properties: Columns, vertices: np.ndarray) -> dict[str, int]:
-    columns = header_columns(properties)
-    return {f"_{name}": asset.add_array(column[vertices]) for name, column in columns.items()}
+    return {
+        f"_{name}": asset.add_array(np.where(np.isnan(column), MISSING, column)[vertices])
+        for name, column in header_columns(properties).items()
+    }
 
 
 def split_seams(

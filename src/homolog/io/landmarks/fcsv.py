@@ -19,8 +19,9 @@ _STATUS = _COLUMNS.count(",") + 1
 _UNPLACED = ("0", "3")  # undefined, missing
 
 
-def read(path: Path) -> Landmarks:
-    table = read_table(path)
+def read(path: Path, encoding: str | None, notes: list[str]) -> Landmarks:
+    table = read_table(path, encoding)
+    notes += table.notes
     declared = re.search(r"CoordinateSystem\s*=[\s,;\"]*(\w+)", table.text[:10_000], re.IGNORECASE)
     system = declared[1].upper() if declared else "RAS"  # as Slicer takes files that name none
     if system not in _SPACES:

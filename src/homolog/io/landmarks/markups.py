@@ -19,8 +19,8 @@ _SCHEMA = (
 _POINT_LISTS = ("Fiducial", "Line", "Angle", "Curve", "ClosedCurve")
 
 
-def read(path: Path) -> Landmarks:
-    tree = read_json(path)
+def read(path: Path, encoding: str | None, notes: list[str]) -> Landmarks:
+    tree = read_json(path, encoding, notes)
     try:
         parts = [_markup(markup) for markup in tree["markups"] if markup.get("controlPoints")]
     except (LookupError, TypeError, AttributeError, OverflowError) as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import write_text
 from homolog.io.columns import unused_name
+from homolog.io.landmarks.specimens import Specimen
+from homolog.io.numerals import parse_numbers
 from homolog.io.parsing import FormatError, blaming, check_file, parse_count
 from homolog.io.table import Row, to_numbers
 from homolog.shape import Landmarks, PathLike
@@ -17,23 +20,30 @@ _MISSING_CODES = (-999, -9999, 9999)  # when all coordinates of a landmark have 
 _MISSING_IN_2D = -1  # tpsDig's
 
 
-def read_specimens(path: PathLike) -> dict[str, Landmarks]:
+def read_specimens(path: PathLike, *, encoding: str | None = None) -> dict[str, Landmarks]:
     """By ID, or else by image or number. SCALE is applied, and 2D points get z = 0.
 
     The points of curves follow the landmarks.
     """
-    path = Path(path)
+    path, notes = Path(path), list[str]()
     with blaming(path):
         check_file(path)
-        specimens: dict[str, Landmarks] = {}
-        for number, record in enumerate(_records(parsing.read_text(path)), 1):
-            keys = {key: value for key, value, _ in record}
-            name = keys.get("ID") or PureWindowsPath(keys.get("IMAGE", "")).stem or str(number)
-            key = unused_name(name, specimens) if name in specimens else name
-            specimens[key] = _landmarks(record, name, keys.get("SCALE"))
-        if not specimens:
-            raise FormatError("not a TPS file: it has no line that starts with LM3= or LM=")
-        return specimens
+        specimens = read(path, encoding, notes)
+    return {name: replace(marks, notes=tuple(notes)) for name, marks, _ in specimens}
+
+
+def read(path: Path, encoding: str | None, notes: list[str]) -> list[Specimen]:
+    specimens: dict[str, Specimen] = {}
+    text = parsing.decode(parsing.read_text_bytes(path), encoding, notes)
+    for number, record in enumerate(_records(text), 1):
+        keys = {key: value for key, value, _ in record}
+        image = keys.get("IMAGE", "")
+        name = keys.get("ID") or PureWindowsPath(image).stem or str(number)
+        key = unused_name(name, specimens) if name in specimens else name
+        specimens[key] = Specimen(key, _landmarks(record, name, keys.get("SCALE")), image)
+    if not specimens:
+        raise FormatError("not a TPS file: it has no line that starts with LM3= or LM=")
+    return list(specimens.values())
 
 
 def _records(text: str) -> list[list[tuple[str, str, list[Row]]]]:
@@ -67,7 +77,7 @@ def _landmarks(record: list[tuple[str, str, list[Row]]], name: str, scale: str |
     points = to_numbers(rows, range(width))
     codes = _MISSING_CODES if width == 3 else (*_MISSING_CODES, _MISSING_IN_2D)
     missing = np.isin(points, codes).all(axis=1) | ~np.isfinite(points).all(axis=1)
-    factors = parsing.parse_numbers(scale or "1")
+    factors = parse_numbers(scale or "1")
     if len(factors) != 1 or not 0 < factors[0] < 1e30:
         raise FormatError(f"specimen {name[:60]!r} has the scale {str(scale)[:20]!r}")
     with np.errstate(over="ignore"):
@@ -85,19 +95,6 @@ def write_specimens(path: PathLike, specimens: Mapping[str, Landmarks]) -> None:
         # Readers find their keywords anywhere in a line.
         lines += ["ID=" + re.sub(r"[=\x00-\x1f]", "_", name), ""]
     write_text(path, "\n".join(lines))
-
-
-def read(path: Path, specimen: str | None = None) -> Landmarks:
-    specimens = read_specimens(path)
-    if len(specimens) == 1:
-        return next(iter(specimens.values()))
-    for name, marks in specimens.items():
-        if specimen is not None and specimen in (name, PureWindowsPath(name).stem):
-            return marks
-    wanted = "one is needed" if specimen is None else f"none has the ID {specimen[:60]!r}"
-    raise FormatError(
-        f"it holds {len(specimens)} specimens, and {wanted}: {', '.join(specimens)[:200]}"
-    )
 
 
 def write(path: Path, marks: Landmarks) -> None:

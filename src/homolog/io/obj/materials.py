@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.io import parsing
+from homolog.io.numerals import parse_numbers
+from homolog.io.packing import CLAMP, REPEAT, Tile, flat_tile, pack_atlas
 from homolog.io.parsing import FormatError
-from homolog.io.textures import Companions, flat_image, pack_atlas
+from homolog.io.textures import Companions
 from homolog.shape import Shape
 
 _MAP = re.compile(
@@ -33,6 +35,7 @@ class Material:
     image: tuple[str, Path] | None = None  # the reference, and the file that holds it
     scale: np.ndarray = field(default_factory=lambda: np.ones(2))  # of the UVs
     offset: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    wrap: int = REPEAT
     other_maps: bool = False
 
 
@@ -47,7 +50,7 @@ class Library:
     def load(self, reference: str, companions: Companions) -> None:
         try:
             file = companions.locate(reference)
-            data = parsing.read_text_bytes(file)
+            data = parsing.read_lines(file)
         except (FormatError, OSError) as error:
             names = reference.split()
             if len(names) > 1 and all(name.lower().endswith(".mtl") for name in names):
@@ -58,8 +61,8 @@ class Library:
                 self.missing.append(reference)
             return
         material = Material()
-        texts = parsing.decode(data, names_matter=False), parsing.verbatim(data)
-        for line, verbatim in zip(*(text.split("\n") for text in texts), strict=True):
+        texts = parsing.decode(data, companions.encoding), parsing.verbatim(data)
+        for line, verbatim in zip(*(text.split("\n") for text in texts), strict=False):
             keyword, _, rest = line.replace("\t", " ").strip().partition(" ")
             keyword, rest = keyword.lower(), rest.strip()
             if found := _MAP.match(line):
@@ -72,6 +75,7 @@ class Library:
                         _option(found[2], "s", 1),
                         _option(found[2], "o", 0),
                     )
+                    material.wrap = CLAMP if re.search(r"-clamp\s+on", found[2]) else REPEAT
                 else:
                     material.other_maps = True
                 continue
@@ -84,7 +88,7 @@ class Library:
 
 def _numbers(text: str) -> np.ndarray | None:
     try:
-        numbers = parsing.parse_numbers(text)
+        numbers = parse_numbers(text)
     except FormatError:  # such as "spectral FILE"
         return None
     return numbers if len(numbers) and (np.abs(numbers) < 1e9).all() else None
@@ -105,16 +109,18 @@ def add_texture(
     images = {key: companions.image(*key) for key in references if key}
     if shape.uv is None or all(image is None for image in images.values()):
         return
-    tiles: dict[object, np.ndarray] = {}
+    tiles: dict[object, Tile] = {}
     keys: list[object] = []
     for material in materials:
         image = images[material.image] if material.image else None
         color = np.full(3, 0.8) if material.color is None else material.color
-        keys.append(color.tobytes() if image is None else material.image)
-        tiles[keys[-1]] = flat_image(color) if image is None else image
+        keys.append(color.tobytes() if image is None else (material.image, material.wrap))
+        tiles[keys[-1]] = flat_tile(color) if image is None else Tile(image, (material.wrap,) * 2)
     places = {key: number for number, key in enumerate(tiles)}
     tile_of_face = np.array([places[key] for key in keys])[material_of_face]
     scales, offsets = np.array([(m.scale, m.offset) for m in materials]).transpose(1, 0, 2)
-    with np.errstate(all="ignore"):
-        uv = shape.uv * scales[material_of_face, None] + offsets[material_of_face, None]
-    shape.texture, shape.uv = pack_atlas(list(tiles.values()), uv, tile_of_face)
+    uv = shape.uv
+    if (scales != 1).any() or offsets.any():
+        with np.errstate(all="ignore"):
+            uv = uv * scales[material_of_face, None] + offsets[material_of_face, None]
+    shape.texture, shape.uv = pack_atlas(list(tiles.values()), uv, tile_of_face, companions.notes)

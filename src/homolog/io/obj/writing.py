@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +13,28 @@ from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import renewed_normals
+from homolog.io.numerals import Ragged, format_rows, word_starts
 from homolog.io.obj.materials import Library
-from homolog.io.parsing import as_bytes, format_rows
+from homolog.io.obj.statements import FACE, NORMAL, PAINT, POSITION, UV, Chunk, chunks
+from homolog.io.parsing import as_bytes
 from homolog.io.polygons import Faces, distinct_rows
+from homolog.io.radiometry import HAS_COLOR
 from homolog.io.sidecars import sidecar_path, write_sidecar
 from homolog.io.textures import image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 _OWN_MATERIAL = "surface"
-_CHUNK = 2**16
 
 
-def statements(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each line's keyword, what follows it, and the whole line."""
-    for line in text.replace("\\\n", " ").split("\n"):
-        keyword, _, rest = line.replace("\t", " ").strip().partition(" ")
-        yield keyword, rest, line
+class Corners(NamedTuple):
+    """For each face corner its entry in each list, or -1."""
+
+    vertices: np.ndarray
+    uv: np.ndarray
+    normals: np.ndarray
+
+
+_NO_CORNERS = Corners(*np.empty((3, 0), np.int32))
 
 
 def write(path: Path, shape: Shape) -> None:
@@ -39,14 +47,14 @@ def write(path: Path, shape: Shape) -> None:
         stream.write(as_bytes(header))
         stream.writelines(_vertex_lines(shape))
         if shape.normals is not None:
-            stream.writelines(format_rows("vn %r %r %r", shape.normals))
+            stream.writelines(format_rows(b"vn %s", shape.normals))
         faces = faces_of(shape)
         uv, uv_numbers = _uv_table(faces)
-        stream.writelines(format_rows("vt %r %r", uv))
+        stream.writelines(format_rows(b"vt %s", uv))
         if textured:
             stream.write(f"usemtl {_OWN_MATERIAL}\n".encode())
         normal_numbers = None if shape.normals is None else faces.corners
-        stream.writelines(map(str.encode, _face_lines(faces, uv_numbers, normal_numbers)))
+        stream.writelines(_face_lines(faces, uv_numbers, normal_numbers))
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -55,60 +63,42 @@ class ObjDocument(Document):
 
     data: bytes
     library: Library
-    vertices: np.ndarray  # by file row
+    names: list[tuple[int, str, str]]  # of o, g, usemtl and mtllib: the next face, keyword, name
     normals: np.ndarray  # the 'vn' lines
-    corners: np.ndarray  # each face corner's (v, vt, vn), with -1 for none
+    corners: Corners = _NO_CORNERS
     plain_uv: bool = True  # whether the shape's UVs are the file's, not places in an atlas
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         if revision.repainted and shape.texture is not None and not self.plain_uv:
             revision = revision._replace(changed=revision.changed | {"uv"})
-        text = parsing.verbatim(self.data)
-        header = _space_remark(shape) if parsing.declared_space(text[:1000]) != shape.space else ""
-        library = self._write_materials(path, text, shape, revision)
+        same_space = parsing.declared_space(self.data[:1000].decode("latin-1")) == shape.space
+        library = self._write_materials(path, shape, revision)
         normals, normal_numbers = self._normals(shape, revision)
-        # Lists whose numbering has changed are written anew, and the faces with them.
-        renumbered = "uv" in revision.changed or normal_numbers is not None
-        new_faces = self._new_faces(shape, revision, normal_numbers) if renumbered else None
-        recolored = "colors" in revision.changed
-        positions = _lines(_vertex_lines(shape if recolored else replace(shape, colors=None)))
-        directions = _lines(format_rows("vn %r %r %r", normals))
-
-        def lines() -> Iterator[str]:
-            yield header + library
-            lists_due, painted = True, revision.repainted and shape.texture is not None
-            for keyword, rest, line in statements(text.removesuffix("\n")):
-                if keyword == "v":
-                    yield (
-                        " ".join([next(positions), *([] if recolored else rest.split()[3:])]) + "\n"
-                    )
-                elif keyword == "vn":
-                    if normal_numbers is None and len(normals):
-                        yield next(directions) + "\n"
-                elif keyword == "f" and new_faces:
-                    if lists_due:
-                        yield from (f"{vn}\n" for vn in directions if normal_numbers is not None)
-                        yield from (f"{vt}\n" for vt in new_faces[0])
-                    yield f"usemtl {_OWN_MATERIAL}\n" * painted + next(new_faces[1])
-                    lists_due = painted = False
-                elif keyword == "f" and painted:
-                    yield f"usemtl {_OWN_MATERIAL}\n{line}\n"
-                    painted = False
-                elif keyword == "mtllib" and library:
-                    continue
-                elif keyword != "vt" or "uv" not in revision.changed:
-                    painted &= keyword != "usemtl"
-                    stale = header or not shape.space
-                    yield (
-                        parsing.without_space(line) if stale and keyword[:1] == "#" else line
-                    ) + "\n"
-            yield from (f"{vn}\n" for vn in directions if lists_due and normal_numbers is not None)
-
+        recolored, relaid = "colors" in revision.changed, "uv" in revision.changed
+        edit = _Edit(
+            positions=_lines(_vertex_lines(shape if recolored else replace(shape, colors=None))),
+            recolored=recolored,
+            without_space=not same_space,
+            without_libraries=bool(library),
+            needs_material=revision.repainted and shape.texture is not None,
+        )
+        # A list whose numbering has changed is written anew, and the faces with it.
+        directions = _lines(format_rows(b"vn %s", normals))
+        if normal_numbers is None and len(normals):
+            edit.normals = directions
+        else:
+            edit.new_lists = directions
+        if relaid or normal_numbers is not None:
+            uv, edit.faces = self._new_faces(shape, relaid, normal_numbers)
+            edit.new_lists, edit.without_uv = chain(edit.new_lists, uv), relaid
         with atomic_write(path) as stream:
-            stream.writelines(map(as_bytes, lines()))
+            stream.write(as_bytes(("" if same_space else _space_remark(shape)) + library))
+            stream.writelines(map(edit.applied, chunks(self.data)))
+            stream.writelines(line + b"\n" for line in edit.new_lists)  # if there were no faces
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         others = any(material.other_maps for material in self.library.materials.values())
+        lost = [name for name in lost if name != HAS_COLOR]
         return lost + ["other texture maps"] * (others and revision.repainted)
 
     def companions(self, path: Path, shape: Shape, revision: Revision) -> list[Path]:
@@ -119,22 +109,18 @@ class ObjDocument(Document):
         return [sidecar_path(path, ".mtl"), *images, *[sidecar_path(path, ".png")] * textured]
 
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
-        vertices = self.corners[:, 0]
+        vertices = self.corners.vertices
         vertices = vertices if shape.row_vertices is None else shape.row_vertices[vertices]
-        names, start, end = dict[str, list[str]](), 0, 0
-        text = parsing.decode(self.data, names_matter=False) + "\ng"
-        for keyword, rest, _ in statements(text):
-            if keyword == "f":
-                end += len(rest.partition("#")[0].split())
-            elif keyword in ("o", "g", "usemtl"):
-                if end > start:
-                    yield from ((n, vertices[start:end]) for each in names.values() for n in each)
-                names[keyword], start = (
-                    [rest.strip(), *(rest.split() if keyword == "g" else ())],
-                    end,
-                )
+        sizes = np.full(len(vertices) // 3, 3) if self.polygons is None else self.polygons.sizes
+        bounds, current, start = np.r_[0, sizes.cumsum()], dict[str, list[str]](), 0
+        for face, keyword, name in [*self.names, (len(sizes), "g", "")]:
+            if (end := bounds[face]) > start:
+                yield from ((n, vertices[start:end]) for each in current.values() for n in each)
+            if keyword != "mtllib":
+                current[keyword] = [name, *(name.split() if keyword == "g" else ())]
+            start = end
 
-    def _write_materials(self, path: Path, text: str, shape: Shape, revision: Revision) -> str:
+    def _write_materials(self, path: Path, shape: Shape, revision: Revision) -> str:
         """The 'mtllib' lines, or nothing if the file's own stay."""
         if not self.companions(path, shape, revision):
             return ""
@@ -149,10 +135,12 @@ class ObjDocument(Document):
         lines = [line.text for line in self.library.lines if not line.is_map]
         if shape.texture is None or shape.uv is None:
             return _write_library(path, lines)
-        used = [rest.strip() for keyword, rest, _ in statements(text) if keyword == "usemtl"]
+        found = re.findall(rb"(?m)^[ \t]*usemtl[ \t](.*)", self.data)
+        used = [parsing.verbatim(name.strip()) for name in found]
         undefined, painted = dict.fromkeys([*used, _OWN_MATERIAL]), []
         paint = f"\nKd 1 1 1\nmap_Kd {write_texture(path, shape.texture)}"
-        for keyword, rest, line in statements("\n".join(lines)):
+        for line in lines:
+            keyword, _, rest = line.replace("\t", " ").strip().partition(" ")
             if keyword.lower() == "newmtl":
                 undefined.pop(rest.strip(), None)
                 painted.append(line + paint)
@@ -162,9 +150,9 @@ class ObjDocument(Document):
 
     def _normals(self, shape: Shape, revision: Revision) -> tuple[np.ndarray, np.ndarray | None]:
         """The 'vn' lines, and each corner's line if that is no longer the file's."""
-        vertices, old_numbers = self.corners[:, 0], self.corners[:, 2]
+        vertices, old_numbers = self.corners.vertices, self.corners.normals
         normals, numbers, used = self.normals @ revision.turn.T, old_numbers, old_numbers >= 0
-        if not len(self.corners):
+        if not len(vertices):
             same = shape.normals is None and revision.rigid
             given = np.empty((0, 3)) if shape.normals is None else shape.normals
             return (
@@ -172,16 +160,16 @@ class ObjDocument(Document):
                 if same
                 else (given, None if len(given) == len(normals) else numbers)
             )
-        if used.any() and not revision.rigid:
+        if used.any() and not revision.rigid and self._step == 1:
             # Corners far apart may share a line, if their normals happened to be equal.
-            first, groups = distinct_rows(self.corners[:, ::2])
+            first, groups = distinct_rows(np.column_stack([vertices, old_numbers]))
             triangles = self._triangles()
             faces, users, old = (
                 vertices[triangles],
                 groups[triangles],
                 self.normals[old_numbers[first]],
             )
-            renewed = renewed_normals(self.vertices, shape.vertices, faces, users, old)
+            renewed = renewed_normals(self._old_rows(shape), shape.vertices, faces, users, old)
             if len(np.unique(old_numbers[first])) == len(first):
                 normals[old_numbers[used]] = renewed[groups[used]]
             else:
@@ -193,22 +181,74 @@ class ObjDocument(Document):
         same = len(normals) == len(self.normals) and np.array_equal(numbers, old_numbers)
         return normals, None if same else numbers
 
+    def _old_rows(self, shape: Shape) -> np.ndarray:
+        """The positions that were read, by file row."""
+        if len(self._vertices) == len(shape.vertices):
+            return self._vertices
+        rows = np.full(shape.vertices.shape, np.nan)
+        rows[np.isfinite(shape.vertices).all(axis=1)] = self._vertices
+        return rows
+
     def _triangles(self) -> np.ndarray:
         if self.polygons is None:
-            return np.arange(len(self.corners)).reshape(-1, 3)
+            return np.arange(len(self.corners.vertices)).reshape(-1, 3)
         return self.polygons.triangles
 
     def _new_faces(
-        self, shape: Shape, revision: Revision, normal_numbers: np.ndarray | None
-    ) -> tuple[Iterator[str], Iterator[str]]:
+        self, shape: Shape, relaid: bool, normal_numbers: np.ndarray | None
+    ) -> tuple[Iterator[bytes], Iterator[bytes]]:
         """The new 'vt' lines, and the text that replaces each 'f' line."""
-        relaid = "uv" in revision.changed
         faces = faces_of(shape if relaid else replace(shape, uv=None))
-        uv, uv_numbers = _uv_table(faces) if relaid else (np.empty((0, 2)), self.corners[:, 1])
-        numbers = self.corners[:, 2] if normal_numbers is None else normal_numbers
-        lines = _face_lines(faces, uv_numbers, numbers[faces.places])
-        texts = ("".join(next(lines) for _ in range(n)) for n in np.bincount(faces.origins))
-        return _lines(format_rows("vt %r %r", uv)), texts
+        uv, uv_numbers = _uv_table(faces) if relaid else (np.empty((0, 2)), self.corners.uv)
+        numbers = self.corners.normals if normal_numbers is None else normal_numbers
+        lines = _lines(_face_lines(faces, uv_numbers, numbers[faces.places]))
+        counts = np.bincount(faces.origins).tolist()
+        return _lines(format_rows(b"vt %s", uv)), (b"\n".join(islice(lines, n)) for n in counts)
+
+
+@dataclass
+class _Edit:
+    """What changes in a file's lines. The iterators give the new ones in the order of the old."""
+
+    positions: Iterator[bytes]
+    recolored: bool
+    without_space: bool
+    without_libraries: bool
+    needs_material: bool  # until the first face has one
+    normals: Iterator[bytes] | None = None  # None: the old lines go
+    faces: Iterator[bytes] | None = None  # None: the old lines stay
+    new_lists: Iterator[bytes] = field(default_factory=lambda: iter(()))  # before the first face
+    without_uv: bool = False
+
+    def applied(self, chunk: Chunk) -> bytes:
+        lines, kinds = np.array(chunk.lines, object), chunk.kinds
+        kept = ~((kinds == UV) & self.without_uv) & ~((kinds == NORMAL) & (self.normals is None))
+        for kind, new in (
+            (POSITION, self._positions(chunk)),
+            (NORMAL, self.normals),
+            (FACE, self.faces),
+        ):
+            if new is not None and (count := np.count_nonzero(kinds == kind)):
+                lines[kinds == kind] = np.fromiter(islice(new, count), object, count)
+        first_face = (kinds == FACE).argmax() if FACE in kinds else len(lines)
+        for place, keyword, _ in chunk.others():
+            self.needs_material &= keyword != b"usemtl" or place > first_face
+            if keyword == b"mtllib" or keyword == PAINT:
+                kept[place] = not (self.recolored if keyword == PAINT else self.without_libraries)
+            elif self.without_space and keyword.startswith(b"#"):
+                lines[place] = as_bytes(parsing.without_space(parsing.verbatim(lines[place])))
+        if first_face < len(lines):
+            material = [f"usemtl {_OWN_MATERIAL}".encode()] * bool(self.needs_material)
+            lines[first_face] = b"\n".join([*self.new_lists, *material, lines[first_face]])
+            self.needs_material = False
+        return b"\n".join([*lines[kept].tolist(), b""])
+
+    def _positions(self, chunk: Chunk) -> Iterator[bytes]:
+        """With the weight, colour or comment that followed the old ones."""
+        old = chunk.of_kind(POSITION)
+        if self.recolored or len(word_starts(b" ".join(old))) == 4 * len(old):
+            return self.positions
+        return (b" ".join([next(self.positions), *line.split()[4:]]) for line in old)
 
 
 def _space_remark(shape: Shape) -> str:
@@ -222,12 +262,12 @@ def _write_library(model: Path, lines: list[str]) -> str:
 
 def _vertex_lines(shape: Shape) -> Iterator[bytes]:
     if shape.colors is None:
-        return format_rows("v %r %r %r", shape.vertices)
-    return format_rows("v %r %r %r %.6f %.6f %.6f", shape.vertices, shape.colors / 255)
+        return format_rows(b"v %s", shape.vertices)
+    return format_rows(b"v %s %s", shape.vertices, (shape.colors / 255).round(6))
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
-    return (line for chunk in chunks for line in chunk.decode().splitlines())
+def _lines(texts: Iterator[bytes]) -> Iterator[bytes]:
+    return chain.from_iterable(map(bytes.splitlines, texts))
 
 
 def _uv_table(faces: Faces) -> tuple[np.ndarray, np.ndarray | None]:
@@ -237,17 +277,15 @@ def _uv_table(faces: Faces) -> tuple[np.ndarray, np.ndarray | None]:
     return faces.uv[first], numbers
 
 
-def _face_lines(faces: Faces, uv: np.ndarray | None, normals: np.ndarray | None) -> Iterator[str]:
-    none = np.full(len(faces.corners), -1)
-    table = 1 + np.column_stack([faces.corners, *(none if n is None else n for n in (uv, normals))])
-    used = table.any(axis=0)
-    corner = " %d" + ("/" + "%d" * int(used[1]) + "/%d" if used[2] else "/%d" * int(used[1]))
-    bounds = np.r_[0, faces.sizes.cumsum()]
-    has_gaps = not table[:, used].all()
-    for start in range(0, len(faces.sizes), _CHUNK):
-        sizes = faces.sizes[start : start + _CHUNK].tolist()
-        numbers = table[bounds[start] : bounds[start + len(sizes)], used].ravel().tolist()
-        text = "".join(f"f{corner * size}\n" for size in sizes if size) % tuple(numbers)
-        if has_gaps:  # a zero stands for an index that a corner lacks
-            text = re.sub(r"(/0)+(?=\s)", "", text).replace("/0/", "//")
-        yield from text.splitlines(keepends=True)
+def _face_lines(faces: Faces, uv: np.ndarray | None, normals: np.ndarray | None) -> Iterator[bytes]:
+    lists = [faces.corners, uv, normals]
+    while len(lists) > 1 and (lists[-1] is None or lists[-1].max(initial=-1) < 0):
+        lists.pop()
+    table = 1 + np.column_stack(
+        [np.full(len(faces.corners), -1) if n is None else n for n in lists]
+    )
+    rows = Ragged(table.ravel(), len(lists) * faces.sizes[faces.sizes > 0])
+    texts = format_rows(b"f %s", rows, separators=b"/" * (len(lists) - 1) + b" ")
+    if table[:, -1].all():  # a zero stands for an index that a corner lacks
+        return (text.replace(b"/0/", b"//") for text in texts)
+    return (re.sub(rb"(/0)+(?=\s)", b"", text).replace(b"/0/", b"//") for text in texts)

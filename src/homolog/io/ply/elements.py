@@ -2,9 +2,9 @@
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.columns import as_records
+from homolog.io.numerals import Ragged, format_table, parse_numbers
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.polygons import ragged_range
 from homolog.io.validate import check_counts
@@ -29,6 +30,7 @@ _BYTE_ORDERS: dict[str, ByteOrder] = {
     "binary_big_endian": ">",
 }
 _MAX_HEADER = 2**20
+_STREAK = 8  # rows alike, after which a look ahead pays
 
 
 class _Property(NamedTuple):
@@ -60,19 +62,21 @@ def _native(values: np.ndarray) -> np.ndarray:
     return values.astype(values.dtype.newbyteorder("="))
 
 
-def read_elements(path: Path) -> tuple[bytes, ByteOrder, list[Element]]:
+def read_elements(
+    path: Path, decode: Callable[[bytes], str]
+) -> tuple[bytes, ByteOrder, list[Element]]:
     """The header, the byte order, and the elements with their values."""
     with path.open("rb") as stream:
         start = stream.read(_MAX_HEADER)
-    text = None
     if not start.startswith(b"ply"):  # an editor may have added a mark or changed the encoding
-        text = parsing.read_text(path, names_matter=False).lstrip()
-        start = text[:_MAX_HEADER].encode()
+        start = parsing.read_lines(path).lstrip()[:_MAX_HEADER]
     header, size = _split_header(start)
-    order, elements = _parse_header(parsing.decode(header, names_matter=False))
+    order, elements = _parse_header(
+        decode(re.sub(rb"(?m)^(comment|obj_info)[^\r\n]*", b"", header))
+    )
     if order is None:
-        text = text or parsing.read_text(path, names_matter=False)
-        body = parsing.parse_numbers(text.partition("\nend_header")[2]).view(np.uint8)
+        data = parsing.read_lines(path)
+        body = parse_numbers(data, data.find(b"\nend_header") + len(b"\nend_header")).view(np.uint8)
     _check_sizes(path, elements, order, path.stat().st_size - size if order else len(body))
     if order is not None:
         body = np.fromfile(path, np.uint8, offset=size)
@@ -139,44 +143,45 @@ def _read_element(element: Element, order: ByteOrder, body: np.ndarray, start: i
     """Fill in the element's values, and return where it ends."""
     if not element.count:
         return start
-    # Rows are nearly always laid out like the first, and then they need no loop.
-    offsets, sizes, end = _walk(element, order, body, start, 1)
-    stride = end - start
-    end = start + stride * element.count
-
-    def strided(kind: np.dtype, offset: int, size: int) -> np.ndarray:
-        kind = _stored(kind, order)
-        return np.ndarray((element.count, size), kind, body.data, offset, (stride, kind.itemsize))
-
-    uniform = end <= len(body) and all(
-        (strided(p.length_type, at - _stored(p.length_type, order).itemsize, 1) == size).all()
-        for p, at, size in zip(element.properties, offsets[0], sizes[0], strict=True)
-        if p.length_type is not None
-    )
-    if not uniform:
-        offsets, sizes, end = _walk(element, order, body, start, element.count)
+    runs, end = _walk(element, order, body, start)
     for number, (name, kind, length_type) in enumerate(element.properties):
-        if uniform:
-            values = strided(kind, offsets[0, number], sizes[0, number]).reshape(-1)
+        stored, (counts, strides) = _stored(kind, order), runs[:, :2].T
+        offsets, sizes = runs[:, 2 + 2 * number], runs[:, 3 + 2 * number]
+        if len(runs) == 1:
+            shape, steps = (element.count, sizes[0]), (strides[0], stored.itemsize)
+            values = np.ndarray(shape, stored, body.data, offsets[0], steps)
+            sizes = np.broadcast_to(sizes, element.count)
         else:
-            stored = _stored(kind, order)
-            first_bytes = ragged_range(offsets[:, number], sizes[:, number], stored.itemsize)
-            values = body[first_bytes[:, None] + np.arange(stored.itemsize)].view(stored).ravel()
+            within = ragged_range(0 * counts, counts) * np.repeat(strides, counts)
+            sizes = np.repeat(sizes, counts)
+            places = ragged_range(np.repeat(offsets, counts) + within, sizes, stored.itemsize)
+            at_every_byte = max(len(body) - stored.itemsize + 1, 0)
+            values = np.ndarray(at_every_byte, stored, body.data, 0, (1,))[places]
         if order is None and kind.kind != "f":
             with np.errstate(invalid="ignore"):
                 declared = values.astype(kind)
             values = declared if (declared == values).all() else values
         if length_type is None:
-            element.scalars[name] = values
+            element.scalars[name] = values.reshape(-1)
         else:
-            element.lists[name] = np.broadcast_to(sizes[:, number], element.count), values
+            element.lists[name] = sizes, _flat(values)
     return end
 
 
+def _flat(values: np.ndarray) -> np.ndarray:
+    """Copying rows as lumps of bytes is several times as fast as number by number."""
+    if values.ndim == 1 or not values.size:
+        return values.reshape(-1)
+    return np.ascontiguousarray(values.view(f"V{values[0].nbytes}")).view(values.dtype).reshape(-1)
+
+
 def _walk(
-    element: Element, order: ByteOrder, body: np.ndarray, position: int, rows: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Each value's offset and list size in the first `rows` rows, and where those rows end."""
+    element: Element, order: ByteOrder, body: np.ndarray, position: int
+) -> tuple[np.ndarray, int]:
+    """Runs of rows that are laid out alike, and where the last one ends.
+
+    A run is its count of rows, their size, and each property's first offset and list size.
+    """
     steps = [
         (
             _stored(p.type, order).itemsize,
@@ -184,9 +189,10 @@ def _walk(
         )
         for p in element.properties
     ]
-    offsets, sizes, data = [], [], body.data
+    runs, data, left, previous, streak = array("q"), body.data, element.count, [0], _STREAK
     try:
-        for _ in range(rows):
+        while left:
+            start, run, sizes = position, [1, 0], []
             for width, length in steps:
                 size = 1
                 if length:
@@ -194,14 +200,46 @@ def _walk(
                     position += length.size
                     if not size >= 0 or size % 1:
                         raise FormatError(f"one of its {element.plural} has a list of size {size}")
-                offsets.append(position)
-                sizes.append(int(size))
+                    sizes.append(size)
+                run += position, int(size)
                 position += int(size) * width
+            run[1] = position - start
+            streak = streak + 1 if sizes == previous or not runs else 0
+            if streak >= _STREAK and position <= len(body):
+                run[0] = _rows_alike(
+                    element, order, body, run, min(left, (len(body) - start) // run[1])
+                )
+            runs.extend(run)
+            position, left, previous = start + run[0] * run[1], left - run[0], sizes
+            if position > len(body):
+                break
     except (struct.error, OverflowError):
         position = len(body) + 1
     if position > len(body):
         raise truncated(element.count, element.plural)
-    return np.reshape(offsets, (rows, -1)), np.reshape(sizes, (rows, -1)), position
+    return np.array(runs).reshape(-1, 2 + 2 * len(steps)), position
+
+
+def _rows_alike(
+    element: Element, order: ByteOrder, body: np.ndarray, run: list[int], most: int
+) -> int:
+    """How many rows have the list sizes of the run's first. It looks further and further ahead."""
+    lists = [
+        (_stored(p.length_type, order), offset, size)
+        for p, offset, size in zip(element.properties, run[2::2], run[3::2], strict=True)
+        if p.length_type is not None
+    ]
+    count = 1
+    while count < most:
+        window = min(most - count, 256 * count)
+        same = np.ones(window, bool)
+        for kind, offset, size in lists:
+            first = offset - kind.itemsize + count * run[1]
+            same &= np.ndarray(window, kind, body.data, first, (run[1],)) == size
+        if not same.all():
+            return count + int(same.argmin())
+        count += window
+    return count
 
 
 def _length_reader(kind: np.dtype, order: ByteOrder) -> struct.Struct:
@@ -231,7 +269,7 @@ def declared(element: Element) -> Element:
             properties.append(known[name])
             continue
         kind = known[name].type if name in known else values.dtype
-        if kind.kind != "f" and not (values.astype(kind) == values).all():
+        if kind.kind != "f" and kind != values.dtype and not (values.astype(kind) == values).all():
             kind = values.dtype
         if kind.str[1:] not in _NAMES:  # PLY has no 64-bit integers
             kind = np.dtype(np.int32 if (values.astype(np.int32) == values).all() else np.float64)
@@ -264,10 +302,15 @@ def body(element: Element, order: ByteOrder) -> Iterable[bytes | memoryview]:
         with np.errstate(over="ignore"):
             parts.append((sizes, values if exact else values.astype(kind, copy=False)))
     if not all(sizes is one or (sizes == sizes[0]).all() for sizes, _ in parts):
-        return _ragged_text(parts) if order is None else [_ragged_bytes(parts, order).data]
+        if order is not None:
+            return [_ragged_bytes(parts, order).data]
+        lines = format_table(
+            *(values if sizes is one else Ragged(values, sizes) for sizes, values in parts)
+        )
+        return (re.sub(rb" (?= |\n)", b"", text) for text in lines)  # where a list is empty
     blocks = [values.reshape(element.count, -1) for _, values in parts if len(values)]
     if order is None:
-        return parsing.format_table(*blocks)
+        return format_table(*blocks)
     records = as_records({str(number): block for number, block in enumerate(blocks)}, order)
     return [records.view(np.uint8).data]
 
@@ -289,9 +332,3 @@ def _ragged_bytes(
         (n * v.itemsize, v.astype(v.dtype.newbyteorder(order)).view(np.uint8)) for n, v in parts
     ]
     return _interleaved(stored, np.uint8)
-
-
-def _ragged_text(parts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[bytes]:
-    words = map(repr, _interleaved([(n, v.astype(object)) for n, v in parts], object))
-    for size in np.sum([sizes for sizes, _ in parts], axis=0).tolist():
-        yield f"{' '.join(islice(words, size))}\n".encode()

@@ -7,11 +7,12 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.columns import Schema, find, shape_from_columns
+from homolog.io.packing import Tile, flat_tile, pack_atlas
 from homolog.io.parsing import FormatError
 from homolog.io.ply.elements import Element, read_elements
-from homolog.io.ply.writing import CORNER_LISTS, TEXTURE_FILE, UV_NAMES, PlyDocument
-from homolog.io.polygons import Polygons, triangulate
-from homolog.io.textures import Companions, flat_image, pack_atlas
+from homolog.io.ply.writing import ARTEC_ELEMENTS, CORNER_LISTS, TEXTURE_FILE, UV_NAMES, PlyDocument
+from homolog.io.polygons import Polygons, ragged_range, strip_triangles, triangulate
+from homolog.io.textures import Companions
 from homolog.shape import Shape
 
 _MAX_IMAGES = 256
@@ -19,7 +20,8 @@ _COLOR_NAME = re.compile(r"(diffuse_)?(red|green|blue|alpha)|[rgba]")
 
 
 def read(path: Path, companions: Companions) -> Shape:
-    header, order, elements = read_elements(path)
+    header, order, elements = read_elements(path, companions.decode)
+    elements = _without_strips(elements)
     named = {element.name: element for element in elements}
     if "vertex" not in named or not named["vertex"].count:
         raise FormatError("it is empty: there are no vertices")
@@ -30,19 +32,29 @@ def read(path: Path, companions: Companions) -> Shape:
     columns, schema = dict(vertex.scalars), Schema.of(vertex.scalars)
     vertex_uv = {name: columns.pop(name).copy() for name in find(columns, *UV_NAMES) if corner_list}
     shape, polygons = shape_from_columns(columns), None
-    text = parsing.decode(header, names_matter=False)
+    text = parsing.decode(header, companions.encoding)
     shape.space = parsing.declared_space(text)
     references = [found[2] for found in TEXTURE_FILE.finditer(text)][:_MAX_IMAGES]
+    marks: dict[str, str] = {}
     if corner_list:
         sizes, corners = face.lists.pop(corner_list)
         polygons = triangulate(sizes, parsing.whole_numbers(corners, "face index"), shape.vertices)
         shape.faces = polygons.faces
+        numbers = face.scalars.get("texnumber", np.broadcast_to(0, face.count))
         if "texcoord" in face.lists and (face.lists["texcoord"][0] == 2 * sizes).all():
             shape.uv = face.lists["texcoord"][1].reshape(-1, 2)[polygons.triangles]
+        elif all(name in named and named[name].count for name in ARTEC_ELEMENTS):
+            uv, numbers = _artec_uv(*(named[name] for name in ARTEC_ELEMENTS), sizes)
+            shape.uv, marks = (
+                uv[polygons.triangles],
+                {} if references else _artec_images(path, numbers),
+            )
         elif vertex_uv:
             shape.uv = np.column_stack(list(vertex_uv.values())).take(shape.faces, 0, mode="clip")
-        _add_texture(shape, references, face, polygons, companions)
+        _add_texture(shape, references or list(marks), numbers, polygons, companions)
     vertex.scalars = vertex_uv
+    for reference, mark in marks.items():
+        companions.keep(reference, mark=mark)
     shape.document = PlyDocument(
         unread=_unread(elements),
         polygons=polygons,
@@ -57,15 +69,78 @@ def read(path: Path, companions: Companions) -> Shape:
     return shape
 
 
+def _without_strips(elements: list[Element]) -> list[Element]:
+    """With the triangles of its strips among its faces. An index of -1 starts a new strip."""
+    strips = next((e for e in elements if e.name == "tristrips" and e.lists), None)
+    if strips is None:
+        return elements
+    sizes, indices = next(iter(strips.lists.values()))
+    indices = np.insert(parsing.whole_numbers(indices, "face index"), sizes.cumsum(), -1)
+    lengths = np.diff(np.flatnonzero(indices < 0), prepend=-1) - 1
+    triangles = strip_triangles(lengths, indices[indices >= 0])
+    old = next((e for e in elements if e.name == "face" and e.count), Element("face", 0))
+    count = len(triangles)
+    lists = {key: (np.pad(n, (0, count)), values) for key, (n, values) in old.lists.items()}
+    name = next((name for name in CORNER_LISTS if name in lists), CORNER_LISTS[0])
+    if old.count and name not in lists:
+        return elements
+    sizes, corners = old.lists.get(name, np.empty((2, 0), np.int64))
+    lists[name] = np.r_[sizes, np.full(count, 3)], np.r_[corners, triangles.ravel()]
+    scalars = {key: np.pad(column, (0, count)) for key, column in old.scalars.items()}
+    face = Element(
+        "face", old.count + count, old.properties, scalars, lists if old.count + count else {}
+    )
+    return [face if e is strips else e for e in elements if e.name != "face"]
+
+
+def _artec_uv(points: Element, faces: Element, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each corner's UV, and each face's image. A row of `faces` names its face in `tn`."""
+    if not (
+        {"u", "v"} <= set(points.scalars) and {"tx", "tn"} <= set(faces.scalars) and faces.lists
+    ):
+        raise FormatError("its multi_texture elements lack u, v, tx, tn or their indices")
+    lengths, indices = next(iter(faces.lists.values()))
+    indices, owners, images = (
+        parsing.whole_numbers(values, "texture index")
+        for values in (indices, faces.scalars["tn"], faces.scalars["tx"])
+    )
+    inside = (
+        (indices >= 0) & (indices < points.count)
+    ).all() and 0 <= owners.min() <= owners.max() < len(sizes)
+    if not inside or (sizes[owners] != lengths).any():
+        raise FormatError("its multi_texture elements do not fit its faces")
+    uv, numbers = np.zeros((sizes.sum(), 2)), np.zeros(len(sizes), np.int64)
+    corners = ragged_range((sizes.cumsum() - sizes)[owners], lengths)
+    uv[corners] = np.column_stack([points.scalars["u"], points.scalars["v"]])[indices]
+    numbers[owners] = images.clip(0, _MAX_IMAGES - 1)
+    return uv, numbers
+
+
+def _artec_images(path: Path, numbers: np.ndarray) -> dict[str, str]:
+    """The images are named like the model, with _0, _1 and so on. Each name with that mark."""
+    marks = {}
+    for mark in (f"_{number}" for number in range(numbers.max() + 1)):
+        files = [
+            path.with_name(path.stem + mark + end) for end in (".png", ".jpg", ".jpeg", ".bmp")
+        ]
+        marks[next(filter(Path.exists, files), files[0]).name] = mark
+    return marks
+
+
 def _add_texture(
-    shape: Shape, references: list[str], face: Element, polygons: Polygons, companions: Companions
+    shape: Shape,
+    references: list[str],
+    numbers: np.ndarray,
+    polygons: Polygons,
+    companions: Companions,
 ) -> None:
     images = [companions.image(reference) for reference in references]
     if shape.uv is not None and any(image is not None for image in images):
-        numbers = face.scalars.get("texnumber", np.zeros(face.count))
         numbers = parsing.whole_numbers(numbers, "texture number").clip(0, len(images) - 1)
-        tiles = [flat_image(np.full(3, 0.8)) if image is None else image for image in images]
-        shape.texture, shape.uv = pack_atlas(tiles, shape.uv, numbers[polygons.owners])
+        tiles = [flat_tile(np.full(3, 0.8)) if image is None else Tile(image) for image in images]
+        shape.texture, shape.uv = pack_atlas(
+            tiles, shape.uv, numbers[polygons.owners], companions.notes
+        )
 
 
 def _unread(elements: list[Element]) -> list[str]:
@@ -79,6 +154,6 @@ def _unread(elements: list[Element]) -> list[str]:
                 for name in (*element.scalars, *element.lists)
                 if name not in ("texcoord", "texnumber")
             ]
-        else:
-            names.append({"tristrips": "triangle strips"}.get(element.name, element.plural))
+        elif element.name not in ARTEC_ELEMENTS:
+            names.append(element.plural)
     return list(dict.fromkeys(names))

@@ -18,6 +18,7 @@ from homolog.io.textures import image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 CORNER_LISTS = ("vertex_indices", "vertex_index")
+ARTEC_ELEMENTS = ("multi_texture_vertex", "multi_texture_face")
 UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 TEXTURE_FILE = re.compile(r"^(comment\s+TextureFile[ \t]+)(.+)", re.IGNORECASE | re.MULTILINE)
 
@@ -55,7 +56,8 @@ class PlyDocument(Document):
                 elements.append(self._vertex_element(element, shape, revision))
             elif element.name == "face" and self.corner_list:
                 elements.append(self._face_element(element, self.corner_list, shape, revision))
-            else:  # a camera, for one, has a place and axes
+            elif not (revision.repainted and element.name in ARTEC_ELEMENTS):
+                # A camera, for one, has a place and axes
                 scalars = moved_columns(element.scalars, revision.motion)
                 elements.append(replace(element, scalars=scalars))
         write_elements(path, self.order, self._remarks(path, shape, revision), elements)
@@ -79,7 +81,9 @@ class PlyDocument(Document):
             number = next(numbers, None)
             return found[0] if number is None else found[1] + names[number]
 
-        return [TEXTURE_FILE.sub(renamed, line) for line in remarks]
+        # Artec finds its images by the model's name alone, and other programs by these lines.
+        unnamed = [] if self.image_numbers else [f"comment TextureFile {name}" for name in names]
+        return [TEXTURE_FILE.sub(renamed, line) for line in remarks] + unnamed
 
     def _vertex_element(self, old: Element, shape: Shape, revision: Revision) -> Element:
         recolored = "colors" in revision.changed

@@ -9,13 +9,14 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
+from homolog.io.numerals import line_chunks, parse_numbers, word_starts
 from homolog.io.parsing import FormatError, parse_count, truncated, whole_numbers
 from homolog.io.polygons import ragged_range
 from homolog.io.vtk.polydata import CELL_KINDS, Array, Cells, PolyData
 
 _NAMES = {"i1": "char", "u1": "unsigned_char", "i2": "short", "u2": "unsigned_short", "i4": "int"}
 _NAMES |= {"u4": "unsigned_int", "i8": "vtktypeint64", "u8": "vtktypeuint64"}
-_NAMES |= {"f4": "float", "f8": "double"}
+_NAMES |= {"f4": "float", "f8": "double", "b1": "bit"}
 _TYPES = {name: code for code, name in _NAMES.items()}
 _TYPES |= {"signed_char": "i1", "long": "i8", "unsigned_long": "u8", "vtkidtype": "i4"}
 _TYPES |= {f"vtktype{np.dtype(code).name}": code for code in _NAMES}
@@ -32,6 +33,7 @@ _METADATA_END = re.compile(rb"\n[ \t\r]*\n|\Z")
 class _Reader:
     def __init__(self, data: bytes, start: int, binary: bool) -> None:
         self.data, self.position, self.binary = data, start, binary
+        self.width = 0  # of the last array
 
     def words(self) -> list[str]:
         """The words of the next line that holds any."""
@@ -39,16 +41,27 @@ class _Reader:
         assert found is not None
         self.position = found.end()
         words = found[1][:4096].decode("latin-1").split()
-        if words == ["METADATA"] and (end := _METADATA_END.search(self.data, self.position - 1)):
-            self.position = end.end()
-            return self.words()
-        return words
+        if words != ["METADATA"]:
+            return words
+        if self.peek(b"COMPONENT_NAMES"):  # a line for each, which is empty if it has no name
+            self.words()
+            for _ in range(min(self.width, len(self.data) - self.position)):
+                self.position = self.data.find(b"\n", self.position) + 1 or len(self.data)
+        end = _METADATA_END.search(self.data, self.position - 1)
+        self.position = end.end() if end else len(self.data)
+        return [] if self.peek(b"METADATA") else self.words()
 
     def peek(self, keyword: bytes) -> bool:
         return re.compile(rb"\s*" + keyword, re.I).match(self.data, self.position) is not None
 
     def values(self, rows: int, width: int, type_name: str) -> np.ndarray:
-        count = rows * width
+        count, self.width = rows * width, width
+        if type_name.lower() == "bit":
+            if not self.binary:
+                return self.values(rows, width, "int") != 0
+            packed = self.values(-(-count // 8), 1, "unsigned_char")
+            self.width = width
+            return np.unpackbits(packed, count=count).reshape(rows, width) != 0
         if count > len(self.data) - self.position:
             raise truncated(count, "values")
         if type_name.lower() == "string":
@@ -62,15 +75,24 @@ class _Reader:
                 raise truncated(count, "values")
             values = np.frombuffer(self.data[self.position : end], kind.newbyteorder(">"))
         else:
-            words = self.data[self.position :].split(None, count)
-            if len(words) < count:
-                raise truncated(count, "values")
-            end = len(self.data) - len(b"".join(words[count:]))
-            values = parsing.parse_numbers(self.data[self.position : end].decode("latin-1"))
+            end = self._after_words(count)
+            values = parse_numbers(self.data[self.position : end])
             values = values if kind.kind == "f" else whole_numbers(values, "whole number")
         self.position = end
         with np.errstate(all="ignore"):
             return values.astype(kind).reshape(rows, width)
+
+    def _after_words(self, count: int) -> int:
+        """Where the next word starts after so many."""
+        end, left = self.position, count
+        for chunk in line_chunks(self.data, end, 32 * count):
+            starts = word_starts(chunk)
+            if len(starts) > left:
+                return end + starts[left]
+            end, left = end + len(chunk), left - len(starts)
+        if left:
+            raise truncated(count, "values")
+        return end
 
     def _text(self) -> str:
         start = self.position
@@ -101,7 +123,7 @@ def read(path: Path) -> PolyData:
     arrays, rows, grid, grid_types = result.field_data, 0, None, None
     while words := reader.words():
         match [words[0].upper(), *words[1:]]:
-            case ["POINTS", count, kind] if kind.lower() != "string":
+            case ["POINTS", count, kind] if kind.lower() not in ("string", "bit"):
                 result.points = reader.values(parse_count(count, "count"), 3, kind)
             case [keyword, count, size] if keyword in _KINDS:
                 result.cells[_KINDS[keyword]] = _cells(reader, count, size)
@@ -255,6 +277,8 @@ def _section(line: str, values: np.ndarray) -> Iterator[bytes]:
     if values.dtype.kind in "OU":
         texts = (text.encode(errors="replace") for text in values.ravel().tolist())
         yield from ((1 << 30 | len(text)).to_bytes(4) + text for text in texts)
+    elif values.dtype == bool:
+        yield np.packbits(values).tobytes()
     else:
         yield values.astype(values.dtype.newbyteorder(">")).tobytes()
     yield b"\n"

@@ -10,7 +10,7 @@ from homolog.io.directions import moved_vectors
 from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import polygon_normals
 from homolog.io.parsing import FormatError, fits_float32
-from homolog.io.polygons import ragged_range, triangulate
+from homolog.io.polygons import strip_triangles, triangulate
 from homolog.io.textures import Companions
 from homolog.io.vtk import legacy, vtp
 from homolog.io.vtk.polydata import CELL_KINDS, Array, Cells, PolyData
@@ -59,7 +59,9 @@ class VtkDocument(Document):
 def read(path: Path, _companions: Companions) -> Shape:
     data = (vtp if path.suffix.lower() == ".vtp" else legacy).read(path)
     data.cells = {kind: cells for kind, cells in data.cells.items() if len(cells.sizes)}
-    _check(data)
+    if not len(data.points):
+        raise FormatError("it is empty: there are no points")
+    data.check()
     shape = Shape(data.points, space=data.space)
     polygons = triangulate(*_polygons(data), shape.vertices)
     shape.faces = polygons.faces
@@ -90,30 +92,13 @@ def read(path: Path, _companions: Companions) -> Shape:
     return shape
 
 
-def _check(data: PolyData) -> None:
-    if not len(data.points):
-        raise FormatError("it is empty: there are no points")
-    for sizes, corners in data.cells.values():
-        if sizes.min() < 0 or sizes.max() > len(corners) or sizes.sum() != len(corners):
-            raise FormatError("its cells do not have the sizes that it declares")
-        if ((corners < 0) | (corners >= len(data.points))).any():
-            raise FormatError(f"an index is out of range: there are {len(data.points):,} points")
-    for arrays, count in ((data.point_data, len(data.points)), (data.cell_data, data.cell_count)):
-        for name, values, _ in arrays:
-            if len(values) != count:
-                raise FormatError(
-                    f"its array {name[:40]!r} has {len(values):,} rows, not {count:,}"
-                )
-
-
 def _polygons(data: PolyData) -> Cells:
     """The polygons, and then the triangles of the strips."""
-    polygons, (sizes, corners) = (data.cells.get(kind, _NO_CELLS) for kind in ("Polys", "Strips"))
-    counts = np.maximum(sizes - 2, 0)
-    first, odd = ragged_range(sizes.cumsum() - sizes, counts), ragged_range(0 * sizes, counts) % 2
-    triangles = corners[np.column_stack([first + odd, first + 1 - odd, first + 2])]
+    polygons, strips = (data.cells.get(kind, _NO_CELLS) for kind in ("Polys", "Strips"))
+    triangles = strip_triangles(*strips)
     return Cells(
-        np.r_[polygons.sizes, np.full(len(first), 3)], np.r_[polygons.corners, triangles.ravel()]
+        np.r_[polygons.sizes, np.full(len(triangles), 3)],
+        np.r_[polygons.corners, triangles.ravel()],
     )
 
 

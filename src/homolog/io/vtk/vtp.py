@@ -12,9 +12,10 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
+from homolog.io.numerals import parse_numbers
 from homolog.io.parsing import FormatError, parse_count, truncated, whole_numbers
 from homolog.io.validate import check_counts
-from homolog.io.vtk.polydata import CELL_KINDS, Array, Cells, PolyData
+from homolog.io.vtk.polydata import CELL_KINDS, Array, Cells, PolyData, joined
 
 _TYPES = {
     f"{kind}{bits}": f"{kind[0].lower()}{bits // 8}"
@@ -51,16 +52,16 @@ class _Reader:
         offsets = (node.get("offset") for node in self.root.iter())
         self.offsets = sorted(parse_count(offset.strip(), "offset") for offset in offsets if offset)
 
-    def array(self, node: Element | None) -> np.ndarray:
-        """(n, components)"""
+    def array(self, node: Element | None, rows: int | None = None) -> np.ndarray:
+        """(n, components). Bits need their `rows`, since they are stored as whole bytes."""
         if node is None:
             raise FormatError("it lacks its points, or an array of its cells")
         name, as_text = node.get("type", ""), node.get("format") == "ascii"
-        if name != "String" and name not in _TYPES:
+        if name not in (*_TYPES, "String", "Bit"):
             raise FormatError(f"it has an array of the unknown type {name[:40]!r}")
         kind = np.dtype(_TYPES.get(name, "u1"))
         if as_text:
-            values = parsing.parse_numbers(_text(node))
+            values = parse_numbers(_text(node))
             values = values if kind.kind == "f" else whole_numbers(values, "whole number")
         else:
             data = self._bytes(node)
@@ -70,16 +71,19 @@ class _Reader:
         if name == "String":
             values = np.array(values.tobytes().decode(errors="replace").split("\0")[:-1], object)
         width = parse_count(node.get("NumberOfComponents", "1"), "number of components")
+        if name == "Bit":
+            count = parse_count(node.get("NumberOfTuples", str(rows or 0)), "number of tuples")
+            values = (values if as_text else np.unpackbits(values)[: count * width]) != 0
         if not 0 < width < 2**20 or len(values) % width:
             raise FormatError(f"its array {node.get('Name', '')[:40]!r} is incomplete")
         return values.reshape(-1, width)
 
-    def arrays(self, group: Element | None) -> list[Array]:
+    def arrays(self, group: Element | None, rows: int | None = None) -> list[Array]:
         if group is None:
             return []
         roles = {group.get(role): role for role in _ROLES}
         return [
-            Array(name := node.get("Name", ""), self.array(node), roles.get(name, ""))
+            Array(name := node.get("Name", ""), self.array(node, rows), roles.get(name, ""))
             for node in group
             if node.tag in ("DataArray", "Array")
         ]
@@ -126,9 +130,16 @@ def read(path: Path) -> PolyData:
     pieces = reader.root.findall("PolyData/Piece")
     if not pieces:
         raise FormatError("not a VTP file: it holds no PolyData")
-    if len(pieces) > 1:
-        raise FormatError(f"it is saved in {len(pieces)} pieces; save it as one")
-    (piece,) = pieces
+    result = joined([_piece(reader, piece, path) for piece in pieces])
+    for array in reader.arrays(reader.root.find("PolyData/FieldData")):
+        if array.name == _SPACE and array.values.size:
+            result.space = parsing.declared_space(f"SPACE={array.values.flat[0]}")
+        else:
+            result.field_data.append(array)
+    return result
+
+
+def _piece(reader: _Reader, piece: Element, path: Path) -> PolyData:
     count = parse_count(piece.get("NumberOfPoints", "0").strip(), "number of points")
     check_counts(path, count)
     result = PolyData(reader.array(piece.find("Points/DataArray")) if count else np.empty((0, 3)))
@@ -145,13 +156,8 @@ def read(path: Path) -> PolyData:
             if len(ends) != cells:
                 raise truncated(cells, "cells")
             result.cells[kind] = Cells(np.diff(ends, prepend=0), corners)
-    result.point_data = reader.arrays(piece.find("PointData"))
-    result.cell_data = reader.arrays(piece.find("CellData"))
-    for array in reader.arrays(reader.root.find("PolyData/FieldData")):
-        if array.name == _SPACE and array.values.size:
-            result.space = parsing.declared_space(f"SPACE={array.values.flat[0]}")
-        else:
-            result.field_data.append(array)
+    result.point_data = reader.arrays(piece.find("PointData"), count)
+    result.cell_data = reader.arrays(piece.find("CellData"), result.cell_count)
     return result
 
 
@@ -184,6 +190,7 @@ def _add_arrays(group: Element, arrays: list[Array]) -> None:
             tag, kind = "Array", "String"
             data = "".join(f"{text}\0" for text in values.ravel()).encode(errors="replace")
         else:
+            values = values.astype(np.uint8) if values.dtype == bool else values
             tag, kind = "DataArray", _NAMES[values.dtype.str[1:]]
             data = values.astype(values.dtype.newbyteorder("<")).tobytes()
         node = SubElement(group, tag, type=kind, Name=name, format="binary")
