@@ -27,7 +27,10 @@ from .registration.align import Alignment as Alignment
 from .registration.align import ScanPair as ScanPair
 from .registration.align import align as align
 from .registration.compare import Comparison as Comparison
+from .registration.compare import Feature as Feature
 from .registration.compare import Region as Region
+from .registration.compare import State as State
+from .registration.compare import Volume as Volume
 from .registration.compare import compare as compare
 from .registration.compare.distances import deviation as deviation
 from .shape import InputError as InputError

@@ -62,6 +62,7 @@ def test_datums_come_as_numbers_or_as_files(run, scans):
         ("-t -1", "--tolerance"),
         ("--classes ground", "--classes"),
         ("--range 0", "--range"),
+        ("--viewpoint above", "--viewpoint"),
         ("--pages", "--pages"),
         ("--datum none.ply", "none.ply"),
         ("-o out.stl", "cannot hold"),
@@ -71,3 +72,30 @@ def test_datums_come_as_numbers_or_as_files(run, scans):
 def test_bad_usage_is_named(run, scans, words, cause):
     done = run(f"compare scans/sound.ply part.stl {words}")
     assert (done.status, cause in done.err) == (2, True)
+
+
+def test_what_cannot_be_decided_exits_with_3(run, scans):
+    done = run("compare scans/sound.ply part.stl --aligned -t 0.15 --min-coverage 0.9")
+    assert (done.status, done.out.startswith("ambiguous"), "boss at" in done.out) == (3, True, True)
+    dent = f"--ignore={','.join(map(str, scans))},9"
+    assert run(f"compare scans/dented.ply part.stl --aligned -t 0.15 {dent}").status == 0
+
+
+def test_a_survey_has_its_volumes_and_its_own_words(run):
+    x, y = np.random.default_rng(0).uniform(-10, 10, (2, 2, 4000))
+    z = np.random.default_rng(1).normal(0, 0.005, x.shape) + [[0], [1]] * (
+        2 - np.hypot(x, y) / 2
+    ).clip(0)
+    before, after = np.stack([x, y, z], axis=2)
+    for name, points in (("may", before), ("june", after), ("cores", before[::4])):
+        homolog.write(f"{name}.ply", points)
+    outputs = "-o out.ply --report out.html"
+    done = run(f"compare june.ply may.ply --aligned --unit m --core-points cores.ply {outputs}")
+    assert (done.status, "fill 33." in done.out) == (0, True)
+    assert len(homolog.read("out.ply").properties["state"]) == 1000
+    page = Path("out.html").read_text("utf-8")
+    assert ("Net volume" in page, "Ground that changed" in page, "the part" in page) == (
+        True,
+        True,
+        False,
+    )

@@ -117,7 +117,7 @@ def test_a_stored_map_serves_both_ways_and_keeps_its_verdict(run, pair):
         ("register a.obj b.ply -o a.ply", "a.png: it would overwrite the input"),
         ("register a.obj b.ply -o c.obj --report c.png", "overwrite the other output"),
         ("register a.obj b.ply -o c.txt --matrix c.txt", "overwrite the other output"),
-        ("register a.obj b.ply -o c.step", "not a known shape format"),
+        ("register a.obj b.ply -o c.step", "read but not written"),
         ("register a.obj b.ply -o c.obj --deviation", "cannot hold properties"),
         ("register marks.csv b.ply -o c.stl", "STL cannot hold a point cloud"),
         ("register a.obj b.ply --report c.pdf", ".html"),

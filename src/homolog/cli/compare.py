@@ -30,17 +30,17 @@ if TYPE_CHECKING:
     from homolog.registration.compare import Comparison
     from homolog.report import Section
 
-_LISTED_REGIONS = 10
-
-
+_LISTED = 10  # regions, or features, in the terminal
 _CLOUDS = "Between clouds"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Compare(PosingCommand):
-    """Measure how SCAN deviates from REFERENCE, and pass or fail it. A fail exits with 4.
+    """Measure how SCAN deviates from REFERENCE, and pass or fail it.
 
-    homolog compare scan.ply part.stl --tolerance 0.1 --unit mm --report scan.html
+    A fail exits with 4, and a result that cannot be decided with 3.
+
+    homolog compare scan.ply part.step --tolerance 0.1 --unit mm --report scan.html
 
     homolog compare scans/ part.stl --tolerance 0.1 -o checked/
 
@@ -49,7 +49,7 @@ class Compare(PosingCommand):
 
     source: Annotated[Path, Argument(metavar="SCAN", help="A point cloud or mesh, or a folder.")]
     target: Annotated[
-        Path, Argument(metavar="REFERENCE", help="The CAD mesh, or an earlier cloud.")
+        Path, Argument(metavar="REFERENCE", help="The CAD model or mesh, or an earlier cloud.")
     ]
     tolerance: Annotated[
         str | None,
@@ -60,13 +60,33 @@ class Compare(PosingCommand):
             help="The deviation allowed, such as 0.1 or -0.05,0.2.",
         ),
     ] = None
+    ignore: Annotated[
+        list[FileOrNumbers] | None,
+        Option(
+            metavar="PLACE|FILE",
+            parser=file_unless_numbers,
+            help="Leave out what lies here, such as a clamp, in the forms of --datum. "
+            "May be repeated.",
+        ),
+    ] = None
+    min_coverage: Annotated[
+        float, Option(help="The share of the reference that the scan must show for a pass.")
+    ] = 0.1
+    viewpoint: Annotated[
+        str | None,
+        Option(
+            metavar="X,Y,Z",
+            help="Where the sensor stood, in the scan's frame. Default: from the file, if it says.",
+        ),
+    ] = None
     max_distance: Annotated[
         float | None,
-        Option(help="Points further off are not on the part. Default: told by their shape."),
+        Option(help="Leave out what lies further off, unless it hides some of the reference."),
     ] = None
-    unit: Annotated[str | None, Option(help="The files' unit, such as mm. It is only a label.")] = (
-        None
-    )
+    unit: Annotated[
+        str | None,
+        Option(help="Of all lengths, such as mm. A file that declares another is converted."),
+    ] = None
     output: Annotated[
         Path | None,
         output_option("Write the aligned scan with its deviation. For a folder, a folder."),
@@ -101,6 +121,18 @@ class Compare(PosingCommand):
             rich_help_panel=_CLOUDS,
         ),
     ] = None
+    normal_radius: Annotated[
+        float | None,
+        Option(help="The radius for M3C2's normals. Default: twice that.", rich_help_panel=_CLOUDS),
+    ] = None
+    core_points: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Measure only at these points, in the reference's frame. -o then writes them.",
+            rich_help_panel=_CLOUDS,
+        ),
+    ] = None
     registration_error: Annotated[
         float | None, Option(help="Adds to the level of detection.", rich_help_panel=_CLOUDS)
     ] = None
@@ -127,18 +159,31 @@ class Compare(PosingCommand):
         return replace(super().for_item(folder, name, suffix), report=page, pages=False)
 
     def _options(self) -> dict[str, Any]:
-        names = ("max_distance", "aligned", "radius", "registration_error", "unit")
+        names = ["max_distance", "min_coverage", "aligned", "unit"]
+        names += ["radius", "normal_radius", "registration_error"]
         return {name: getattr(self, name) for name in names} | {
+            "viewpoint": None if self.viewpoint is None else _viewpoint(self.viewpoint),
             "tolerance": None if self.tolerance is None else _band(self.tolerance),
             "classes": None if self.classes is None else _classes(self.classes),
         }
 
+    def _places(self, given: list[FileOrNumbers] | None) -> list[Any] | None:
+        return given and [self.load(each) if isinstance(each, Path) else each for each in given]
+
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.registration.compare import compare
 
-        datums = [self.load(each) if isinstance(each, Path) else each for each in self.datum or ()]
-        options = self._options() | self.solver_options()
-        found = compare(source, target, init=self.start(), datums=datums or None, **options)
+        cores = self.core_points and self.load(self.core_points)
+        found = compare(
+            source,
+            target,
+            init=self.start(),
+            datums=self._places(self.datum),
+            ignore=self._places(self.ignore),
+            core_points=cores,
+            **self._options(),
+            **self.solver_options(),
+        )
 
         def section() -> Section:
             from homolog.report import comparison_section
@@ -148,7 +193,9 @@ class Compare(PosingCommand):
         outcome = Outcome.of(found, _figures(found), section)
         outcome.lines = list(_lines(found))
         if self.output:
-            shape = move_shape(source.shape, found.transform, target.shape)
+            shape = (
+                cores.shape if cores else move_shape(source.shape, found.transform, target.shape)
+            )
             properties = shape.properties | _columns(found)
             outcome.write_shape(self.output, replace(shape, properties=properties))
         if self.matrix:
@@ -163,6 +210,7 @@ def _columns(found: Comparison) -> dict[str, np.ndarray]:
     columns = {
         "deviation": found.deviation,
         "on_part": found.on_part.astype(np.uint8),
+        "state": found.states,
         "region": regions,
     }
     if found.level_of_detection is not None and found.significant is not None:
@@ -177,28 +225,59 @@ def _figures(found: Comparison) -> dict[str, float]:
     figures = {} if found.within_tolerance is None else {"within_tolerance": found.within_tolerance}
     figures |= {"coverage": found.coverage, "regions": len(found.regions)}
     figures |= {"worst_depth": found.regions[0].depth} if found.regions else {}
+    if found.earthworks:
+        figures |= {name: float(volume) for name, volume in found.earthworks._asdict().items()}
     return figures | {name: found.statistics[name] for name in ("mean", "rms", "min", "max")}
 
 
 def _lines(found: Comparison) -> Iterator[str]:
-    from homolog.registration.compare.result import length_text
+    from homolog.registration.compare.result import length_text, volume_text
 
-    within = (
-        ""
-        if found.within_tolerance is None
-        else f", {found.within_tolerance:.2%} of them within tolerance"
-    )
-    yield f"{found.on_part.sum():,} of {len(found.on_part):,} points on the part{within}"
+    counted = "on the part" if found.level_of_detection is None else "compared"
+    share = found.within_tolerance
+    within = "" if share is None else f", {share:.2%} within tolerance"
+    yield f"{found.on_part.sum():,} of {len(found.on_part):,} points {counted}{within}"
     if found.verdict == "failed":
         return
     names = ("mean", "rms", "min", "p5", "p50", "p95", "max")
     yield ", ".join(f"{name} {found.figure(name)}" for name in names)
-    for number, region in enumerate(found.regions[:_LISTED_REGIONS], 1):
-        place = ", ".join(map(str, found.rounded(region.position)))
-        depth, area = length_text(region.depth, found.unit, True), length_text(region.area, None)
-        yield f"region {number}: {depth} at ({place}), area {area}"
-    if more := len(found.regions[_LISTED_REGIONS:]):
+    if found.earthworks:
+        volumes = found.earthworks._asdict().items()
+        yield ", ".join(f"{k} {volume_text(v, found.unit, k == 'net')}" for k, v in volumes)
+    for number, region in enumerate(found.regions[:_LISTED], 1):
+        kind = "" if region.kind == "deviation" else f"{region.kind}, "
+        depth = length_text(region.depth, found.unit, True)
+        sizes = f"area {length_text(region.area, None)}, volume {length_text(region.volume, None)}"
+        yield f"region {number}: {kind}{depth} at {_place(found, region.position)}, {sizes}"
+    if more := len(found.regions[_LISTED:]):
         yield f"and {more:,} more regions; --json and --report list them"
+    yield from _feature_lines(found)
+
+
+def _feature_lines(found: Comparison) -> Iterator[str]:
+    """The first cylinders and planes that were seen."""
+    seen, shown = [each for each in found.features if each.seen], found.length_digits
+    rounds = [each for each in seen if each.kind != "plane"][:_LISTED]
+    flats = [each for each in seen if each.kind == "plane"][: _LISTED // 2]
+    for each in rounds + flats:
+        figures = f"offset {each.offset:+z.{shown}f}, flatness {each.flatness or 0:.{shown}f}"
+        if each.kind != "plane":
+            figures = f"diameter {each.measured:.{shown}f} for {each.nominal:.{shown}f}"
+            figures += f", offset {each.offset:.{shown}f}"
+        yield f"{each.kind} at {_place(found, each.position)}: {figures}"
+    if len(rounds + flats) < len(found.features):
+        counts = f"{len(seen):,} of {len(found.features):,} features"
+        yield f"{counts} were seen well enough to measure; --json and --report list all"
+
+
+def _place(found: Comparison, position: np.ndarray) -> str:
+    return f"({', '.join(map(str, found.rounded(position)))})"
+
+
+def _viewpoint(text: str) -> tuple[float, ...]:
+    if len(numbers := numbers_in(text)) != 3:
+        raise InputError(f"--viewpoint takes three numbers, as in 0,0,500; not {text!r}")
+    return numbers
 
 
 def _band(text: str) -> tuple[float, float]:

@@ -54,14 +54,14 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def _flat_facets(joints: Hinges, count: int) -> np.ndarray:
+def flat_facets(joints: Hinges, count: int) -> np.ndarray:
     """A label for each of `count` faces, the same across edges that do not bend."""
     return components(joints.faces[:, joints.cosines > _FLAT], count)
 
 
 def creases(joints: Hinges, areas: np.ndarray) -> np.ndarray:
     """Which hinges a designer meant as edges: sharp ones, and those around large flat facets."""
-    facets = _flat_facets(joints, len(areas))
+    facets = flat_facets(joints, len(areas))
     sizes = np.bincount(facets, areas)[facets[joints.faces]]
     several = np.bincount(facets)[facets[joints.faces]].max(axis=0, initial=0) > 1
     unequal = sizes.max(axis=0, initial=0) > _FACET_RATIO * sizes.min(axis=0, initial=np.inf)

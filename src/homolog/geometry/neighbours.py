@@ -39,9 +39,25 @@ def nearest(tree: Tree, queries: np.ndarray, reach: float) -> tuple[np.ndarray, 
 
 def neighbour_distances(tree: Tree, queries: np.ndarray, count: int) -> np.ndarray:
     """For each query the rising distances to its `count` closest points."""
+    return nearest_few(tree, queries, count)[1]
+
+
+def nearest_few(tree: Tree, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each query its `count` closest rows and their rising distances."""
     squares = np.full((len(queries), count), np.inf)
-    _closest_few(tree, np.ascontiguousarray(queries, np.float64), squares)
-    return np.sqrt(squares)
+    rows = np.zeros(squares.shape, np.int64)
+    _closest_few(tree, np.ascontiguousarray(queries, np.float64), rows, squares)
+    return rows, np.sqrt(squares, out=squares)
+
+
+def rows_within(tree: Tree, centre: np.ndarray, radius: float) -> np.ndarray:
+    found = np.empty(len(tree.points) + 1, np.int64)
+    return found[: _within(tree, np.array(centre, np.float64), float(radius), found)]
+
+
+@kernel
+def _within(tree: Tree, centre: np.ndarray, radius: float, found: np.ndarray) -> int:
+    return within(tree, centre[0], centre[1], centre[2], radius, found)
 
 
 @kernel
@@ -166,7 +182,7 @@ def _leaf_near(tree: Tree, x: float, y: float, z: float) -> np.int64:
 
 
 @kernel
-def _closest_few(tree: Tree, queries: np.ndarray, squares: np.ndarray) -> None:
+def _closest_few(tree: Tree, queries: np.ndarray, rows: np.ndarray, squares: np.ndarray) -> None:
     points, _, boxes, links = tree
     last = squares.shape[1] - 1
     for query in range(len(queries)):
@@ -186,6 +202,7 @@ def _closest_few(tree: Tree, queries: np.ndarray, squares: np.ndarray) -> None:
                     if square < squares[query, last]:
                         while place > 0 and squares[query, place - 1] > square:
                             squares[query, place] = squares[query, place - 1]
+                            rows[query, place] = rows[query, place - 1]
                             place -= 1
-                        squares[query, place] = square
+                        squares[query, place], rows[query, place] = square, row
             node += 1

@@ -86,11 +86,11 @@ def _fit(
         yy, yz, zz = yy / mass - my * my, yz / mass - my * mz, zz / mass - mz * mz
         patches.masses[row] = mass
         patches.offsets[row, 0], patches.offsets[row, 1], patches.offsets[row, 2] = mx, my, mz
-        _principal(xx, xy, xz, yy, yz, zz, patches.spreads[row], patches.normals[row])
+        least_axis(xx, xy, xz, yy, yz, zz, patches.spreads[row], patches.normals[row])
 
 
 @helper
-def _principal(
+def least_axis(
     xx: float,
     xy: float,
     xz: float,

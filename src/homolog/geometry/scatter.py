@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from homolog.geometry.facets import components
 from homolog.geometry.mesh import unit
+from homolog.geometry.neighbours import Tree, nearest_few
 from homolog.geometry.normals import local_planes
 from homolog.geometry.rigid import principal_axes
 from homolog.geometry.voxels import cell_keys, group, scrambled
@@ -64,8 +65,13 @@ def spacing_from(distances: np.ndarray) -> np.ndarray:
     return distances[:, -1] * np.sqrt(np.pi / max(distances.shape[1] - 1, 1))
 
 
-def resolution_of(tree: KDTree) -> Resolution:
-    planes = local_planes(tree, tree.data[some_rows(tree.n, _SAMPLES)], _NEIGHBOURS)
+def resolution_of(tree: KDTree | Tree) -> Resolution:
+    points = tree.points if isinstance(tree, Tree) else tree.data
+    samples = points[some_rows(len(points), _SAMPLES)]
+    if isinstance(tree, Tree):
+        near = nearest_few(tree, samples, min(_NEIGHBOURS, len(points)))[0]
+        tree = KDTree(points[np.unique(near)])
+    planes = local_planes(tree, samples, _NEIGHBOURS)
     count = planes.rows.shape[1]
     variance = np.median(planes.spreads[:, 0]) * count / max(count - 3, 1)  # a plane absorbs three
     return Resolution(float(np.median(spacing_from(planes.distances))), float(np.sqrt(variance)))

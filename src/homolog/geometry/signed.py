@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
-from homolog.geometry.facets import wound_inward
+from homolog.geometry.facets import welded, wound_inward
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.neighbours import box_gap
+from homolog.geometry.rays import winding_numbers
+from homolog.geometry.solids import Skin, outer_skin, shells_of
 from homolog.geometry.surface import Surface, on_triangle
 
 _BLOCK = 1 << 18
@@ -25,13 +27,28 @@ class Offsets(NamedTuple):
 
 
 class SignedSurface(Surface):
-    """A mesh whose closed shells face outward, however they were wound."""
+    """A mesh whose closed shells face outward, however they were wound.
+
+    Faces between solids that touch or overlap are no part of it: `faces` may be pieces of the
+    given ones, but every face number that it returns is the caller's.
+    """
 
     def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
-        super().__init__(vertices, faces)
-        inward, self._at_rim = wound_inward(self.vertices, faces)
-        self.inward_share = float(inward.mean())
-        self.normals = unit(face_vectors(self.vertices, faces)) * np.where(inward, -1, 1)[:, None]
+        vectors, skin = face_vectors(vertices, faces), None
+        self._at_rim = np.zeros(len(faces), bool)
+        if shells_of(faces, len(vertices)).single:  # the usual case needs no welding
+            volume = np.einsum("ij,ij->", vectors, vertices[faces[:, 0]] - vertices[faces[0, 0]])
+            inward = np.full(len(faces), volume < 0)
+        elif skin := _skin_of(vertices, faces):
+            inward = skin.inward
+        else:
+            inward, self._at_rim = wound_inward(vertices, faces)
+        super().__init__(*(skin[:2] if skin else (vertices, faces)))
+        self._solids = skin and skin.whole
+        if skin:
+            self._order = skin.origins[self._order].astype(np.int32)
+        self.inward_share = float(inward[self._order].mean())
+        self.normals = unit(vectors) * np.where(inward, -1, 1)[:, None]
         self._size = float(np.ptp(self._boxes[0].reshape(2, 3), axis=0).max())
 
     def offsets(self, points: np.ndarray) -> Offsets:
@@ -69,6 +86,8 @@ class SignedSurface(Surface):
         reaches = _CRACK * self._size + _TIE * distances[beyond[cracked]]
         blended[cracked] = self._blended(feet[beyond[cracked]], reaches)[0]
         sides = np.where(np.einsum("ij,ij->i", away[beyond], blended) < 0, -1.0, 1.0)
+        if self._solids:  # the cut edges of a skin are ragged
+            sides = np.where(winding_numbers(self._solids, points[beyond]), -1.0, 1.0)
         heights[beyond] = sides * distances[beyond]
         directions[beyond] = away[beyond] / heights[beyond, None]
         return Offsets(heights, directions, faces)
@@ -78,6 +97,11 @@ class SignedSurface(Surface):
         mesh = self.vertices, self._corners, self._links, self._boxes, self._order, self.normals
         _pseudonormals(*mesh, feet, reaches, np.empty(256, np.int32), sums)
         return sums[:, :3], sums[:, 3]
+
+
+def _skin_of(vertices: np.ndarray, faces: np.ndarray) -> Skin | None:
+    shells = shells_of(welded(vertices, faces), len(vertices))
+    return outer_skin(vertices, faces) if shells.closed and not shells.single else None
 
 
 @kernel

@@ -30,6 +30,16 @@ class Regions(NamedTuple):
     reach: np.ndarray  # (n,) a query with nothing allowed this close takes the closest of all
 
 
+class Hierarchy(NamedTuple):
+    """Boxes around the faces, laid out like the nodes of a `Tree`."""
+
+    vertices: np.ndarray
+    corners: np.ndarray  # (m, 3) the faces, reordered so that each node's are a slice
+    links: np.ndarray
+    boxes: np.ndarray
+    order: np.ndarray  # (m,) the given index of each reordered face
+
+
 class Surface:
     def __init__(self, vertices: np.ndarray, faces: np.ndarray | None = None) -> None:
         self.vertices = np.ascontiguousarray(vertices, np.float64)
@@ -46,6 +56,10 @@ class Surface:
         self._links = tree.links.astype(np.int32)
         self._boxes = np.empty((len(self._links), 6))
         _enclose(self.vertices, self._corners, self._links, self._boxes)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.vertices, self._corners, self._links, self._boxes, self._order)
 
     def project(self, points: np.ndarray, regions: Regions | None = None) -> Projection:
         points = np.ascontiguousarray(points, np.float64).reshape(-1, 3)

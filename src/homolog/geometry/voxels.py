@@ -37,6 +37,13 @@ def group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, firsts[: _group(keys, table, labels, firsts)]
 
 
+def rows_by_label(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The rows of each label that occurs, by rising label. Negative labels are left out."""
+    rows, labels = rows[labels >= 0], labels[labels >= 0]
+    order = np.argsort(labels, kind="stable")
+    return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(rows) else []
+
+
 def group_means(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of each label's points, and how many they are."""
     counts = np.bincount(labels)

@@ -9,6 +9,8 @@ from homolog.io.extras import require
 from homolog.io.parsing import FormatError
 from homolog.shape import METRES, Shape
 
+_SAME_PLACE = 0.002  # metres: a projection's origin is rounded differently in feet
+
 
 def require_pyproj() -> Any:
     return require("pyproj", "las", "a coordinate system")
@@ -38,6 +40,39 @@ def axis_metres(shape: Shape) -> np.ndarray | None:
         first, last = crs.axis_info[0], crs.axis_info[-1]
         return np.array([axis.unit_conversion_factor for axis in (first, first, last)])
     return np.full(3, METRES[shape.unit]) if shape.unit in METRES else None
+
+
+def differ(first: Shape, second: Shape) -> tuple[str, str] | None:
+    """The names of two shapes' systems, if those differ by more than their units."""
+    systems = [parsed(shape.crs) if shape.crs else None for shape in (first, second)]
+    if None in systems or first.crs == second.crs:
+        return None
+    (across, up), (other_across, other_up) = map(parts, systems)
+    if up is not None and other_up is not None and not _same_datum(up, other_up):
+        return up.name, other_up.name
+    if (
+        across is None
+        or other_across is None
+        or across.equals(other_across, ignore_axis_order=True)
+    ):
+        return None
+    if across.is_projected and other_across.is_projected and _same_datum(across, other_across):
+        place = first.vertices[0, :2]
+        mover = require_pyproj().Transformer.from_crs(across, other_across, always_xy=True)
+        own, theirs = (each.axis_info[0].unit_conversion_factor for each in (across, other_across))
+        miss = np.abs(np.multiply(mover.transform(*place), theirs) - place * own).max()
+        if miss < _SAME_PLACE:
+            return None
+    elif across.is_engineering and other_across.is_engineering and across.name == other_across.name:
+        return None
+    return across.name, other_across.name
+
+
+def _same_datum(first: Any, second: Any) -> bool:
+    """A file's own wording of a datum may differ from the register's."""
+    codes = (crs.to_authority(min_confidence=25) for crs in (first, second))
+    known = [code and require_pyproj().CRS.from_authority(*code).datum for code in codes]
+    return first.datum == second.datum or bool(known[0] and known[0] == known[1])
 
 
 def unit_named(metres: float) -> str | None:

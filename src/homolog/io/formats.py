@@ -53,13 +53,13 @@ FORMATS = {
 }
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".nhdr", ".seg.nhdr")
 READ_ONLY = dict.fromkeys(VOLUME_SUFFIXES, Format("volumes", ()))
+READ_ONLY |= dict.fromkeys((".step", ".stp", ".iges", ".igs"), Format("brep", ()))
 _BLENDER = (
     "convert it to .glb, which keeps skins and animations: in Blender, {}File > Export > glTF 2.0"
 )
 _CONVERTERS = {
     ".fbx": _BLENDER.format("File > Import > FBX, then "),
     ".blend": _BLENDER.format(""),
-    **dict.fromkeys((".step", ".stp", ".iges", ".igs"), "export it as .stl from your CAD program"),
 }
 
 

@@ -129,3 +129,4 @@ class Section:
     listing: Listing | None = None
     matrix: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    more_listings: list[Listing] = field(default_factory=list)

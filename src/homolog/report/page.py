@@ -79,8 +79,8 @@ def _section(section: Section, table_bytes: int) -> str:
         *(f'<p class="note">{_text(note)}</p>' for note in section.notes[:_MOST_NOTES]),
         f'<div class="panels">{"".join(map(_panel, section.panels))}</div>',
     ]
-    if section.listing:
-        parts.append(_table(section.listing, table_bytes))
+    listings = [each for each in (section.listing, *section.more_listings) if each]
+    parts += [_table(each, table_bytes // len(listings)) for each in listings]
     if section.matrix is not None:
         rows = (" ".join(f"{value!r:>24}" for value in row) for row in section.matrix.tolist())
         parts.append("<h2>Transform, from source to target</h2><pre>" + "\n".join(rows) + "</pre>")

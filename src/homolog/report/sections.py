@@ -134,11 +134,15 @@ def _before_view(source: Layer, target: Layer, rotation: np.ndarray) -> View:
     return View(title, [source.placed(frame), target.placed(frame)], linked=False)
 
 
-def histogram(title: str, values: np.ndarray, scale: Scale, bins: int = 40) -> Histogram:
-    beyond = np.mean((values < scale.low) | (values > scale.high))
-    counts, _ = np.histogram(values, bins, (scale.low, scale.high))
+def histogram(
+    title: str, values: np.ndarray, scale: Scale, bins: int = 40, weights: np.ndarray | None = None
+) -> Histogram:
+    beyond = np.average((values < scale.low) | (values > scale.high), weights=weights)
+    counts, _ = np.histogram(values, bins, (scale.low, scale.high), weights=weights)
     title += f" ({100 * beyond:.3g}% beyond)" if beyond else ""
-    return Histogram(title, 100 * counts / len(values), scale)
+    return Histogram(
+        title, 100 * counts / (len(values) if weights is None else weights.sum()), scale
+    )
 
 
 def match_section(

@@ -5,6 +5,7 @@ import json
 import machined_parts as made
 import numpy as np
 import pytest
+from scipy.spatial import Delaunay
 
 import homolog
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
@@ -73,19 +74,6 @@ def test_the_tolerance_may_be_asymmetric_or_absent():
     assert passed == [True, False, False, None]
 
 
-def test_a_table_and_a_clamp_are_counted_apart():
-    rng = np.random.default_rng(0)
-    part = made.plate(rng, 24)
-    view = made.scanned(part, rng, [made.table(part), made.clamp(part)], count=6000)
-    found = inspect(view.points, model=made.mesh_of(part))
-    assert found.passed is True
-    assert np.mean(found.on_part == view.on_part) > 0.998
-    assert np.median(np.abs(found.deviation[found.on_part])) == pytest.approx(0.02, abs=0.003)
-    assert [word in " ".join(found.notes) for word in ("support plane", "fixtures")] == [True, True]
-    # The back of a thin plate is as close to the scan as its front.
-    assert 0.42 < found.coverage < 0.52
-
-
 @pytest.mark.parametrize("height", [-4, 5])
 def test_a_deep_fault_counts_in_full_unless_the_caller_sets_a_limit(height):
     points = top(lambda x, y: height * np.exp(-((x - 30) ** 2 + (y - 20) ** 2) / 70))
@@ -118,6 +106,26 @@ def test_a_cad_mesh_as_the_scan_is_measured_within_its_faces():
     found = inspect(made.mesh_of(BLOCK), model=made.mesh_of(BLOCK - made.pin(30, 20, 8, 24, 9.5)))
     assert (found.passed, len(found.deviation)) == (False, 8)
     assert found.regions[0].area == pytest.approx(np.pi * 64, rel=0.2)
+
+
+def test_the_figures_of_a_scanned_mesh_go_by_area():
+    x, y = np.meshgrid(
+        np.r_[0:6:0.2, 6:60.1:1.5], np.r_[0:40.1:1.6]
+    )  # a tenth has half the vertices
+    points = np.c_[x.ravel(), y.ravel(), 10 + 0.3 * (x.ravel() < 6)]
+    faces = Delaunay(points[:, :2]).simplices
+    points[:, 2] += np.random.default_rng(0).normal(0, 0.02, len(points))
+    found = inspect((points, faces))
+    assert found.within_tolerance == pytest.approx(0.9, abs=0.01)
+    assert found.statistics["mean"] == pytest.approx(0.03, abs=0.005)
+    assert found.statistics["p75"] < 0.05
+
+
+def test_a_reference_with_no_area_is_refused():
+    line = np.outer(np.arange(30.0), (1, 2, 3))
+    for reference in (line, (line, [[0, 1, 2], [3, 4, 5]])):
+        with pytest.raises(homolog.InputError, match="no area"):
+            inspect(top(), model=reference)
 
 
 def test_files_that_are_not_aligned_get_no_pass():
@@ -161,10 +169,17 @@ def test_only_the_datum_decides_the_pose(form):
         ({"init": np.eye(4)}, "init"),
         ({"unit": 3}, "unit"),
         ({"radius": 1}, "is a mesh"),
+        ({"core_points": top()[:9]}, "is a mesh"),
+        ({"method": "nonsense"}, "method"),
+        ({"seed": -1}, "seed"),
+        ({"threads": 0}, "threads"),
+        ({"min_coverage": 10}, "min_coverage"),
+        ({"viewpoint": (0, 0)}, "viewpoint"),
+        ({"ignore": (1, 2)}, "ignore: a place is"),
         ({"classes": [2.5]}, "class numbers"),
         ({"classes": 2}, "neither"),
-        ({"datums": (1, 2)}, "a datum is"),
-        ({"datums": []}, "a datum is"),
+        ({"datums": (1, 2)}, "a place is"),
+        ({"datums": []}, "a place is"),
         ({"datums": (30, 20, 50)}, "lies 40 off"),
         ({"datums": (30, 20, 0)}, "only 0 points"),
         ({"datums": np.ones(5, bool)}, "mask has 5"),

@@ -1,159 +1,180 @@
 """Signed change between two clouds along local normals: M3C2 (Lague, Brodu and Leroux, 2013).
 
-Each scan point is a core point. Both clouds are averaged along the reference's normal there.
+At each core point, both clouds are averaged in a cylinder along the reference's normal. A surface
+far from the other cloud's is a change if it has taken that one's place. If both clouds have the
+other surface too, it is extra or missing: a new tree, or a fence that has gone.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
-from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
-from homolog.geometry.compiled import kernel
-from homolog.geometry.neighbours import Tree, build_tree, nearest, within
-from homolog.geometry.normals import fit_patches
-from homolog.geometry.scatter import distinct_tree, resolution_of, some_rows
-from homolog.geometry.voxels import group, scrambled
-from homolog.inputs.prepared import Prepared
+from homolog.geometry.mesh import unit
+from homolog.geometry.neighbours import Tree, nearest
+from homolog.geometry.scatter import patches, resolution_of, some_rows
 from homolog.parallel.threads import Workers
-from homolog.registration.compare.result import Measurement
+from homolog.registration.compare.cylinders import Cylinder, Layers, layers
+from homolog.registration.compare.options import Options
 from homolog.registration.compare.settings import SETTINGS
+from homolog.registration.compare.states import Measurement, State
+from homolog.registration.compare.terrain import UP, Terrain, distinct_points
 
 _STUDENT = stdtrit(np.arange(1, 121), 0.975)  # for 95%, by degrees of freedom; it tends to 1.96
-_GUIDES = 5000
-_BLOCK = 1 << 15
+_BLOCK = 1 << 14
+_VOTERS = 200_000
 
 
-class Terrain:
-    """A reference cloud, with normals that all face out of it: up, where it is ground."""
+class Change(NamedTuple):
+    """The fields of a `Measurement` that have a row for each core point."""
 
-    def __init__(self, vertices: np.ndarray, normals: np.ndarray | None) -> None:
-        rows = group(scrambled(vertices))[1]
-        self.tree = build_tree(vertices[rows])
-        self.rows = rows[self.tree.order]  # the vertex that each of the tree's points is
-        self.grain = resolution_of(distinct_tree(vertices))
-        self._given = None if normals is None or not normals.any() else normals[self.rows]
-        guides = self.tree.points[some_rows(len(rows), _GUIDES)]
-        radius = 3 * self.grain.spacing * max(np.sqrt(len(rows) / len(guides)) / 2, 1.5)
-        self._guides = build_tree(guides)
-        facing = fit_patches(self.tree, self._guides.points, radius).normals
-        self._facing = _oriented(self._guides.points, facing)
+    points: np.ndarray
+    deviation: np.ndarray
+    directions: np.ndarray
+    states: np.ndarray
+    faces: np.ndarray
+    detection: np.ndarray
+    areas: np.ndarray
 
-    def normals_at(self, rows: np.ndarray, radius: float) -> np.ndarray:
-        distinct, place = np.unique(rows, return_inverse=True)
-        centres = self.tree.points[distinct]
-        normals = fit_patches(self.tree, centres, radius).normals
-        if self._given is None:
-            wanted = self._facing[nearest(self._guides, centres, np.inf)[0]]
+
+class Surveys:
+    """Two clouds in one frame."""
+
+    def __init__(self, terrain: Terrain, points: np.ndarray, options: Options) -> None:
+        self.terrain, self.options = terrain, options
+        self.scan, self._rows, self._places = distinct_points(points)
+        self.resolution = resolution_of(self.scan)
+        spacing, noise = np.maximum(self.resolution, terrain.resolution).tolist()
+        radius = options.radius or SETTINGS.cylinder_spacings * spacing
+        self.normal_radius = options.normal_radius or SETTINGS.normal_radii * radius
+        window = max(2 * radius, self.normal_radius, SETTINGS.clear_sigmas * noise)
+        self.cylinder = Cylinder(radius, window, options.max_distance or np.inf)
+        self.seen = np.zeros(len(terrain.rows), bool)  # the reference's points that were used
+
+    def measure(
+        self, cores: np.ndarray | None, viewpoints: np.ndarray | None, workers: Workers
+    ) -> tuple[Measurement, np.ndarray]:
+        """At the scan's own points, or at `cores`; and the row that each of those got."""
+        if cores is None:
+            tree, places, spacing = self.scan, self._places, self.resolution.spacing
         else:
-            wanted = self._given[distinct]
-        return (normals * np.where(np.vecdot(normals, wanted) < 0, -1, 1)[:, None])[place]
+            tree, _, places = distinct_points(cores)
+            spacing = max(resolution_of(tree).spacing, self.resolution.spacing)
+        blocks = np.split(tree.points, range(_BLOCK, len(tree.points), _BLOCK))
+        parts = workers.map(lambda block: self._change(block, cores is None), blocks)
+        change = Change(*map(np.concatenate, zip(*parts, strict=True)))
+        eyes = None if viewpoints is None else np.broadcast_to(viewpoints, (len(self._places), 3))
+        if eyes is not None and not self.terrain.has_own_normals and self._looks_away(change, eyes):
+            change = change._replace(deviation=-change.deviation, directions=-change.directions)
+        self._sort_far(change, spacing)
+        if cores is None and (eyes is not None or self.terrain.is_ground):
+            gone = self._missing(eyes)
+            change = Change(*map(np.concatenate, zip(change, gone, strict=True)))
+        _drop_lone(change, spacing)
+        doubtful = change.states == State.EXTRA
+        doubtful |= (change.states == State.MISSING) & (eyes is None)
+        noise = self.resolution.noise
+        return Measurement(
+            **change._asdict(), spacing=spacing, noise=noise, doubtful=doubtful
+        ), places
 
-
-def terrain_of(cloud: Prepared) -> Terrain:
-    return cloud.cached("terrain", lambda: Terrain(cloud.shape.vertices, cloud.shape.normals))
-
-
-def _oriented(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Signs spread along the flattest paths (Hoppe et al., 1992), then up or outward as a whole."""
-    if np.mean(np.abs(normals[:, 2]) > 0.3) > 0.85:  # a sphere has 0.7
-        return normals * np.where(normals[:, 2:] < 0, -1, 1)
-    count = len(points)
-    ends = KDTree(points).query(points, range(1, min(count, 10) + 1))[1]
-    starts = np.arange(count).repeat(ends.shape[1])
-    bends = 1.001 - np.abs(np.vecdot(normals[starts], normals[ends.ravel()]))
-    paths = minimum_spanning_tree(sparse.csr_array((bends, (starts, ends.ravel())), (count, count)))
-    normals, pieces = normals.copy(), connected_components(paths, directed=False)[1]
-    for root in np.unique(pieces, return_index=True)[1]:
-        order, parents = breadth_first_order(paths, root, directed=False)
-        for row in order[1:]:
-            normals[row] *= np.copysign(1, normals[row] @ normals[parents[row]])
-        up = normals[order, 2].mean()
-        outward = np.vecdot(normals[order], points[order] - points.mean(axis=0)).sum()
-        normals[order] *= np.copysign(1, up if abs(up) > 0.2 else outward)
-    return normals
-
-
-def measure_change(
-    terrain: Terrain,
-    points: np.ndarray,
-    reach: float,
-    radius: float | None,
-    error: float,
-    team: Workers,
-) -> Measurement:
-    """`radius` is the cylinder's, and `error` the standard error of the registration."""
-    grain, own = (
-        resolution_of(distinct_tree(points)),
-        build_tree(points[group(scrambled(points))[1]]),
-    )
-    radius = radius or SETTINGS.cylinder_spacings * max(grain.spacing, terrain.grain.spacing)
-
-    def block(start: int) -> np.ndarray:
-        cores = np.ascontiguousarray(points[start : start + _BLOCK])
-        closest = nearest(terrain.tree, cores, np.inf)[0]
-        normals = terrain.normals_at(closest, SETTINGS.normal_radii * radius)
-        # Each cylinder is short and sits on its own surface, so that a second one behind stays out.
-        middles = np.vecdot(terrain.tree.points[closest] - cores, normals)
-        new = _in_cylinders(own, cores, normals, np.zeros(len(cores)), radius)
-        old = _in_cylinders(terrain.tree, cores, normals, middles, radius)
-        spread = np.sqrt(new.variances / new.counts.clip(1) + old.variances / old.counts.clip(1))
-        freedoms = (new.counts + old.counts - 2).clip(1, len(_STUDENT)).astype(int)
-        is_sound = np.minimum(new.counts, old.counts) >= SETTINGS.fewest_in_cylinder
-        change = np.where(
-            is_sound & (old.off_axis < SETTINGS.off_axis), new.heights - old.heights, np.nan
+    def _change(self, cores: np.ndarray, are_own: bool) -> Change:
+        terrain, cylinder = self.terrain, self.cylinder
+        closest, gaps = nearest(terrain.tree, cores, np.inf)
+        normals = terrain.normals_at(closest, self.normal_radius)
+        old = layers(terrain.tree, cores, normals, cylinder, self.seen)
+        if terrain.is_ground:  # a cylinder from far above a wall may meet nothing
+            rows = np.flatnonzero((old.counts == 0) & (gaps > cylinder.window))
+            again = layers(terrain.tree, cores[rows], UP, cylinder, self.seen)
+            normals[rows[again.counts > 0]] = UP
+            for column, values in zip(old, again, strict=True):
+                column[rows] = values
+        own = cylinder._replace(fewest=1, off_axis=1.0) if are_own else cylinder
+        new = layers(self.scan, cores, normals, own)
+        change = new.heights - old.heights
+        far = np.flatnonzero(np.abs(change) > min(cylinder.window, cylinder.max_distance))
+        # The far side of a room is no counterpart of a wall that the reference lacks.
+        change[far[np.vecdot(terrain.facing(old.rows[far]), normals[far]) < 0]] = np.nan
+        states = np.where(np.isnan(change), State.UNSEEN, State.SHARED).astype(np.uint8)
+        points = cores if are_own else cores + np.nan_to_num(new.heights)[:, None] * normals
+        detection = np.where(np.isnan(change), np.nan, self._detection(new, old))
+        return Change(
+            points, change, normals, states, terrain.rows[closest], detection, self._areas(new)
         )
-        return np.column_stack([change, _STUDENT[freedoms - 1] * (spread + error), normals])
 
-    found = np.vstack(team.map(block, range(0, len(points), _BLOCK)))
-    change, on_part = found[:, 0], np.abs(found[:, 0]) <= reach
-    detection = np.where(np.isnan(change), np.nan, found[:, 1].clip(1e-9 * radius))
-    return Measurement(
-        points, change, found[:, 2:], on_part, np.zeros_like(on_part), *grain, detection
-    )
+    def _sort_far(self, change: Change, spacing: float) -> None:
+        """Find the patches that stand over a surface of their own scan, or beyond the limit."""
+        sizes, cylinder = np.abs(change.deviation), self.cylinder
+        far = np.flatnonzero(sizes > min(cylinder.window, cylinder.max_distance))
+        if not len(far):
+            return
+        labels = patches(change.points[far], SETTINGS.change_spacings * spacing)
+        some = some_rows(len(far), _VOTERS)
+        rows = far[some]
+        feet = change.points[rows] - change.deviation[rows, None] * change.directions[rows]
+        votes = self._has_surface(self.scan, feet, change.directions[rows], sizes[rows])
+        doubled = (np.bincount(labels[some], votes - 0.5, labels.max() + 1) > 0)[labels]
+        beyond = sizes[far] > cylinder.max_distance
+        change.states[far[doubled | beyond]] = State.EXTRA
+        change.states[far[doubled & beyond]] = State.IGNORED
+        change.states[far[~doubled & beyond & (change.deviation[far] < 0)]] = State.MISSING
+
+    def _detection(self, new: Layers, old: Layers) -> np.ndarray:
+        # Too few points have no scatter of their own.
+        variances = np.where(new.counts < SETTINGS.fewest_in_cylinder, old.variances, new.variances)
+        error = np.sqrt(variances / new.counts.clip(1) + old.variances / old.counts.clip(1))
+        error += self.options.registration_error or 0.0
+        freedoms = (new.counts + old.counts - 2).clip(1, len(_STUDENT))
+        return (_STUDENT[freedoms - 1] * error).clip(1e-9 * self.cylinder.radius)
+
+    def _areas(self, found: Layers) -> np.ndarray:
+        return np.pi * self.cylinder.radius**2 / found.counts.clip(1)
+
+    def _has_surface(
+        self, tree: Tree, places: np.ndarray, axes: np.ndarray, distances: np.ndarray
+    ) -> np.ndarray:
+        """Whether the cloud lies all around each place, apart from its surface `distances` away."""
+        around = self.cylinder._replace(max_distance=np.inf, off_axis=SETTINGS.surrounded)
+        heights = layers(tree, places, axes, around).heights
+        return np.abs(heights) < np.minimum(self.cylinder.window, distances) / 2
+
+    def _missing(self, eyes: np.ndarray | None) -> Change:
+        """The reference's points that the scan saw through: from its viewpoint, or from above."""
+        terrain, cylinder = self.terrain, self.cylinder._replace(max_distance=np.inf)
+        rows = np.flatnonzero(~self.seen)
+        rows = rows[nearest(self.scan, terrain.tree.points[rows], cylinder.radius)[0] < 0]
+        points = terrain.tree.points[rows]
+        sights, ranges = np.tile(UP, (len(rows), 1)), np.full(len(rows), np.inf)
+        if eyes is not None:
+            sights = eyes[self._rows[nearest(self.scan, points, np.inf)[0]]] - points
+            sights, ranges = unit(sights), np.linalg.norm(sights, axis=1)
+        behind = layers(self.scan, points, sights, cylinder._replace(off_axis=SETTINGS.surrounded))
+        through = (behind.heights < -cylinder.window) & (behind.ahead >= ranges)
+        if eyes is not None:  # a grazing line meets the same ground further on
+            through &= np.abs(np.vecdot(terrain.facing(rows), sights)) > SETTINGS.grazing
+        heights, feet = behind.heights, points + behind.heights[:, None] * sights
+        through[through] = self._has_surface(
+            terrain.tree, feet[through], sights[through], -heights[through]
+        )
+        states = np.full(len(rows), State.MISSING, np.uint8)
+        areas = np.full(len(rows), terrain.resolution.spacing**2)
+        found = feet, heights, sights, states, terrain.rows[rows], np.full(len(rows), np.nan), areas
+        return Change(*(column[through] for column in found))
+
+    def _looks_away(self, change: Change, eyes: np.ndarray) -> bool:
+        """Whether most normals have the wrong sign for a sensor to have seen them."""
+        rows = some_rows(len(change.points), _BLOCK)
+        points = change.points[rows]
+        sights = unit(eyes[self._rows[nearest(self.scan, points, np.inf)[0]]] - points)
+        return bool(np.vecdot(sights, change.directions[rows]).sum() < 0)
 
 
-class Cylinders(NamedTuple):
-    counts: np.ndarray
-    heights: np.ndarray  # the points' mean, from the core point
-    variances: np.ndarray
-    off_axis: np.ndarray  # how far their mean lies to one side, in radii
-
-
-def _in_cylinders(
-    tree: Tree, cores: np.ndarray, normals: np.ndarray, middles: np.ndarray, radius: float
-) -> Cylinders:
-    sums, found = np.zeros((len(cores), 5)), np.empty(len(tree.points) + 1, np.int64)
-    _sum_offsets(tree, cores + middles[:, None] * normals, normals, radius, found, sums)
-    counts, squares = sums[:, 3], sums[:, 4]
-    means = sums[:, :3] / counts.clip(1)[:, None]
-    heights = np.vecdot(means, normals)
-    variances = (squares - counts * heights**2).clip(0) / (counts - 1).clip(1)
-    off_axis = np.linalg.norm(means - heights[:, None] * normals, axis=1) / radius
-    return Cylinders(counts, middles + heights, variances, off_axis)
-
-
-@kernel
-def _sum_offsets(
-    tree: Tree,
-    centres: np.ndarray,
-    normals: np.ndarray,
-    radius: float,
-    found: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """In cylinders that reach two radii up and down."""
-    for row in range(len(centres)):
-        x, y, z = centres[row, 0], centres[row, 1], centres[row, 2]
-        for place in range(within(tree, x, y, z, np.sqrt(5.0) * radius, found)):
-            point = tree.points[found[place]]
-            dx, dy, dz = point[0] - x, point[1] - y, point[2] - z
-            height = dx * normals[row, 0] + dy * normals[row, 1] + dz * normals[row, 2]
-            if (
-                dx * dx + dy * dy + dz * dz - height * height <= radius * radius
-                and abs(height) <= 2 * radius
-            ):
-                for column, value in enumerate((dx, dy, dz, 1.0, height * height)):
-                    sums[row, column] += value
+def _drop_lone(change: Change, spacing: float) -> None:
+    """A few points make no object."""
+    for state in (State.EXTRA, State.MISSING):
+        rows = np.flatnonzero(change.states == state)
+        places = change.points[rows]
+        if state == State.MISSING:
+            places = places - change.deviation[rows, None] * change.directions[rows]
+        labels = patches(places, spacing)
+        change.states[rows[(np.bincount(labels) < SETTINGS.object_points)[labels]]] = State.OUTLIER

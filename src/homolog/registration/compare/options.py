@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from homolog.geometry import mesh
 from homolog.inputs.checks import checked_flag, checked_length
 from homolog.inputs.prepared import Prepared, prepare
 from homolog.shape import InputError, Shape
@@ -15,15 +16,19 @@ _LONGEST_UNIT = 20
 
 
 class Selection(NamedTuple):
-    shape: Prepared
+    shape: Prepared  # in the unit that is worked in
     rows: np.ndarray  # the caller's index of each of its vertices
+    scales: np.ndarray  # (3,) from the file's x, y and z into that unit
 
 
 class Options(NamedTuple):
     band: tuple[float, float] | None
     max_distance: float | None
+    min_coverage: float
+    viewpoint: np.ndarray | None
     classes: tuple[int, ...] | None
     radius: float | None
+    normal_radius: float | None
     registration_error: float | None
     unit: str | None
 
@@ -32,10 +37,13 @@ def checked_options(
     *,
     tolerance: Any,
     max_distance: Any,
+    min_coverage: Any,
+    viewpoint: Any,
     aligned: Any,
     init: Any,
     classes: Any,
     radius: Any,
+    normal_radius: Any,
     registration_error: Any,
     unit: Any,
 ) -> Options:
@@ -46,11 +54,33 @@ def checked_options(
         raise InputError("aligned says that there is no pose to find; drop it, or init")
     if unit is not None and not (isinstance(unit, str) and 0 < len(unit) <= _LONGEST_UNIT):
         raise InputError(f"unit must be a short name such as 'mm', not {unit!r}")
+    if not (isinstance(min_coverage, Real) and 0 <= float(min_coverage) <= 1):
+        raise InputError(f"min_coverage must be a share from 0 to 1, not {min_coverage!r}")
     band, limit = _checked_tolerance(tolerance), length(max_distance, "max_distance")
     if band and limit and limit <= max(map(abs, band)):
         raise InputError(f"max_distance {limit:g} must exceed the tolerance, or nothing could fail")
-    error = length(registration_error or None, "registration_error")
-    return Options(band, limit, _checked_classes(classes), length(radius, "radius"), error, unit)
+    return Options(
+        band,
+        limit,
+        float(min_coverage),
+        None if viewpoint is None else _checked_place(viewpoint, "viewpoint"),
+        _checked_classes(classes),
+        length(radius, "radius"),
+        length(normal_radius, "normal_radius"),
+        length(registration_error or None, "registration_error"),
+        unit,
+    )
+
+
+def _checked_place(value: Any, name: str) -> np.ndarray:
+    wanted = f"{name} must be three numbers, x, y and z, not {value!r}"
+    try:
+        place = np.array(value, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(wanted) from error
+    if place.shape != (3,) or not np.isfinite(place).all():
+        raise InputError(wanted)
+    return place
 
 
 def _checked_tolerance(tolerance: Any) -> tuple[float, float] | None:
@@ -79,11 +109,11 @@ def _checked_classes(classes: Any) -> tuple[int, ...] | None:
 
 
 def selected(
-    shapes: Sequence[Prepared], classes: tuple[int, ...] | None
+    shapes: Sequence[Prepared], scales: Sequence[np.ndarray], classes: tuple[int, ...] | None
 ) -> tuple[list[Selection], list[str]]:
     """Each cloud's points of those classes, and notes. One without classes is taken whole."""
     chosen, notes = [], []
-    for shape, role in zip(shapes, ("scan", "reference"), strict=True):
+    for shape, factors, role in zip(shapes, scales, ("scan", "reference"), strict=True):
         rows = np.arange(shape.count) if shape.kept is None else shape.kept
         if classes and (column := _classes_of(shape)) is not None:
             wanted = np.isin(column, classes)
@@ -96,7 +126,7 @@ def selected(
             shape, rows = _part_of(shape, wanted, classes), rows[wanted]
         elif classes:
             notes.append(f"The {role} has no classes, so all of it was used.")
-        chosen.append(Selection(shape, rows))
+        chosen.append(Selection(_scaled(shape, factors), rows, factors))
     if classes and all(_classes_of(shape) is None for shape in shapes):
         raise InputError(f"classes: neither {shapes[0].name} nor {shapes[1].name} has any")
     return chosen, notes
@@ -116,3 +146,12 @@ def _part_of(whole: Prepared, wanted: np.ndarray, classes: tuple[int, ...]) -> P
         return prepare(Shape(whole.shape.vertices[wanted], normals=normals), whole.name)
 
     return whole.cached(("classes", classes), build)
+
+
+def _scaled(whole: Prepared, scales: np.ndarray) -> Prepared:
+    def build() -> Prepared:
+        old = whole.shape
+        normals = None if old.normals is None else mesh.unit(old.normals / scales)
+        return prepare(Shape(old.vertices * scales, old.faces, old.colors, normals), whole.name)
+
+    return whole if (scales == 1).all() else whole.cached(("scaled", *scales), build)

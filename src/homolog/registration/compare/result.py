@@ -1,76 +1,61 @@
 """What `compare` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from homolog.registration import Registration
-from homolog.shape import Floats, Indices, Mask, Verdict
+from homolog.registration.compare.features import Feature
+from homolog.registration.compare.regions import Region
+from homolog.registration.compare.states import Measurement, State
+from homolog.registration.compare.volumes import Earthworks, Volume
+from homolog.shape import Floats, Mask, Verdict
 from homolog.stages import Result
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
-    """A connected part of the scan that is out of tolerance, all on one side."""
-
-    position: Floats  # (3,) where it is worst, in the reference's frame
-    depth: float  # the signed deviation there, with the noise taken out
-    area: float
-    volume: float  # between it and the reference, with the deviation's sign
-    indices: Indices = field(repr=False)  # of its points in the scan
-
-    def to_dict(self) -> dict[str, Any]:
-        figures = {"depth": self.depth, "area": self.area, "volume": self.volume}
-        return {"position": self.position.tolist(), **figures, "points": len(self.indices)}
-
-
-class Measurement(NamedTuple):
-    """The scan in the reference's frame. Each array has a row for each measured point."""
-
-    points: Floats
-    deviation: Floats  # NaN where there is nothing to measure against
-    directions: Floats  # along which the deviation is positive
-    on_part: Mask
-    on_support: Mask
-    spacing: float
-    noise: float
-    detection: Floats | None = None  # between clouds: the level of detection
-
-    @property
-    def feet(self) -> Floats:
-        """Where the points that are on the part meet the reference."""
-        on = self.on_part
-        return self.points[on] - self.deviation[on, None] * self.directions[on]
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Result):
-    """A scan's deviation from a reference. Lengths are in the reference's unit.
+    """A scan's deviation from a reference.
 
-    Arrays have a row for each of the scan's points. `verdict` says whether the measurement can be
-    trusted, and `passed` what it found.
+    Lengths are in `unit`, and places in the numbers of the reference's file. Arrays have a row for
+    each of the scan's points. `verdict` says whether the measurement can be trusted, and `passed`
+    what it found.
     """
 
     verdict: Verdict = "failed"
     reason: str = ""
-    passed: bool | None = None  # None without a tolerance, or if nothing could be measured
+    passed: bool | None = None  # None without a tolerance, or if it cannot be decided
     deviation: Floats  # positive outside the reference; NaN where it was not measured
-    on_part: Mask  # not a table, a fixture or a stray point; only these count in the figures
-    regions: tuple[Region, ...]  # out of tolerance, the worst first
+    states: np.ndarray  # uint8, each a `State`
+    regions: tuple[Region, ...]  # out of tolerance, missing or extra; the worst first
+    features: tuple[Feature, ...]  # of a designed mesh
+    earthworks: Earthworks | None  # between surveys
     reference_samples: Floats  # (k, 3) spread over the reference
-    seen: Mask  # (k,) which of those the scan shows
+    reference_states: np.ndarray  # (k,) shared, unseen or missing
     transform: Floats  # (4, 4) the scan into the reference's frame, after any datums
     registration: Registration | None  # None if the two were given as aligned
     alignment: Literal["best fit", "datums", "as given"]
     tolerance: tuple[float, float] | None  # the lowest and the highest deviation allowed
-    max_distance: float
+    max_distance: float | None
+    min_coverage: float
     level_of_detection: Floats | None  # between clouds: the least change that is significant at 95%
     unit: str | None
+    scales: Floats  # (3,) from the reference's file into `unit`, and so into the `measurement`
     measurement: Measurement
+
+    @cached_property
+    def on_part(self) -> Mask:
+        """The points that are shared with the reference. Only these count in the figures."""
+        return self.states == State.SHARED
+
+    @property
+    def seen(self) -> Mask:
+        """Which of the `reference_samples` the scan shows."""
+        return self.reference_states == State.SHARED
 
     @property
     def coverage(self) -> float:
@@ -82,26 +67,54 @@ class Comparison(Result):
         """The standard deviation of the scan from point to point."""
         return self.measurement.noise
 
+    @property
+    def cut(self) -> Volume | None:
+        """Between surveys, the volume that has gone."""
+        return self.earthworks and self.earthworks.cut
+
+    @property
+    def fill(self) -> Volume | None:
+        return self.earthworks and self.earthworks.fill
+
+    @property
+    def net(self) -> Volume | None:
+        """The fill less the cut."""
+        return self.earthworks and self.earthworks.net
+
+    @cached_property
+    def counted(self) -> tuple[Floats, Floats | None]:
+        """The deviations that the figures are of and, for a scanned mesh, the area of each."""
+        measured = self.measurement
+        weights = None if measured.weights is None else measured.weights[measured.on_part]
+        return measured.deviation[measured.on_part], weights if np.any(weights) else None
+
     @cached_property
     def statistics(self) -> dict[str, float]:
-        """Of the points on the part: mean, std, rms, min, max, and percentiles such as p95."""
-        values = self.deviation[self.on_part]
+        """Of the part: mean, std, rms, min, max, and percentiles such as p95."""
+        values, weights = self.counted
         if not len(values):
             return {}
-        figures = {"mean": values.mean(), "std": values.std(), "rms": np.sqrt(np.mean(values**2))}
-        figures |= {"min": values.min(), "max": values.max()}
-        figures |= zip(
-            (f"p{p}" for p in PERCENTILES), np.percentile(values, PERCENTILES), strict=True
-        )
+        mean = np.average(values, weights=weights)
+        figures = {"mean": mean, "std": np.sqrt(np.average((values - mean) ** 2, weights=weights))}
+        figures |= {"rms": np.hypot(mean, figures["std"]), "min": values.min(), "max": values.max()}
+        names = (f"p{percent}" for percent in PERCENTILES)
+        figures |= zip(names, self.quantiles(np.divide(PERCENTILES, 100)), strict=True)
         return {name: float(value) for name, value in figures.items()}
+
+    def quantiles(self, shares: Floats) -> Floats:
+        values, weights = self.counted
+        if weights is None:
+            return np.quantile(values, shares)
+        return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
     @property
     def within_tolerance(self) -> float | None:
-        """The share of the points on the part."""
-        if self.tolerance is None or not self.on_part.any():
+        """The share of the points on the part, or of a scanned mesh's area."""
+        values, weights = self.counted
+        if self.tolerance is None or not len(values):
             return None
-        values = self.deviation[self.on_part]
-        return float(np.mean((values >= self.tolerance[0]) & (values <= self.tolerance[1])))
+        within = (values >= self.tolerance[0]) & (values <= self.tolerance[1])
+        return float(np.average(within, weights=weights))
 
     @property
     def significant(self) -> Mask | None:
@@ -110,23 +123,33 @@ class Comparison(Result):
             return None
         return np.abs(self.deviation) > self.level_of_detection
 
+    @property
+    def length_digits(self) -> int:
+        """As many decimals as give the RMS two digits."""
+        rms = max(self.statistics["rms"], 1e-4 * self.measurement.spacing)
+        return max(1 - int(np.floor(np.log10(rms))), 0)
+
     def figure(self, name: str) -> str:
-        """One of the `statistics`, with as many decimals as give the RMS two digits."""
-        decimals = max(1 - int(np.floor(np.log10(self.statistics["rms"] or 1))), 0)
-        return f"{self.statistics[name]:{'' if name in ('rms', 'std') else '+z'}.{decimals}f}"
+        """One of the `statistics`, as text."""
+        sign = "" if name in ("rms", "std") else "+z"
+        return f"{self.statistics[name]:{sign}.{self.length_digits}f}"
 
     def rounded(self, position: Floats) -> list[float]:
         """To a tenth of the points' spacing, or finer."""
-        decimals = 1 - int(np.floor(np.log10(self.measurement.spacing)))
+        decimals = 1 - int(np.floor(np.log10(self.measurement.spacing / self.scales.max())))
         return (position.round(decimals) + 0.0).tolist()
 
     def _details(self) -> dict[str, Any]:
-        on, changed = int(self.on_part.sum()), {}
+        on, survey = int(self.on_part.sum()), {}
         if self.level_of_detection is not None and self.significant is not None and on:
-            changed = {
+            survey = {
                 "level_of_detection": float(np.median(self.level_of_detection[self.on_part])),
                 "significant": float(self.significant[self.on_part].mean()),
             }
+        for name, volume in self.earthworks._asdict().items() if self.earthworks else ():
+            survey |= {name: float(volume), f"{name}_uncertainty": volume.uncertainty}
+        counts = np.bincount(self.states, minlength=len(State)).tolist()
+        shares = np.bincount(self.reference_states, minlength=len(State)) / len(self.seen)
         return {
             "passed": self.passed,
             "unit": self.unit,
@@ -135,11 +158,17 @@ class Comparison(Result):
             "within_tolerance": self.within_tolerance,
             "statistics": self.statistics,
             "noise": self.noise,
-            **changed,
+            **survey,
             "points_on_part": on,
             "points_off_part": len(self.on_part) - on,
+            "states": {state.name.lower(): counts[state] for state in State},
             "coverage": self.coverage,
+            "reference_states": {
+                state.name.lower(): float(shares[state])
+                for state in (State.SHARED, State.UNSEEN, State.MISSING)
+            },
             "regions": [region.to_dict() for region in self.regions],
+            "features": [feature.to_dict() for feature in self.features],
             "alignment": self.alignment,
             "transform": self.transform.tolist(),
             "registration": self.registration and self.registration.to_dict(),
@@ -161,3 +190,10 @@ def band_text(tolerance: tuple[float, float], unit: str | None) -> str:
     if low == -high:
         return f"±{length_text(high, unit)}"
     return f"{length_text(low, None, True)} to {length_text(high, unit, True)}"
+
+
+def volume_text(volume: Volume, unit: str | None, signed: bool = False) -> str:
+    cubed = unit and f"{unit}³"
+    spread = np.format_float_positional(volume.uncertainty, 2, False, False, "-")
+    digits = np.format_float_positional(float(volume), 4, False, False, "-", sign=signed)
+    return f"{digits} ± {spread} {cubed}" if cubed else f"{digits} ± {spread}"
