@@ -1,3 +1,4 @@
+from .descriptors import describe as describe
 from .inputs.prepared import Prepared as Prepared
 from .inputs.prepared import prepare as prepare
 from .io import read as read

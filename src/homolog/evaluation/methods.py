@@ -12,6 +12,8 @@ from homolog.evaluation.protocols import Protocol, protocol_named
 from homolog.matching.paper.procedure import paper_prediction
 from homolog.models import Job, Model, load_model
 from homolog.registration.paper import paper_pose
+from homolog.registration.problem import Problem
+from homolog.registration.published import judged
 from homolog.shape import InputError, PathLike, Shape
 
 OWN_METHODS = ("auto", "learned", "classical", "paper")
@@ -33,7 +35,7 @@ class MapAnswer(NamedTuple):
 class PoseAnswer(NamedTuple):
     transform: np.ndarray
     matches: np.ndarray | None = None  # each source point's partner, or -1
-    verdict: str | None = None
+    verdict: Callable[[], str] | None = None  # called once the method has been timed
 
 
 # Takes two `Shape`s and gives a map, a `MapAnswer`'s fields or a `Correspondence`; or takes two
@@ -120,7 +122,7 @@ def map_answer(given: Any) -> MapAnswer:
 
 def pose_answer(given: Any) -> PoseAnswer:
     if isinstance(given, homolog.Registration):
-        return PoseAnswer(given.transform, verdict=given.verdict)
+        return PoseAnswer(given.transform, verdict=lambda: given.verdict)
     return PoseAnswer(*given) if isinstance(given, tuple) and len(given) < 4 else PoseAnswer(given)
 
 
@@ -132,6 +134,9 @@ def _paper(protocol: Protocol, model: Model, seed: int) -> Method:
 
     def rgm(source: np.ndarray, target: np.ndarray) -> PoseAnswer:
         both_ways = protocol.name != "3dmatch"  # published without the swapped direction
-        return PoseAnswer(*paper_pose(source, target, model, seed, both_ways))
+        transform, matches = paper_pose(source, target, model, seed, both_ways)
+        shapes = homolog.prepare(source), homolog.prepare(target)
+        problem = Problem(shapes=shapes, method="paper", seed=seed)
+        return PoseAnswer(transform, matches, lambda: judged(problem, transform).verdict)
 
     return attpos if protocol.job == "match" else rgm

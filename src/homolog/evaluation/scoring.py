@@ -80,7 +80,7 @@ def score_pose(pair: RigidPair, method: Method | Saved) -> Score:
         matches = pair_up(moved(pair.source, transform), pair.target, pair.radius)
     figures = pose_figures(pair, transform) | match_figures(matches, pair.true_matches())
     if verdict is not None:
-        good = 100.0 * (verdict == "good")
+        good = 100.0 * (verdict() == "good")
         figures |= {"good": good, "good_but_wrong": good * (not figures["recall"])}
     errors = match_errors(pair, matches)[matches >= 0]
     return Score(pair.name, pair.category, figures | {"seconds": seconds}, errors)

@@ -7,19 +7,12 @@ from functools import partial
 from homolog.inputs import checks
 from homolog.inputs.prepared import prepare
 from homolog.io.validate import precision_note
-from homolog.models.loader import load_model, paper_path
 from homolog.parallel.threads import workers
 from homolog.registration.cad import has_mesh, solve_on_mesh
-from homolog.registration.hypotheses import score
-from homolog.registration.method import lift, solve
-from homolog.registration.mirror import looks_mirrored, with_mirror_check
-from homolog.registration.pair import describe_pair, reduce_pair
+from homolog.registration.method import solve
 from homolog.registration.planar import are_outlines, solve_planar
 from homolog.registration.problem import Problem, checked_picks, checked_up, network_for
-from homolog.registration.refinement import real_points
-from homolog.registration.residuals import measure
 from homolog.registration.result import Registration
-from homolog.registration.verdict import judge
 from homolog.shape import (
     Direction,
     InputError,
@@ -116,16 +109,6 @@ def _with_rival(problem: Problem, best: Registration, number: int) -> Registrati
 
 
 def _as_published(problem: Problem, path: PathLike | None) -> Registration:
-    """RGM's own pose, unrefined, with our verdict on it."""
-    from homolog.registration.paper import paper_pose
+    from homolog.registration.published import published_pose  # scipy is slow to import
 
-    model = load_model(path or paper_path("register"), "register", problem.workers.count)
-    pair = describe_pair(problem, reduce_pair(problem))
-    with problem.log.stage("propose paper"):
-        source, target = (each.shape.vertices for each in problem.shapes)
-        transform = paper_pose(source, target, model, problem.seed)[0]
-    found = score(pair, pair.in_voxels(transform[None]), "paper")
-    residuals = measure(pair, *real_points(pair), found.poses[0])
-    judgement = judge(found, residuals)
-    judgement = with_mirror_check(judgement, found) if looks_mirrored(found) else judgement
-    return replace(lift(found, residuals, judgement), transform=transform)
+    return published_pose(problem, path)

@@ -1,5 +1,8 @@
 """`method="paper"` with no model: the shipped networks, in a unit and place that they never saw."""
 
+import os
+import warnings
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -8,7 +11,9 @@ import homolog
 from homolog.demo import BODIES, SCANS
 from homolog.geometry.rigid import as_matrix, moved
 from homolog.geometry.sampling import farthest_points
-from homolog.models.loader import paper_path
+from homolog.models.loader import load_model, paper_path
+from homolog.registration import Problem
+from homolog.registration.published import judged
 
 
 @pytest.mark.parametrize("job", ["register", "match"])
@@ -34,3 +39,23 @@ def test_attpos_matches_bodies_in_any_unit(axes):
     fit = homolog.match(1e3 * source.vertices[:, axes] + 5e3, target.vertices / 10, method="paper")
     misses = np.linalg.norm(there[fit.indices] - here, axis=1)
     assert misses.mean() < 0.08 * np.ptp(here, axis=0).max()
+
+
+@pytest.mark.parametrize(("degrees", "verdict"), [(0.3, "good"), (3, "ambiguous")])
+def test_an_unrefined_pose_is_good_only_if_it_is_precise(degrees, verdict):
+    points = homolog.read(SCANS[0]).vertices
+    points = points - points.mean(0)
+    halves = homolog.prepare(points[::2]), homolog.prepare(points[1::2])
+    problem = Problem(shapes=halves, method="paper")
+    found = judged(problem, as_matrix(Rotation.from_euler("y", degrees, degrees=True).as_matrix()))
+    assert found.verdict == verdict
+    assert ("may be off by" in found.reason) == (verdict != "good")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_starts_sessions_of_its_own():
+    inherited = load_model("attpos", "match", 2)
+    with warnings.catch_warnings(action="ignore"):
+        if not (child := os.fork()):
+            os._exit(load_model("attpos", "match", 2) is inherited)
+    assert os.waitpid(child, 0)[1] == 0

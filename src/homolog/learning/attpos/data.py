@@ -58,7 +58,7 @@ def _draw_pair(
         members = rng.choice(len(family.points), 2, replace=False)
     else:
         members = rng.permutation(rng.choice(family.listed))
-    mirror = np.array([-1 if data.mirror and rng.random() < 0.5 else 1, 1, 1])
+    mirror = np.array([-1 if network.mirror and rng.random() < 0.5 else 1, 1, 1])
     surfaces, seen, samples, angles = [], [], [], []
     for member, order in zip(members, orders, strict=True):
         turn = random_turn(network, data, rng)

@@ -35,6 +35,7 @@ class AttPosSettings:
     normalise: bool = False  # bring each shape to one size, so that the model takes any unit
     # The separator's row says whether each shape stands upright, and is asked until both do.
     finds_upright: bool = False
+    mirror: bool = False  # half of the pairs are mirrored in x, in training and in use
     # For short runs: the first map starts this much steeper, so the lift tells near points apart.
     lift_gain: float = 1.0
 

@@ -16,7 +16,6 @@ class DataSettings:
     upright: bool = False  # turn about y alone, and leave out bodies that lie or crouch
     turned: float = 1.0  # the share of shapes that are turned at all
     sway: float = 0.0  # the deviation of a further small rotation, in radians
-    mirror: bool = False  # mirror half of the pairs
     stretch: float = 0.0  # the deviation of the logarithm of a shape's extent along each axis
     noisy: float = 0.0  # the share of shapes with noise or outliers
     resample: bool = False  # fresh points on each shape, in place of one fixed set

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.matching.paper.sampling import Sampler
-from homolog.matching.paper.upright import Network, upright_rotations
+from homolog.matching.paper.upright import Network, mirror, upright_rotations
 from homolog.models import Model
 from homolog.shape import InputError
 
@@ -56,9 +56,10 @@ def predict(
     count, most = settings["points"], settings.get("passes", MOST_PASSES)
     passes = most if max(len(source), len(target)) > count else 1
     samplers = Sampler(source, settings), Sampler(target, settings)
-    turns = upright_rotations(network, samplers, rng)
+    upright = upright_rotations(network, samplers, rng)
     sums = [np.zeros(source.shape), np.zeros(target.shape)]
-    for _ in range(passes):
+    for number in range(passes):
+        turns = upright * mirror(settings, number)
         (rows, first), (columns, second) = (sampler.draw(rng) for sampler in samplers)
         x, y = first.local(source), second.local(target)
         output = network(x[rows] @ turns[0], y[columns] @ turns[1])

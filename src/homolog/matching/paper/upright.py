@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count as counter
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -36,6 +37,11 @@ def upright_rotations(
     return np.stack([np.eye(3)] * 2)
 
 
+def mirror(settings: dict[str, Any], number: int) -> np.ndarray:
+    """Factors for the axes in pass `number`. A network errs differently on a mirror image."""
+    return np.array([-1 if settings.get("mirror") and number % 2 else 1, 1, 1])
+
+
 def _by_odds(network: Network, samplers: Sequence[Sampler], rng: np.random.Generator) -> np.ndarray:
     """Each pass of the network judges a rotation of both shapes."""
     samplings = [[sampler.local(rng) for sampler in samplers] for _ in range(_SAMPLINGS)]
@@ -45,7 +51,8 @@ def _by_odds(network: Network, samplers: Sequence[Sampler], rng: np.random.Gener
         """(..., 2, 3, 3) to (..., 2)."""
         if rotations.ndim > 3:
             return np.array([odds(each) for each in rotations])
-        source, target = samplings[next(passes) % _SAMPLINGS]
+        source, target = samplings[(number := next(passes)) % _SAMPLINGS]
+        rotations = rotations * mirror(samplers[0].settings, number)
         return LOG_ODDS * network(source @ rotations[0], target @ rotations[1])[len(source), :2]
 
     axes = np.stack([principal_axes(np.vstack(each))[2] for each in zip(*samplings, strict=True)])
