@@ -7,7 +7,10 @@ from .io.landmarks import read_landmarks as read_landmarks
 from .io.landmarks import write_landmarks as write_landmarks
 from .matching import Correspondence as Correspondence
 from .matching import match as match
+from .matching.atlas import Asymmetry as Asymmetry
 from .matching.atlas import Atlas as Atlas
+from .matching.atlas import Contrast as Contrast
+from .matching.atlas import Regression as Regression
 from .matching.atlas import ShapeModel as ShapeModel
 from .matching.atlas import atlas as atlas
 from .matching.atlas import load_atlas as load_atlas

@@ -72,7 +72,7 @@ class Landmarks:
     markup: str = "Fiducial"  # 3D Slicer's type, such as "Curve"
     # (k,) the rms distance of several templates' estimates from each point; NaN with only one
     spread: np.ndarray | None = None
-    notes: tuple[str, ...] = ()  # what reading had to assume, a sentence each
+    notes: tuple[str, ...] = ()  # what reading had to assume, or how they were paired and carried
 
     def __post_init__(self) -> None:
         self.names = [str(name) for name in self.names]

@@ -16,7 +16,7 @@ from homolog.cli.options import (
     output_option,
 )
 from homolog.cli.outcome import Outcome
-from homolog.cli.outputs import check_output_folder, check_shape_output
+from homolog.cli.outputs import check_output_folder, check_shape_output, holds
 from homolog.cli.running import runnable
 from homolog.inputs.checks import checked_direction, checked_length
 from homolog.io.formats import companions_written
@@ -157,8 +157,11 @@ class Align(CollectionCommand):
         return scan_sources(files, **self.reading())
 
     def _moved_files(self, sources: Sequence[Source]) -> list[Path]:
+        def suffix(file: Path) -> str:
+            return self.suffix or (file.suffix.lower() if holds(file, ()) else ".ply")
+
         return [
-            self.moved / f"{source.stem}{self.suffix or file.suffix.lower()}"
+            self.moved / f"{source.stem}{suffix(file)}"
             for source in sources
             for file in source.files
             if self.moved

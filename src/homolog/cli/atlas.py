@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from homolog.cli.base import CollectionCommand
 from homolog.cli.options import (
     LANDMARKS,
     MaxDistance,
@@ -19,6 +19,8 @@ from homolog.cli.options import (
 from homolog.cli.outcome import Outcome
 from homolog.cli.outputs import check_output_folder, check_shape_output
 from homolog.cli.running import runnable
+from homolog.cli.study import StudyCommand
+from homolog.io.formats import stem_of
 from homolog.io.landmarks import (
     LANDMARK_SUFFIXES,
     landmark_suffix,
@@ -29,35 +31,39 @@ from homolog.io.landmarks import (
 )
 from homolog.io.outputs import folded
 from homolog.io.parsing import blaming
-from homolog.io.table import as_text, read_table, write_table
+from homolog.io.table import write_table
 from homolog.shape import InputError, Landmarks, Space
 
 if TYPE_CHECKING:
     from homolog.matching.atlas import Atlas
     from homolog.parallel import Runner
-    from homolog.report import Section
 
 _TABLES = "summary", "scores", "variances", "landmarks", "coordinates"
 _SLICER = ".mrk.json", ".fcsv"
-
-
+_FIXED = "so --landmarks, --keep-size, --vertices, --pseudo-landmarks and --rounds cannot apply"
 _MODEL = "Model"
 
 
 @dataclass(frozen=True, kw_only=True)
-class AtlasCommand(CollectionCommand):
+class AtlasCommand(StudyCommand):
     """Build the mean of SPECIMENS and its modes of variation, and put landmarks on each.
 
     homolog atlas skulls/ -o atlas/ --report atlas.html
 
     homolog atlas skulls/ -o atlas/ --landmarks marked/ --groups strains.csv --jobs 4
+
+    homolog atlas atlas/atlas.npz -o tests/ --groups strains.csv --covariate size
     """
 
     model_job = "match"
     shapes = ("specimens",)
 
     specimens: Annotated[
-        list[Path], Argument(metavar="SPECIMENS...", help="A folder of shapes, or their files.")
+        list[Path],
+        Argument(
+            metavar="SPECIMENS...",
+            help="A folder of shapes or their files; or an atlas.npz, for statistics.",
+        ),
     ]
     output: Annotated[Path, output_option("The folder for the results.")]
     landmarks: Annotated[
@@ -75,9 +81,6 @@ class AtlasCommand(CollectionCommand):
             help="How many even points stand in for --landmarks. Default: 200.",
             rich_help_panel=LANDMARKS,
         ),
-    ] = None
-    groups: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of names and groups, for the report.")
     ] = None
     into: Annotated[
         Path | None,
@@ -103,31 +106,31 @@ class AtlasCommand(CollectionCommand):
     model_space: ModelSpace = "LPS"
     max_distance: MaxDistance = None
 
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> AtlasCommand:
+        """One specimen makes no atlas, so a single .npz file is a stored one."""
+        first, *others = options["specimens"]
+        is_stored = first.suffix.lower() == ".npz" and first.is_file() and not others
+        return (StoredAtlasCommand if is_stored and not options["into"] else cls)(**options)
+
     def inputs(self) -> list[Path]:
         return [*super().inputs(), *self._landmark_files()]
 
     def outputs(self) -> list[Path]:
         return list(self.report or ())
 
-    def tasks_folder(self) -> Path:
+    def tasks_folder(self) -> Path | None:
         return self.output / ".homolog-tasks"
 
     def output_folder(self) -> Path:
         return self.output
 
-    @property
-    def _shape_suffix(self) -> str:
-        return self.suffix or ".ply"
-
     def check_settings(self) -> None:
         super().check_settings()
         check_output_folder(self.output)
-        check_shape_output(self.output / f"mean{self._shape_suffix}")
+        check_shape_output(self.output / f"mean{self.shape_suffix}")
         if self.into and (self.landmarks or self.keep_size or self._sizes()):
-            raise InputError(
-                "--into keeps an atlas as it is, so --landmarks, --keep-size, --vertices, "
-                "--pseudo-landmarks and --rounds cannot apply"
-            )
+            raise InputError(f"--into keeps an atlas as it is, {_FIXED}")
 
     def outputs_for(self, files: Sequence[Path]) -> list[Path]:
         owners: dict[str, Path] = {}
@@ -137,25 +140,25 @@ class AtlasCommand(CollectionCommand):
                     f"{self.output}: the results cannot go among the specimens, where a later "
                     f"run would take them as input; choose another folder"
                 )
-            if (other := owners.setdefault(folded(file.stem), file)) != file:
+            if (other := owners.setdefault(folded(stem_of(file)), file)) != file:
                 raise InputError(
                     f"{file}: it has the same name as {other}; rename one, or choose with --pattern"
                 )
         whole = [
             "atlas.npz",
             "landmarks.tps",
-            *(f"mean{end}" for end in (self._shape_suffix, *_SLICER)),
+            *(f"mean{end}" for end in (self.shape_suffix, *_SLICER)),
         ]
         paths = [self.output / name for name in (*whole, *(f"{table}.csv" for table in _TABLES))]
-        paths += [path for file in files for path in self._paths_of(file.stem)]
-        return [*paths, *self.outputs()]
+        paths += [path for file in files for path in self._paths_of(stem_of(file))]
+        return [*paths, *self.study_outputs([*map(stem_of, files)]), *self.outputs()]
 
     def work(self, files: Sequence[Path], runner: Runner) -> Outcome:
         from homolog.inputs.sources import sources_of
         from homolog.matching.atlas import atlas, load_atlas
 
         notes: list[str] = []
-        groups = _read_groups(self.groups, files, notes) if self.groups else {}
+        asked = self.questions([*map(stem_of, files)])
         options = self.solver_options()
         options["runner"] = runner
         sources: list[Any] = sources_of(files, "specimen", self.reading())
@@ -168,14 +171,9 @@ class AtlasCommand(CollectionCommand):
             marked = self._marked(files, notes)
             found = atlas(sources, marked, keep_size=self.keep_size, **options)
 
-        def section() -> Section:
-            from homolog.report.atlas import atlas_section
-
-            return atlas_section(found, groups)
-
-        outcome = Outcome.of(found, {}, section)
-        outcome.notes[:0], outcome.lines = notes, _lines(found)
-        self._write(found, groups, outcome)
+        outcome = self.answered(found, asked)
+        outcome.notes[:0], outcome.lines[:0] = notes, _lines(found)
+        self._write(found, outcome)
         return outcome
 
     def _sizes(self) -> dict[str, int]:
@@ -184,7 +182,7 @@ class AtlasCommand(CollectionCommand):
 
     def _paths_of(self, name: str) -> list[Path]:
         marks = [self.output / "landmarks" / f"{name}{end}" for end in _SLICER]
-        return [self.output / "specimens" / f"{name}{self._shape_suffix}", *marks]
+        return [self.output / "specimens" / f"{name}{self.shape_suffix}", *marks]
 
     def _landmark_files(self) -> list[Path]:
         files = []
@@ -220,9 +218,8 @@ class AtlasCommand(CollectionCommand):
             if not owners and len(sets) < 2 and (owner := _owner(stem, files)) is not None:
                 owners = {owner: read_landmarks(path, encoding=self.encoding)}
             if not owners:
-                problem = (
-                    f"{path}: it is named after no specimen, as {files[0].stem}.mrk.json would be"
-                )
+                example = f"{stem_of(files[0])}.mrk.json"
+                problem = f"{path}: it is named after no specimen, as {example} would be"
                 if path in (self.landmarks or ()):
                     raise InputError(problem)
                 notes.append(problem)
@@ -239,7 +236,7 @@ class AtlasCommand(CollectionCommand):
             )
         return marked
 
-    def _write(self, found: Atlas, groups: dict[str, str], outcome: Outcome) -> None:
+    def _write(self, found: Atlas, outcome: Outcome) -> None:
         from homolog.matching.atlas import tables
 
         def write_marks(paths: Sequence[Path], marks: Landmarks, space: Space | None) -> None:
@@ -248,7 +245,7 @@ class AtlasCommand(CollectionCommand):
 
         out, marks, of_one_side = self.output, found.mean_landmarks, {}
         found.save(out / "atlas.npz")
-        outcome.write_shape(out / f"mean{self._shape_suffix}", found.mean)
+        outcome.write_shape(out / f"mean{self.shape_suffix}", found.mean)
         write_marks([out / f"mean{end}" for end in _SLICER], marks, found.mean.space)
         for index, each in enumerate(found.specimens):
             if each.readable:
@@ -258,15 +255,45 @@ class AtlasCommand(CollectionCommand):
             if each.verdict != "failed":
                 of_one_side[each.name] = replace(marks, points=each.unmirrored(each.landmarks))
         tps.write_specimens(out / "landmarks.tps", of_one_side)
-        rows = (
-            tables.summary_rows(found),
-            tables.score_rows(found, groups),
-            tables.variance_rows(found),
-            tables.landmark_rows(found),
-            tables.coordinate_rows(found),
-        )
-        for name, table in zip(_TABLES, rows, strict=True):
-            write_table(out / f"{name}.csv", table)
+        write_table(out / "summary.csv", tables.summary_rows(found))
+        write_table(out / "variances.csv", tables.variance_rows(found))
+        write_table(out / "landmarks.csv", tables.landmark_rows(found))
+        write_table(out / "coordinates.csv", tables.coordinate_rows(found))
+
+
+class StoredAtlasCommand(AtlasCommand):
+    """Statistics and a report, without a wrap."""
+
+    def tasks_folder(self) -> None:
+        return None
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.landmarks or self.keep_size or self._sizes():
+            raise InputError(f"{self.specimens[0]}: a stored atlas stays as it is, {_FIXED}")
+        if self.specimens[0].parent.resolve() == self.output.resolve():
+            raise InputError(
+                f"{self.output}: it holds the atlas's own results; choose another folder, "
+                f"such as {self.output / 'tests'}"
+            )
+
+    def outputs_for(self, files: Sequence[Path]) -> list[Path]:
+        studied = self.study_outputs(self._atlas.names)
+        return [self.output / "scores.csv", *studied, *self.outputs()]
+
+    def work(self, files: Sequence[Path], runner: Runner) -> Outcome:
+        outcome = self.answered(self._atlas, self.questions(self._atlas.names))
+        outcome.lines[:0] = _lines(self._atlas)
+        return outcome
+
+    @cached_property
+    def _atlas(self) -> Atlas:
+        from homolog.matching.atlas import load_atlas
+
+        found = load_atlas(self.specimens[0])
+        if any(PureWindowsPath(f"{name}.ply").name != f"{name}.ply" for name in found.names):
+            raise InputError(f"{self.specimens[0]}: a specimen's name in it is no name for a file")
+        return found
 
 
 def _owner_of(names: Sequence[str], files: Sequence[Path]) -> int | None:
@@ -276,29 +303,13 @@ def _owner_of(names: Sequence[str], files: Sequence[Path]) -> int | None:
 def _owner(name: str, files: Sequence[Path]) -> int | None:
     """The specimen of that name, or the longest that it begins with before a separator."""
     name = folded(PureWindowsPath(name).name)
-    stems = [folded(file.stem) for file in files]
+    stems = [folded(stem_of(file)) for file in files]
     fitting = [
         index
         for index, stem in enumerate(stems)
         if name.startswith(stem) and not name[len(stem) : len(stem) + 1].isalnum()
     ]
     return max(fitting, key=lambda index: len(stems[index]), default=None)
-
-
-def _read_groups(path: Path, files: Sequence[Path], notes: list[str]) -> dict[str, str]:
-    """Rows of a specimen's name and its group, under any header."""
-    with blaming(path):
-        rows = [[as_text(cell) for cell in row.cells] for row in read_table(path).rows()]
-    stems = {folded(name): file.stem for file in files for name in (file.stem, file.name)}
-    groups = {stems[folded(row[0])]: row[1] for row in rows if row[1:] and folded(row[0]) in stems}
-    if not groups:
-        raise InputError(
-            f"{path}: it needs rows of a specimen's name and its group, "
-            f"such as {files[0].stem},female"
-        )
-    if lacking := [file.stem for file in files if file.stem not in groups]:
-        notes.append(f"{path}: it gives no group for {', '.join(lacking)[:200]}")
-    return groups
 
 
 def _lines(found: Atlas) -> list[str]:

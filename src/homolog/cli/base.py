@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from typer import Argument, Option
 
-from homolog.cli.options import FOLDERS, SOLVER, suffix_for
+from homolog.cli.options import FOLDERS, SOLVER, VOLUMES, suffix_for
 from homolog.cli.outcome import Outcome, write_reports
 from homolog.inputs.prepared import Prepared, checked_shape
 from homolog.io import read
@@ -50,6 +50,18 @@ class Command:
     encoding: Annotated[
         str | None,
         Option(metavar="NAME", help="The code page of text that is not Unicode, such as cp1250."),
+    ] = None
+    segment: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Read only this segment, by name or label. May be repeated.",
+            rich_help_panel=VOLUMES,
+        ),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        Option(help="The grey value at the surface, as in a CT.", rich_help_panel=VOLUMES),
     ] = None
     method: Annotated[
         Method, Option(help="Where candidates come from.", rich_help_panel=SOLVER)
@@ -128,7 +140,8 @@ class Command:
 
     def reading(self) -> dict[str, Any]:
         """The options of `read`."""
-        return {"allow_outside": self.allow_outside, "encoding": self.encoding}
+        volumes = {"segment": tuple(self.segment or ()), "threshold": self.threshold}
+        return {"allow_outside": self.allow_outside, "encoding": self.encoding, **volumes}
 
     def load(self, path: Path) -> Prepared:
         return checked_shape(read(path, **self.reading()), str(path))

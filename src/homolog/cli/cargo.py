@@ -14,7 +14,7 @@ from homolog.cli.outcome import Outcome
 from homolog.cli.outputs import check_shape_output, holds
 from homolog.cli.transfer import Transfer
 from homolog.inputs.prepared import Prepared
-from homolog.io.formats import FORMATS
+from homolog.io.formats import FORMATS, stem_of
 from homolog.io.landmarks import (
     LANDMARK_SUFFIXES,
     SLICER_SUFFIXES,
@@ -209,17 +209,17 @@ class LandmarkTransfer(FileTransfer):
             raise InputError("--map and --anchors belong to one template, not to several")
 
     def _marked(self, source: Prepared, target: Prepared | None) -> _Marked:
-        from homolog.matching.transfer.pooling import ordered_like
+        from homolog.matching.transfer.pooling import paired
 
         def build() -> _Marked:
-            given = read_landmarks(self.file, Path(source.name).stem, encoding=self.encoding)
+            given = read_landmarks(self.file, stem_of(Path(source.name)), encoding=self.encoding)
             shapes, sets = [source], [self.on_shape(given, self.file, source, target)]
             for path, file in zip(self.templates or (), (self.landmarks or ())[1:], strict=True):
                 shapes.append(self.load(path))
-                marks = read_landmarks(file, path.stem, encoding=self.encoding)
-                marks = self.on_shape(marks, file, shapes[-1], target)
-                sets.append(ordered_like(marks, sets[0], str(file)))
-            return _Marked(given, shapes, sets)
+                marks = read_landmarks(file, stem_of(path), encoding=self.encoding)
+                sets.append(self.on_shape(marks, file, shapes[-1], target))
+            origins = [file.name for file in (self.file, *(self.landmarks or ())[1:])]
+            return _Marked(given, shapes, paired(sets, origins))
 
         files = tuple(path.absolute() for path in self.inputs())
         return source.cached(
@@ -248,6 +248,7 @@ class LandmarkTransfer(FileTransfer):
         write_landmarks(self.output, written)
         outcome = map_outcome(fits[used[0]], landmarks=(sets[used[0]], moved))
         outcome.notes += [f"{self.file}: {note}" for note in given.notes]
+        outcome.notes += moved.notes
         confidence = np.asarray(moved.confidence)
         outcome.figures["lowest_landmark_confidence"] = float(
             confidence[moved.placed].min(initial=1)
@@ -263,7 +264,7 @@ class LandmarkTransfer(FileTransfer):
             (f"{self.file}: these have no position, and get none", ~marked),
             (lacking, marked & ~moved.placed),
         ):
-            if names := [name for name, row in zip(given.names, rows, strict=True) if row]:
+            if names := [name for name, row in zip(moved.names, rows, strict=True) if row]:
                 outcome.notes.append(f"{text}: {', '.join(names)[:400]}")
         return outcome
 

@@ -8,6 +8,7 @@ from typer import Option
 from homolog.shape import InputError, Space
 
 SOLVER, FOLDERS, LANDMARKS = "Solver", "Folders", "Landmarks"
+VOLUMES = "NIfTI and NRRD volumes"
 
 # Typer takes no union of types. An option of these kinds has a `parser` that chooses.
 FileOrWord = Any

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from homolog.io.formats import FORMATS, format_of
+from homolog.io.formats import FORMATS, READ_ONLY, format_of, suffix_of
 from homolog.io.parsing import blaming
 from homolog.shape import InputError
 
@@ -24,10 +24,12 @@ def check_output_folder(path: Path) -> None:
 def holds(path: Path, parts: Iterable[str]) -> bool:
     """Whether a shape file of that name can hold these parts of a shape."""
     with blaming(path):
-        return set(parts) <= set(format_of(path).holds)
+        return suffix_of(path) not in READ_ONLY and set(parts) <= set(format_of(path).holds)
 
 
 def check_shape_output(path: Path, *parts: str) -> None:
+    with blaming(path):
+        format_of(path)
     if not holds(path, parts):
         raise InputError(
             f"{path}: this format cannot hold {' or '.join(parts)}; "

@@ -9,7 +9,7 @@ import numpy as np
 
 from homolog.io import crs, read
 from homolog.io.document import checked_read
-from homolog.io.formats import format_of
+from homolog.io.formats import format_of, stem_of
 from homolog.io.parsing import blaming, check_file
 from homolog.io.stations import RawScan, StationsDocument, joined
 from homolog.io.textures import Companions
@@ -30,11 +30,12 @@ def scan_count(path: PathLike) -> int:
 
 
 def read_scan(path: PathLike, index: int = 0, **reading: Any) -> Scan:
+    """`reading` has the options of `read`."""
     path, count = Path(path), scan_count(path)
     if not 0 <= index < count:
         raise IndexError(f"{path} has {count} scans, and none numbered {index}")
     if not _holds_scans(path):
-        return Scan(path.stem, read(path, **reading), None)
+        return Scan(stem_of(path), read(path, **reading), None)
     with blaming(path):
         station, shape = format_of(path).module.read_scan(path, index)
         alone = joined([RawScan(replace(station, pose=None), shape)])

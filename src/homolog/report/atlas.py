@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from homolog.geometry.rigid import fit_rigid, moved
+from homolog.geometry.rigid import degrees_between, fit_rigid, moved
 from homolog.report.charts import Bars, Scatter
 from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
 from homolog.report.preview import facing, framing, preview
@@ -21,15 +21,63 @@ if TYPE_CHECKING:
 _SLIDERS, _AXES = 6, 10
 _CHECKED = 4  # specimens that are drawn
 _MOST_NAMED = 100  # pseudo-landmarks would only cover the shape
-_BONE, _FILLED = (214, 205, 186), (215, 57, 43)
+BONE, _FILLED = (214, 205, 186), (215, 57, 43)
+_ALIKE = 40.0  # degrees; specimens that mostly lie within this of one of them share a frame
+_MOST_POSES = 50  # that are compared
+_FRONTS = {  # right, up and towards the reader
+    "LPS": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+    "RAS": np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]]),
+}
+
+
+class Stand(NamedTuple):
+    """The mean as every view shows it."""
+
+    frame: np.ndarray
+    kept: np.ndarray  # the vertices that are drawn
+    plain: Layer  # in the mean's own frame
+
+    @staticmethod
+    def of(found: Atlas) -> Stand:
+        return Stand(framing(upright(found), 1.05 * found.mean.vertices), *preview(found.mean))
+
+    def layer(
+        self,
+        vertices: np.ndarray | None = None,
+        paint: np.ndarray | None = None,
+        pose: np.ndarray | None = None,
+    ) -> Layer:
+        """Other `vertices` of its topology, after a `pose`, with a value or colour for each."""
+        layer = self.plain
+        if vertices is not None:
+            own = vertices[self.kept]
+            layer = replace(layer, vertices=own if pose is None else moved(own, pose))
+        bone = np.tile(np.array(BONE, np.uint8), (len(self.kept), 1))
+        return layer.placed(self.frame, paint=bone if paint is None else paint[self.kept])
+
+
+def upright(found: Atlas) -> np.ndarray:
+    """The rotation that shows the mean as most specimens stand in their files, if they agree.
+
+    Without a declared space, whichever of y and z they are longer in is taken for up.
+    """
+    mean, step = found.mean.vertices, len(found.mean.vertices) // 1000 + 1
+    fitted = [each for each in found.specimens if each.readable and each.verdict != "failed"]
+    fitted = ([each for each in fitted if not each.mirrored] or fitted)[:_MOST_POSES]
+    poses = [fit_rigid(mean[::step], each.unmirrored()[::step])[:3, :3] for each in fitted]
+    apart = [np.median([degrees_between(one, other) for other in poses]) for one in poses]
+    if not poses or min(apart) > _ALIKE / (2 if len(poses) == 2 else 1):
+        return facing(mean)
+    pose, space = poses[np.argmin(apart)], fitted[np.argmin(apart)].space
+    _, depth, height = np.ptp(mean @ pose.T, axis=0)
+    return (_FRONTS[space or "LPS"] if space or height > depth else np.eye(3)) @ pose
 
 
 def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Section:
     """`groups` gives specimens, by name, a colour in the scatter."""
     mean, groups = found.mean.vertices, groups or {}
-    frame = framing(facing(mean), 1.05 * mean)
-    kept, layer = preview(found.mean)
-    layer = layer.placed(frame, paint=np.tile(np.array(_BONE, np.uint8), (len(kept), 1)))
+    stand = Stand.of(found)
+    frame, kept, layer = stand.frame, stand.kept, stand.layer()
     shares = 100 * found.variances / (found.variances.sum() or 1)
     names = [f"PC{n + 1}" for n in range(min(len(shares), _AXES))]
     panels: list[Panel] = []
@@ -59,7 +107,7 @@ def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Sect
     )
     doubted = [row for row in found.ranking if found.specimens[row].readable]
     count = max(1, sum(found.verdicts[row] != "good" for row in doubted))
-    panels += [_to_check(found, row, frame) for row in doubted[: min(count, _CHECKED)]]
+    panels += [_to_check(found, row, stand) for row in doubted[: min(count, _CHECKED)]]
     facts = {
         "Specimens": f"{len(found.specimens):,}",
         "In the model": f"{sum(each.in_model for each in found.specimens):,}",
@@ -68,7 +116,8 @@ def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Sect
         "Landmarks": f"{len(found.mean_landmarks):,}",
         "Size": "kept" if found.size is None else "removed",
     }
-    return Section("Atlas", found.verdict, found.reason, facts, panels, _listing(found, groups))
+    listing, notes = _listing(found, groups), list(found.notes)
+    return Section("Atlas", found.verdict, found.reason, facts, panels, listing, notes=notes)
 
 
 def _scatter(found: Atlas, axes: list[str], groups: Mapping[str, str]) -> Scatter:
@@ -104,18 +153,16 @@ def _marks(found: Atlas, points: np.ndarray, frame: np.ndarray) -> Landmarks:
     )
 
 
-def _to_check(found: Atlas, row: int, frame: np.ndarray) -> View:
+def _to_check(found: Atlas, row: int, stand: Stand) -> View:
     """Turned like the mean, with what the specimen lacks in red."""
     specimen = found.specimens[row]
     vertices = specimen.unmirrored()
-    onto = frame @ fit_rigid(vertices, found.mean.vertices, scale=True)
-    kept, layer = preview(replace(found.mean, vertices=vertices))
-    paint = np.where(specimen.supported[kept, None], _BONE, _FILLED).astype(np.uint8)
-    marks = _marks(found, specimen.unmirrored(specimen.landmarks), onto)
+    pose = fit_rigid(vertices, found.mean.vertices, scale=True)
+    paint = np.where(specimen.supported[:, None], BONE, _FILLED).astype(np.uint8)
+    marks = _marks(found, specimen.unmirrored(specimen.landmarks), stand.frame @ pose)
     kind = "The least usual" if specimen.verdict == "good" else "To check"
-    return View(
-        f"{kind}: {specimen.name}; red is filled in", [layer.placed(onto, paint=paint)], marks=marks
-    )
+    title = f"{kind}: {specimen.name}; red is filled in"
+    return View(title, [stand.layer(vertices, paint, pose)], marks=marks)
 
 
 def _listing(found: Atlas, groups: Mapping[str, str]) -> Listing:

@@ -99,3 +99,20 @@ class Histogram {
     drawTicks(context, scale, left, right, bottom + 16);
   }
 }
+
+// Each of [x, y, name] gets the first place beside its point that is free, or else none.
+function drawLabels(context, labels) {
+  const taken = labels.map(([x, y]) => [x - 4, x + 4, y, 10]);
+  Object.assign(context, { textAlign: "left", lineJoin: "round", strokeStyle: "#fff", lineWidth: 3 });
+  for (const [x, y, name] of labels) {
+    const width = context.measureText(name).width;
+    const isFree = ([left, middle]) => left > 0 && left + width < context.canvas.clientWidth &&
+      taken.every(([from, to, height, room]) => to < left || from > left + width || Math.abs(height - middle) > room);
+    const places = [0, -11, 11].flatMap((up) => [[x + 7, y + up], [x - 7 - width, y + up]]);
+    const place = [...places, [x - width / 2, y - 14], [x - width / 2, y + 14]].find(isFree);
+    if (!name || !place) continue;
+    taken.push([place[0], place[0] + width, place[1], 13]);
+    context.strokeText(name, ...place);
+    context.fillText(name, ...place);
+  }
+}

@@ -25,10 +25,11 @@ _MOST_NAMES, _NAME_LENGTH = 30, 40
 class Scatter:
     title: str
     axes: list[str]  # at least two; a page lets the reader choose among them
-    values: np.ndarray  # (k, axes), drawn to one scale
+    values: np.ndarray  # (k, axes)
     names: list[str]
     groups: list[str]  # of each point; "" for none
     hollow: np.ndarray  # (k,) bool
+    one_scale: bool = True  # whether the axes have the same unit
 
     @property
     def legend(self) -> dict[str, str]:
@@ -48,27 +49,26 @@ class Scatter:
             "values": self.values.tolist(),
             "names": [name[:_NAME_LENGTH] for name in self.names],
             "colors": self.colors,
+            "oneScale": self.one_scale,
             "hollow": self.hollow.tolist(),
             "legend": [[name[:_NAME_LENGTH], color] for name, color in self.legend.items()],
         }
 
     def draw(self, axes: Axes) -> None:
+        from homolog.report.labels import add_labels
+
         x, y = self.values[:, :2].T
         fills = np.where(self.hollow, "white", self.colors)
         axes.scatter(x, y, s=30, c=fills, edgecolors=self.colors)
-        for row in range(len(x)) if len(x) <= _MOST_NAMES else np.flatnonzero(self.hollow):
-            options: dict[str, Any] = {
-                "textcoords": "offset points",
-                "fontsize": 7,
-                "parse_math": False,
-            }
-            axes.annotate(_shortened(self.names[row]), (x[row], y[row]), (4, 3), **options)
+        rows = np.flatnonzero(self.hollow | (len(x) <= _MOST_NAMES))
+        add_labels(axes, self.values[rows, :2], [self.names[row] for row in rows], 7)
         if legend := self.legend:
             handles = [axes.plot([], [], "o", color=color)[0] for color in legend.values()]
             for text in axes.legend(handles, list(map(_shortened, legend)), fontsize=8).get_texts():
                 text.set_parse_math(False)
         axes.set(xlabel=self.axes[0], ylabel=self.axes[1])
-        axes.set_aspect("equal", "datalim")
+        axes.margins(0.12)
+        axes.set_aspect("equal" if self.one_scale else "auto", "datalim")
         axes.spines[["top", "right"]].set_visible(False)
 
 

@@ -14,6 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from homolog.io.atomic import atomic_write
 from homolog.report.content import VERDICT_COLORS, Histogram, Section, View
+from homolog.report.labels import add_labels, arrange
 from homolog.report.pictures import printable
 from homolog.report.render import render
 
@@ -31,6 +32,10 @@ def write_figure(path: Path, sections: Sequence[Section]) -> None:
         _draw_section(row, section, 44 * across)
     with warnings.catch_warnings(), atomic_write(path) as stream:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # the names are placed for this very layout
+        for axes in figure.axes:
+            arrange(axes)
         figure.savefig(stream, format="png")
 
 
@@ -83,10 +88,10 @@ def draw_view(axes: Axes, view: View) -> None:
     if view.marks:
         across, up, _ = view.marks.points.T
         axes.scatter(across, up, s=14, c="white", edgecolors="black")
-        for number in np.flatnonzero(view.marks.placed) if len(view.marks) <= _MOST_NAMES else ():
-            x, y, _ = view.marks.points[number]
-            name = _shortened(view.marks.names[number], 30)
-            axes.text(x + 0.03, y + 0.02, name, fontsize=8, parse_math=False, clip_on=True)
+        named = view.marks.placed & [bool(name) for name in view.marks.names]
+        rows = np.flatnonzero(named & (len(view.marks) <= _MOST_NAMES))
+        names = [_shortened(view.marks.names[row], 30) for row in rows]
+        add_labels(axes, view.marks.points[rows, :2], names, 8)
 
 
 def _draw_histogram(axes: Axes, histogram: Histogram) -> None:

@@ -63,10 +63,11 @@ plotKinds.scatter = class {
     const columns = this.choices.map((choice) => plot.values.map((row) => row[choice.value]));
     const lows = columns.map((column) => Math.min(...column)), highs = columns.map((column) => Math.max(...column));
     const sides = [box.right - box.left, box.bottom - box.top];
-    const unit = 1.2 * Math.max(...sides.map((side, k) => (highs[k] - lows[k]) / side)) || 1;
-    const ranges = sides.map((side, k) => [-1, 1].map((sign) => (lows[k] + highs[k] + sign * unit * side) / 2));
+    const own = sides.map((side, k) => 1.2 * (highs[k] - lows[k]) / side);
+    const units = own.map((unit) => (plot.oneScale ? Math.max(...own) : unit) || 1);
+    const ranges = sides.map((side, k) => [-1, 1].map((sign) => (lows[k] + highs[k] + sign * units[k] * side) / 2));
     ranges.forEach((range, k) => drawGrid(context, box, range, !k));
-    this.places = columns[0].map((x, n) => [box.left + (x - ranges[0][0]) / unit, bottom - (columns[1][n] - ranges[1][0]) / unit]);
+    this.places = columns[0].map((x, n) => [box.left + (x - ranges[0][0]) / units[0], bottom - (columns[1][n] - ranges[1][0]) / units[1]]);
     this.places.forEach(([x, y], n) => {
       Object.assign(context, { strokeStyle: plot.colors[n], fillStyle: plot.hollow[n] ? "#fff" : plot.colors[n], lineWidth: 2 });
       context.beginPath();
@@ -81,16 +82,8 @@ plotKinds.scatter = class {
 
   // Hollow points choose first. A name that finds no room still shows under the pointer.
   drawNames(context) {
-    const { plot, places, canvas } = this, taken = places.map(([x, y]) => [x - 4, x + 4, y]);
-    Object.assign(context, { fillStyle: INK, textAlign: "left", font: "12px system-ui, sans-serif" });
-    for (const n of [...places.keys()].sort((a, b) => plot.hollow[b] - plot.hollow[a])) {
-      const [x, y] = places[n], width = context.measureText(plot.names[n]).width;
-      const isFree = (left) => left > 0 && left + width < canvas.clientWidth &&
-        taken.every(([from, to, height]) => to < left || from > left + width || Math.abs(height - y) > 11);
-      const left = [x + 8, x - 8 - width].find(isFree);
-      if (left === undefined) continue;
-      taken.push([left, left + width, y]);
-      context.fillText(plot.names[n], left, y);
-    }
+    const { plot, places } = this, order = [...places.keys()].sort((a, b) => plot.hollow[b] - plot.hollow[a]);
+    Object.assign(context, { fillStyle: INK, font: "12px system-ui, sans-serif" });
+    drawLabels(context, order.map((n) => [...places[n], plot.names[n]]));
   }
 };

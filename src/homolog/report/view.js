@@ -206,7 +206,7 @@ class View {
   }
 
   drawMarks(context, screen, unit, density) {
-    Object.assign(context, { textAlign: "left", lineJoin: "round" });
+    const labels = [];
     this.plot.marks.names.forEach((name, n) => {
       const [x, y, z] = screen.subarray(3 * n, 3 * n + 3);
       const hidden = this.frame.depths[Math.floor(y) * this.canvas.width + Math.floor(x)] > z + 0.04 * unit;
@@ -215,12 +215,10 @@ class View {
       context.arc(x / density, y / density, 3.5, 0, 2 * Math.PI);
       context.fill();
       context.stroke();
-      if (hidden) return;
-      Object.assign(context, { fillStyle: "#000", strokeStyle: "#fff", lineWidth: 3 });
-      context.strokeText(name, x / density + 6, y / density - 6);
-      context.fillText(name, x / density + 6, y / density - 6);
+      if (!hidden) labels.push([x / density, y / density, name]);
     });
-    context.globalAlpha = 1;
+    Object.assign(context, { globalAlpha: 1, fillStyle: "#000" });
+    drawLabels(context, labels);
   }
 
   valueAt(x, y) {

@@ -10,8 +10,10 @@ from scipy.linalg import orthogonal_procrustes, subspace_angles
 from scipy.spatial import procrustes as scipy_procrustes
 
 import homolog
-from homolog.geometry.rigid import random_rotation
+from homolog.geometry.mesh import unit
+from homolog.geometry.rigid import random_rotation, rotation_about
 from homolog.matching.atlas import Specimen
+from homolog.matching.atlas.carrying import Carrier
 from homolog.matching.atlas.central import first_template
 from homolog.matching.atlas.marks import pooled
 from homolog.matching.atlas.model import modes_of
@@ -44,7 +46,8 @@ def test_landmarks_reach_every_specimen_and_the_odd_ones_are_named():
     misses = np.linalg.norm(found.landmarks[:6] - truth, axis=2)
     assert misses.mean() < 0.25 * EDGE and misses.max() < EDGE and misses[3].max() == 0
     assert np.isnan(found.landmarks[6]).all()
-    assert (found.spread[1] > 0).all() and found.spread[1].max() < 2 and not found.spread[3].any()
+    assert 0.5 < found.spread[[1, 2, 4]].mean() / misses[[1, 2, 4]].mean() < 3
+    assert not found.spread[3].any() and np.isnan(found.spread[6]).all()
     json.dumps(found.to_dict(), allow_nan=False)
 
 
@@ -55,7 +58,11 @@ def test_the_known_modes_and_sizes_are_found():
     for column in range(2):
         design = np.c_[found.scores[:5, :2], np.ones(5)]
         fitted = design @ np.linalg.lstsq(design, MODES[:, column], rcond=None)[0]
-        assert np.abs(fitted - MODES[:, column]).max() < 0.006
+        assert np.abs(fitted - MODES[:, column]).max() < 0.008  # at one size, they are not linear
+    planted = scipy_procrustes(*(form(sphere(900)[0], *modes) for modes in MODES[[0, 4]]))[2]
+    assert (scipy_procrustes(*found.vertices[[0, 4]])[2] / planted) ** 0.5 == pytest.approx(
+        1, abs=0.04
+    )
     assert abs(np.corrcoef(found.scores[:5, 0], MODES[:, 0])[0, 1]) > 0.99
     ratios = found.sizes[:5] / [centroid_size(each.vertices) for each in PEBBLES]
     assert np.abs(ratios - 1).max() < 0.02
@@ -134,9 +141,62 @@ def test_a_slip_on_one_marked_specimen_is_outvoted_and_shows_in_the_spread():
     sets = form(WAYS) + rng.normal(0, 0.1, (3, 8, 3))
     sets[1, 4] = sets[1, 5]
     marked = {n: homolog.Landmarks(list("abcdefgh"), points) for n, points in enumerate(sets)}
-    marks, spread = pooled(mean, [specimen()] * 3, marked)
+    marks, spread = pooled(mean, [specimen()] * 3, marked, np.zeros(8, bool))
     assert np.linalg.norm(marks.points - form(WAYS), axis=1).max() < 0.6
     assert spread[4] > 10 * np.delete(spread, 4).max()
+
+
+def test_the_spread_of_several_marked_specimens_is_the_error_on_another():
+    ways, faces = sphere(900)
+    mean, rng = homolog.Shape(form(ways), faces), np.random.default_rng(0)
+    names = [str(n) for n in range(200)]
+    sets = [form(unit(ways[::4][:200] + rng.normal(0, 0.02, (200, 3)))) for _ in range(3)]
+    marks, spread = pooled(
+        mean,
+        [specimen()] * 2,
+        {n: homolog.Landmarks(names, sets[n]) for n in (0, 1)},
+        np.zeros(200, bool),
+    )
+    assert np.mean(spread**2) == pytest.approx(3 * np.mean((marks.points - sets[2]) ** 2), rel=0.25)
+
+
+def test_a_landmark_follows_a_tip_that_the_wrap_has_missed_but_not_one_on_a_turned_limb():
+    ways, faces = sphere(6000)
+    start, tip = homolog.Shape(form(ways), faces), form(BUMPS[10:11])
+    slid = form(
+        unit(ways + 0.02 * np.cross(BUMPS[10], [0, 0, 1]) * np.exp(9 * (ways @ BUMPS[10:11].T - 1)))
+    )
+    plain, guided = (Carrier(tip, start, np.zeros(1, bool), tips) for tips in (False, True))
+    assert np.linalg.norm(guided.onto(slid) - tip) < 0.5 * np.linalg.norm(plain.onto(slid) - tip)
+    assert np.allclose(guided.onto(start.vertices), plain.onto(start.vertices), atol=1e-5)
+    near, turned = ways @ BUMPS[10] > 0.8, start.vertices.copy()
+    turned[near] = (turned[near] - tip) @ rotation_about(np.cross(BUMPS[10], [0, 0, 1.5])) + tip
+    assert np.linalg.norm(guided.onto(turned) - plain.onto(turned)) < 0.05
+
+
+@pytest.mark.slow
+def test_names_pair_the_sets_and_an_inner_landmark_keeps_its_depth(tmp_path):
+    def marks(pebble, without):
+        points = np.vstack([pebble.at(WAYS), (pebble.at(WAYS[:1]) + pebble.shift) / 2])
+        return homolog.Landmarks(
+            np.delete(list("abcdefghi"), without), np.delete(points, without, 0)
+        )
+
+    three = PEBBLES[0], PEBBLES[3], PEBBLES[2]
+    for name, pebble in zip("abc", three, strict=True):
+        homolog.write(tmp_path / f"{name}.ply", pebble.mesh)
+    options = {"method": "classical", "rounds": 1, "runner": homolog.Runner(journal=tmp_path / "j")}
+    found = homolog.atlas(tmp_path, {0: marks(three[0], 1), 1: marks(three[1], 6)}, **options)
+    assert found.verdict == "good" and found.mean_landmarks.names == list("abcdefghi")
+    truth = [marks(each, []).points for each in three]
+    assert np.linalg.norm(found.landmarks - truth, axis=2).max() < EDGE / 2
+    assert "has these landmarks: b, g" in found.notes[0] and "their depth: i" in found.notes[1]
+
+    unnamed = {0: marks(three[0], 1), 1: marks(three[1], 6).points}
+    found = homolog.atlas(tmp_path, unnamed, **options)
+    assert found.verdict == "ambiguous" and "in different places" in found.reason
+    found.save(tmp_path / "atlas.npz")
+    assert "by order" in homolog.load_atlas(tmp_path / "atlas.npz").notes[0]
 
 
 def test_a_specimen_is_doubted_only_against_enough_others():
@@ -158,12 +218,13 @@ def test_a_dense_specimen_gives_a_closed_template_on_its_surface():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shapes": "skulls/"}, "a list of shapes"),
+        ({"shapes": "skulls/"}, "no such file"),
         ({"shapes": [PEBBLES[0].mesh, "none.ply"]}, "there are 1; none: "),
         ({"landmarks": [WAYS]}, "expected a dict"),
         ({"landmarks": {2: WAYS}}, "2 is not the index"),
         ({"landmarks": {0: WAYS[:, :2]}}, "expected the shape"),
         ({"landmarks": {0: PEBBLES[1].at(WAYS)}}, "off the surface"),
+        ({"landmarks": {0: PEBBLES[0].at(WAYS), 1: PEBBLES[1].at(WAYS[1:])}}, "same number"),
         ({"rounds": 0}, "rounds must be"),
         ({"vertices": 10}, "vertices must be"),
         ({"keep_size": "yes"}, "True or False"),

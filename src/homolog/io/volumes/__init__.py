@@ -92,7 +92,7 @@ def _labelled(volume: Volume) -> dict[int, Segment]:
 
 
 def _chosen(labelled: dict[int, Segment], wanted: Sequence[str | int]) -> dict[int, Segment]:
-    chosen = {}
+    chosen: dict[int, Segment] = {}
     for word in wanted:
         text = str(word).strip().casefold()
         labels = [label for label, each in labelled.items() if each.name.casefold() == text]

@@ -1,14 +1,14 @@
 """`atlas`: wrap a central specimen onto all, average, wrap the mean, and analyse."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from homolog.inputs import checks
 from homolog.matching.atlas.central import by_centrality, first_template
-from homolog.matching.atlas.marks import Marked, carried, checked_marks, evenly_spread, pooled
+from homolog.matching.atlas.marks import checked_marks, evenly_spread, pooled
 from homolog.matching.atlas.model import ShapeModel, aligned_members, modes_of
 from homolog.matching.atlas.placing import placed
 from homolog.matching.atlas.result import Atlas
@@ -33,6 +33,8 @@ def atlas(
     model_space: Space = "LPS",
     max_distance: float | None = None,
     allow_outside: bool = False,
+    segment: str | int | Sequence[str | int] = (),
+    threshold: float | None = None,
     method: Method = "auto",
     model: PathLike | None = None,
     seed: int = 0,
@@ -58,24 +60,29 @@ def atlas(
     count = checks.checked_count(pseudo_landmarks, "pseudo_landmarks", 3)
     with runner or Runner(threads=threads) as runner:
         solver = Solver.checked(method, model, seed, runner)
-        sources = specimen_sources(shapes, runner, {"allow_outside": allow_outside})
-        marked = checked_marks(landmarks, sources, model_space, max_distance)
+        reading = {"allow_outside": allow_outside, "segment": segment, "threshold": threshold}
+        sources = specimen_sources(shapes, runner, reading)
+        marked, deep = checked_marks(landmarks, sources, model_space, max_distance)
         template, specimens = _first_round(sources, vertices, solver, runner)
-        earlier = specimens
         for number in range(2, rounds + 1):
             members = [each for each in _with_members(specimens) if each.in_model]
             template = replace(template, vertices=aligned_members(members, False)[0].mean(0))
             starts = [each if each.verdict == "good" else None for each in specimens]
-            earlier = specimens
             specimens = wrapped_onto_all(
                 f"round {number}", template, sources, starts, solver, runner
             )
         specimens = _with_members(specimens)
-        found = _analysed(template, specimens, marked, keep_size, count)
+        aligned, size = aligned_members([each for each in specimens if each.in_model], keep_size)
+        points, components, variances = modes_of(aligned)
+        del aligned
+        mean = replace(template, vertices=points)
+        on_mean = pooled(mean, specimens, marked, deep) if marked else evenly_spread(mean, count)
+        found = ShapeModel(mean, components, variances, size, *on_mean)
         specimens = placed(found, sources, specimens, solver, runner)
-    if marked:
-        specimens = _with_marks(found.mean, specimens, earlier, marked)
-    return Atlas(**vars(found), specimens=tuple(specimens))
+    for index, marks in marked.items():
+        specimens[index] = _with_own(specimens[index], marks)
+    model_parts = {each.name: getattr(found, each.name) for each in fields(found)}
+    return Atlas(**model_parts, specimens=tuple(specimens), notes=found.mean_landmarks.notes)
 
 
 def _first_round(
@@ -112,34 +119,7 @@ def _with_members(specimens: Sequence[Specimen]) -> list[Specimen]:
     return [replace(each, in_model=flag) for each, flag in zip(judged, chosen, strict=True)]
 
 
-def _analysed(
-    template: Shape, specimens: Sequence[Specimen], marked: Marked, keep_size: bool, count: int
-) -> ShapeModel:
-    aligned, size = aligned_members([each for each in specimens if each.in_model], keep_size)
-    vertices, components, variances = modes_of(aligned)
-    mean = replace(template, vertices=vertices)
-    marks = pooled(mean, specimens, marked) if marked else evenly_spread(mean, count)
-    return ShapeModel(mean, components, variances, size, *marks)
-
-
-def _with_marks(
-    mean: Shape, specimens: Sequence[Specimen], earlier: Sequence[Specimen], marked: Marked
-) -> list[Specimen]:
-    """Marked specimens keep their own points. Elsewhere the round before adds to the spread."""
-    before = carried(
-        pooled(mean, earlier, marked)[0].points, mean, [each.vertices for each in earlier]
-    )
-    result = []
-    for index, each in enumerate(specimens):
-        points = each.landmarks
-        spread = np.hypot(
-            each.spread, np.nan_to_num(np.linalg.norm(points - before[index], axis=1))
-        )
-        if index in marked:
-            own = marked[index].placed
-            points, spread = (
-                np.where(own[:, None], marked[index].points, points),
-                np.where(own, 0, spread),
-            )
-        result.append(replace(each, landmarks=points, spread=spread))
-    return result
+def _with_own(specimen: Specimen, marks: Landmarks) -> Specimen:
+    """A marked specimen keeps its own points."""
+    points = np.where(marks.placed[:, None], marks.points, specimen.landmarks)
+    return replace(specimen, landmarks=points, spread=np.where(marks.placed, 0, specimen.spread))

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.matching.atlas.marks import carried, snapped
+from homolog.matching.atlas.carrying import Carrier
+from homolog.matching.atlas.marks import snapped
 from homolog.matching.atlas.model import ShapeModel
 from homolog.matching.atlas.procrustes import centroid_size
 from homolog.matching.atlas.rounds import Solver, specimen_of, template_key, wrap_task
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.specimen import Specimen
 from homolog.matching.atlas.tasks import SpecimenSource
+from homolog.matching.transfer.depth import is_deep
 from homolog.parallel import Runner, fingerprint
 
 
@@ -24,16 +26,31 @@ def placed(
 ) -> list[Specimen]:
     found = [replace(each, scores=_scores(model, each)) for each in specimens]
     _complete(model, sources, found, solver, runner)
-    points = carried(model.mean_landmarks.points, model.mean, [each.vertices for each in found])
+    marks = model.mean_landmarks.points
+    deep, is_marked = is_deep(marks, model.mean), bool(np.isfinite(model.mean_spread).any())
+    carrier = Carrier(marks, model.mean, deep, tips=is_marked)
+    points = [each.unmirrored(carrier.onto(each.unmirrored())) for each in found]
     tasks = [
         source.task(snapped, rough, key=fingerprint(rough))
         for source, rough in zip(sources, points, strict=True)
     ]
-    spread = model.mean_spread / centroid_size(model.mean.vertices)
     return [
-        replace(each, landmarks=arrays.get("points", rough), spread=spread * each.size)
+        replace(
+            each,
+            landmarks=np.where(deep[:, None], rough, arrays.get("points", rough)),
+            spread=_spread(model, carrier, each),
+        )
         for each, rough, arrays in zip(found, points, runner.map("landmarks", tasks), strict=True)
     ]
+
+
+def _spread(model: ShapeModel, carrier: Carrier, specimen: Specimen) -> np.ndarray:
+    """Where the model has filled in, a landmark may be off by all that the specimens vary."""
+    vertices, guessed = carrier.on.corners[:, 0], np.zeros(len(carrier.known))
+    guessed[carrier.known] = model.local_variation[vertices] * ~specimen.supported[vertices]
+    scale = specimen.size / centroid_size(model.mean.vertices)
+    spread = np.hypot(model.mean_spread, guessed) * scale
+    return np.full_like(spread, np.nan) if specimen.verdict == "failed" else spread
 
 
 def _is_broken(specimen: Specimen) -> bool:

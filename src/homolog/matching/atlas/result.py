@@ -1,6 +1,6 @@
 """The result of `atlas`, and its file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
@@ -8,11 +8,15 @@ from typing import Any, get_args
 import numpy as np
 
 from homolog.io.stored import StoredFormat
+from homolog.matching.atlas import statistics
 from homolog.matching.atlas.model import ShapeModel
 from homolog.matching.atlas.placing import placed
 from homolog.matching.atlas.rounds import Solver, compared, wrapped_onto_all
+from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.specimen import Specimen
+from homolog.matching.atlas.statistics.design import listed
 from homolog.matching.atlas.tasks import specimen_sources
+from homolog.matching.transfer.pooling import disputed
 from homolog.parallel import Runner
 from homolog.shape import (
     Floats,
@@ -94,22 +98,66 @@ class Atlas(ShapeModel, Result):
     def _verdict(self) -> Verdict:
         good, failed = (self.verdicts.count(each) for each in ("good", "failed"))
         count = len(self.specimens)
-        return "good" if good == count else "failed" if 2 * failed >= count else "ambiguous"
+        if good == count and not self._disputed():
+            return "good"
+        return "failed" if 2 * failed >= count else "ambiguous"
 
     def _reason(self) -> str:
         count, doubted = len(self.specimens), len(self.specimens) - self.verdicts.count("good")
         text = f"the mean fits {count - doubted:,} of {count:,} specimens well"
         if doubted:
             text += f"; check {self._listed(self.ranking[:doubted])}"
+        if names := self._disputed():
+            text += f"; the marked specimens put these landmarks in different places: {names}"
         if self.mirrored.any():
             text += f"; mirrored: {self._listed(np.flatnonzero(self.mirrored).tolist())}"
         return text
+
+    def _disputed(self) -> str:
+        return disputed(self.mean_landmarks.names, self.mean_spread, self.mean)
 
     def shape_of(self, index: int) -> Shape:
         """A specimen in the mean's topology. A mirrored one has its faces turned to point out."""
         specimen, faces = self.specimens[index], self.mean.faces
         faces = faces[:, ::-1] if specimen.mirrored and faces is not None else faces
         return Shape(specimen.vertices, faces, space=specimen.space)
+
+    def contrast(
+        self,
+        groups: statistics.Variable,
+        *,
+        covariates: statistics.Covariates = None,
+        permutations: int = SETTINGS.permutations,
+        alpha: float = 0.05,
+        seed: int = 0,
+        name: str = "group",
+    ) -> statistics.Contrast:
+        """Whether groups differ in shape, and where.
+
+        groups: one for each specimen, in their order or as a dict by name; None leaves one out.
+        covariates: what to allow for first. "size", a value for each specimen, or a dict of such.
+        alpha: the chance that any vertex is `significant` if the groups do not differ.
+        """
+        options = statistics.Options(covariates, permutations, alpha, seed)
+        return statistics.contrast(self._sample(), groups, name, options)
+
+    def regress(
+        self,
+        values: statistics.Variable,
+        *,
+        covariates: statistics.Covariates = None,
+        permutations: int = SETTINGS.permutations,
+        alpha: float = 0.05,
+        seed: int = 0,
+        name: str = "the value",
+    ) -> statistics.Regression:
+        """Whether shape changes with a number, or with "size". The rest is as for `contrast`."""
+        options = statistics.Options(covariates, permutations, alpha, seed)
+        return statistics.regression(self._sample(), values, name, options)
+
+    def asymmetry(self) -> statistics.Asymmetry:
+        """Each specimen's, for a structure that is symmetric about a plane."""
+        return statistics.asymmetry(self._sample())
 
     def place(self, shape: ShapeLike, *, threads: int | None = None) -> Specimen:
         """A new specimen's vertices, landmarks, scores and verdict. The model stays as it is."""
@@ -124,6 +172,8 @@ class Atlas(ShapeModel, Result):
         shapes: PathLike | Iterable[ShapeLike],
         *,
         allow_outside: bool = False,
+        segment: str | int | Sequence[str | int] = (),
+        threshold: float | None = None,
         method: Method = "auto",
         model: PathLike | None = None,
         seed: int = 0,
@@ -133,7 +183,8 @@ class Atlas(ShapeModel, Result):
         """The same model with these specimens in place of its own. Options are as for `atlas`."""
         with runner or Runner(threads=threads) as runner:
             solver = Solver.checked(method, model, seed, runner)
-            sources = specimen_sources(shapes, runner, {"allow_outside": allow_outside})
+            reading = {"allow_outside": allow_outside, "segment": segment, "threshold": threshold}
+            sources = specimen_sources(shapes, runner, reading)
             if not sources:
                 raise InputError("shapes: there is no specimen to place")
             found = wrapped_onto_all(
@@ -161,6 +212,7 @@ class Atlas(ShapeModel, Result):
         marks, faces = self.mean_landmarks, self.mean.faces
         header = {
             "size": self.size,
+            "notes": self.notes,
             "space": self.mean.space,
             "landmarks": {name: getattr(marks, name) for name in _MARK_FACTS},
             "specimens": [
@@ -183,12 +235,14 @@ class Atlas(ShapeModel, Result):
             raise InputError(f"{specimen.name}: {specimen.reason}")
         return found
 
+    def _sample(self) -> statistics.Sample:
+        return statistics.Sample(self, self.specimens)
+
     def _stacked(self, name: str) -> Any:
         return np.array([getattr(each, name) for each in self.specimens])
 
     def _listed(self, rows: list[int]) -> str:
-        names = ", ".join(self.specimens[row].name for row in rows[:5])
-        return names + (f" and {len(rows) - 5:,} more" if rows[5:] else "")
+        return listed([self.specimens[row].name for row in rows], 5)
 
     def __repr__(self) -> str:
         return f"<Atlas: {len(self.specimens):,} specimens, {self.verdict}: {self.reason}>"
@@ -216,6 +270,7 @@ def _from_arrays(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Atlas
             Specimen(**facts, **{name: arrays[name][row] for name in _ARRAYS})
             for row, facts in enumerate(header["specimens"])
         ),
+        notes=tuple(map(str, header.get("notes", ()))),
     )
 
 

@@ -14,7 +14,6 @@ from homolog.matching import load_matcher, match
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.specimen import Specimen
 from homolog.matching.atlas.tasks import SpecimenSource
-from homolog.matching.wrap import wrap
 from homolog.matching.wrap.guides import Wishes
 from homolog.matching.wrap.pipeline import wrap_from
 from homolog.matching.wrap.starts import Rough
@@ -80,14 +79,15 @@ def _wrapped(
 ) -> Arrays:
     ours = per_process(key, lambda: prepare(template, "the mean"))
     options: dict[str, Any] = {"method": solver.method, "model": solver.model, "seed": solver.seed}
+    matcher = partial(match, threads=1, **options)
     if earlier is None:
-        skin = wrap(ours, target, threads=solver.threads, **options)
+        rough = Rough.of(match(ours, target, threads=solver.threads, **options))
     else:
         confidence = np.where(earlier.supported, 1.0, 0.2)
         rough = Rough(earlier.vertices, confidence, earlier.mirrored, "good", earlier.reason)
-        with workers(solver.threads) as team:
-            matcher = partial(match, threads=1, **options)
-            skin = wrap_from((ours, target), rough, Wishes(), matcher, team, StageLog("wrap"))
+    with workers(solver.threads) as team:
+        wishes, log = Wishes(unbiased=True), StageLog("wrap")
+        skin = wrap_from((ours, target), rough, wishes, matcher, team, log)
     names = "verdict", "reason", "vertices", "supported", "mirrored", "strain"
     arrays = {name: np.asarray(getattr(skin, name)) for name in names}
     return arrays | {"space": np.array(target.shape.space or "")}

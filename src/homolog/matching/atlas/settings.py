@@ -17,7 +17,21 @@ class Settings:
     unrelated_share: float = 0.7  # likewise: too little is left to go by
     fewest_to_compare: int = 4  # with fewer specimens none can be called odd
 
-    snap_reach: float = 0.01  # of the radius; a landmark further off lies where the scan ends
+    # Landmarks. Lengths are in roots of the area.
+    tip_slack: float = 0.006  # how far a wrap may have slid; 2 mm on a pelvis
+    tip_noise: float = 0.08  # radians, by which the normals at one tip of two specimens differ
+    tip_curvature: float = 10.0  # the lesser one of a clear tip; a sphere has 3.5
+    tip_regions: tuple[float, float] = (
+        0.3,
+        0.05,
+    )  # one that orients a tip, and the tip's own
+    tip_angle: float = 0.35  # radians between their rotations, at which a joint may have moved
+    error_region: float = 0.05  # a landmark is as uncertain as a region this wide differs in form
+    snap_distance: float = 0.01  # of the radius; a landmark further off lies where the scan ends
+
+    symmetric_within: float = 0.04  # of the radius: the gap to the mirror image, on nine tenths
+    symmetric_rival: float = 1.5  # another plane whose gap is within so many times is as good
+    permutations: int = 9999
     least_variance: float = 1e-10  # of the first; a smaller component is rounding
 
 

@@ -1,11 +1,12 @@
 """An atlas as rows for statistics packages. The first row names the columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from homolog.matching.atlas.procrustes import centroid_size, procrustes
 from homolog.matching.atlas.result import Atlas
+from homolog.matching.atlas.statistics import Asymmetry, Effect
 
 Rows = Iterator[list[object]]
 
@@ -60,6 +61,23 @@ def coordinate_rows(found: Atlas) -> Rows:
         aligned = procrustes(points, None if found.size is None else 1.0)
         for each, own, row in zip(usable, points, aligned, strict=True):
             yield [each.name, *_cells(np.r_[centroid_size(own), row.ravel()])]
+
+
+def test_rows(tests: Sequence[Effect]) -> Rows:
+    figures = "r_squared", "f_statistic", "effect_size", "p_value", "distance", "significant_share"
+    yield ["term", "covariates", "specimens", "df", "residual_df", *figures, "permutations"]
+    for test in tests:
+        facts = test.name, " + ".join(test.covariates), int(test.used.sum())
+        numbers = _cells(np.array([getattr(test, name) for name in figures]))
+        yield [*facts, *test.degrees_of_freedom, *numbers, test.permutations]
+
+
+def asymmetry_rows(found: Asymmetry) -> Rows:
+    yield ["specimen", "asymmetry", "relative", "fluctuating"]
+    for name, row in zip(
+        found.names, np.c_[found.figures, found.relative, found.fluctuating], strict=True
+    ):
+        yield [name, *_cells(row)]
 
 
 def _cells(numbers: np.ndarray) -> list[object]:

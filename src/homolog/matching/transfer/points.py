@@ -10,7 +10,8 @@ from homolog.geometry.scatter import diagonal
 from homolog.geometry.surface import Surface
 from homolog.io.validate import validate
 from homolog.matching import Correspondence
-from homolog.matching.transfer.pooling import ordered_like, pooled_landmarks, trusted
+from homolog.matching.transfer.depth import at_depth, depth_notes, is_deep, is_inner
+from homolog.matching.transfer.pooling import paired, pooled_landmarks, trusted
 from homolog.matching.transfer.settings import SETTINGS
 from homolog.shape import UNIT_FACTORS, InputError, Landmarks, Shape, Space
 
@@ -31,8 +32,8 @@ def transfer_landmarks(
     that have the best verdict are pooled, and `spread` says how well they agree.
 
     `model_space` stands for a shape that declares none. A landmark further from the source than
-    `max_distance`, by default 5% of its size, is refused. One whose place the target lacks stays
-    unplaced, unless it is to take the `nearest`.
+    `max_distance`, by default 5% of its size, is refused, but one within it keeps its depth.
+    One whose place the target lacks stays unplaced, unless it is to take the `nearest`.
     """
     fits = list(fit) if isinstance(fit, Sequence) else [fit]
     sets = (
@@ -51,8 +52,8 @@ def transfer_landmarks(
             )
         if not np.array_equal(each.target.vertices, fits[0].target.vertices, equal_nan=True):
             raise InputError("the maps of several templates must all go to the same target")
-        marks = onto(each.source, marks, model_space, max_distance)
-        checked.append(ordered_like(marks, checked[0], "landmarks") if checked else marks)
+        checked.append(onto(each.source, marks, model_space, max_distance))
+    checked = paired(checked, [f"the landmarks of template {n}" for n in range(len(checked))])
     places = trusted([each.verdict for each in fits])
     estimates = [carry_landmarks(fits[n], checked[n], model_space, nearest) for n in places]
     return pooled_landmarks(estimates, fits[0].target)
@@ -64,6 +65,8 @@ def carry_landmarks(
     """For landmarks that `onto` has checked."""
     points, confidence = np.full((len(marks), 3), np.nan), np.zeros(len(marks))
     points[marks.placed] = fit.map_points(marks.points[marks.placed])
+    if (deep := is_deep(marks.points, fit.source)).any():
+        points[deep] = at_depth(marks.points[deep], fit.source.vertices, fit.deformed, fit.mirrored)
     finite = fit.indices >= 0
     vertices = KDTree(fit.source.vertices[finite]).query(marks.points[marks.placed])[1]
     confidence[marks.placed] = fit.confidence[finite][vertices]
@@ -71,7 +74,8 @@ def carry_landmarks(
         lacking = np.flatnonzero(marks.placed)[~fit.shared[finite][vertices]]
         points[lacking], confidence[lacking] = np.nan, 0
     space = fit.target.space or model_space
-    return replace(marks, points=points, confidence=confidence, space=space)
+    notes = marks.notes + depth_notes(marks.names, deep)
+    return replace(marks, points=points, confidence=confidence, space=space, notes=notes)
 
 
 def onto(
@@ -94,6 +98,8 @@ def onto(
     size = diagonal(shape.vertices, outliers=0.002)
     limit = max_distance or max(SETTINGS.far * size, _spacing(shape))
     far, typical = distances > limit, np.median(distances)
+    if far.any() and max_distance is None:
+        far[far] = ~is_inner(points[far], distances, shape)
     cause = None
     if far.any() or (max_distance is None and len(points) > 3 and typical > limit / 5):
         for explanation, gaps in _explanations(surface, points, marks, shape, other):
@@ -109,14 +115,15 @@ def onto(
                 cause, best = explanation, share * gap
     if cause is None and not far.any():
         return turned
-    worst = np.flatnonzero(marks.placed)[distances.argmax()]
+    worst = np.where(far | ~far.any(), distances, 0).argmax()
+    culprit = marks.names[np.flatnonzero(marks.placed)[worst]]
     if cause is None and far.mean() > 0.5:
         cause = "they may belong to another shape, or to this one before it was moved or scaled"
     elif cause is None:
         cause = "check the coordinates, or allow the distance with --max-distance (max_distance=)"
     count = f"{far.sum()} of {len(far)} landmarks lie far" if far.any() else "the landmarks lie"
     raise InputError(
-        f"{name}: {count} off the surface, {marks.names[worst][:60]!r} by {distances.max():.3g} "
+        f"{name}: {count} off the surface, {culprit[:60]!r} by {distances[worst]:.3g} "
         f"on a shape of size {size:.3g}; {cause}"
     )
 

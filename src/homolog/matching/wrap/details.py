@@ -34,12 +34,16 @@ class Region(NamedTuple):
     centre: np.ndarray
 
 
-def with_details(problem: Problem, fit: Fit, matcher: Matcher) -> Fit:
-    """The fit at the finest level, with each detailed region fitted again."""
+def with_details(problem: Problem, fit: Fit, matcher: Matcher, solid: bool) -> Fit:
+    """The fit at the finest level, with each detailed region fitted again.
+
+    On a `solid` shape only the ends of limbs are: a piece of rough bone gains nothing.
+    """
     level = problem.template.finest
     regions = [
         each for each in detailed_regions(problem) if not problem.guides.rule(each.nodes, level)
     ]
+    regions = [each for each in regions if not solid or _is_limb_end(level, each.nodes)]
     if regions:  # a hand that the target lacks must keep its form
         lying = fit.agreement(SETTINGS.middle.facing)[0]
         lying = lying if fit.level.owner is None else lying[fit.level.owner]
@@ -85,6 +89,13 @@ def detailed_regions(problem: Problem) -> list[Region]:
         if hangs and area < SETTINGS.detail_share and count >= enough:
             regions.append(Region(nodes, _depths(finest, nodes), centre))
     return regions
+
+
+def _is_limb_end(level: Level, nodes: np.ndarray) -> bool:
+    inside, (starts, ends) = np.isin(np.arange(len(level)), nodes), edge_ends(level.links)
+    borders = level.links.data * measured(level.points, level.links).data
+    cut = borders[inside[starts] & ~inside[ends]].sum()
+    return bool(cut < SETTINGS.detail_cut * level.areas[nodes].sum() ** 0.5)
 
 
 def _ball(level: Level, centre: np.ndarray, radius: float) -> np.ndarray:

@@ -63,14 +63,14 @@ def coarse_fit(problem: Problem, start: Start) -> Fit:
     other = target_level(problem.target, step, frame, 1)
     side = _side(level, bend, confidence, other)
     other = other if side == 1 else target_level(problem.target, step, frame, side)
-    return _iterated(problem, Fit(start, frame, side, level, other, bend), step)
+    return iterated(problem, Fit(start, frame, side, level, other, bend), step)
 
 
 def finer_fit(problem: Problem, fit: Fit, step: Step) -> Fit:
     level = problem.template.level(step.nodes)
     other = target_level(problem.target, step, fit.frame, fit.side)
     bend = prolonged(fit.level, fit.bend, level)
-    return _iterated(problem, replace(fit, level=level, other=other, bend=bend), step)
+    return iterated(problem, replace(fit, level=level, other=other, bend=bend), step)
 
 
 def target_level(target: Pyramid, step: Step, frame: Frame, side: int) -> Level:
@@ -132,7 +132,7 @@ def springs_of(
     return springs
 
 
-def _iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
+def iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
     level, other, manner, guides = fit.level, fit.other, fit.start.manner, problem.guides
     constraints, areas = guides.at(level, fit.frame), problem.template.finest.areas
     goals = fit.frame.local(level.pooled(fit.start.points, areas))

@@ -25,6 +25,7 @@ class Wishes(NamedTuple):
     free: np.ndarray | None = None
     rigid: np.ndarray | None = None
     landmarks: tuple[np.ndarray, np.ndarray] | None = None
+    unbiased: bool = False  # no pull towards the template's form, for measuring; takes no guides
 
 
 class Pin(NamedTuple):

@@ -14,6 +14,7 @@ from homolog.matching.wrap.fitting import Problem, finer_fit
 from homolog.matching.wrap.guides import Wishes, checked_region, checked_stiffness, guides_of
 from homolog.matching.wrap.proposers import FOR_WHOLE, Search, ranked_fits
 from homolog.matching.wrap.pyramid import target_of, template_of
+from homolog.matching.wrap.relaxation import relaxed
 from homolog.matching.wrap.result import Wrapping
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.starts import Rough, start_from
@@ -76,12 +77,15 @@ def wrap_from(
     fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
     verdict, reason = verdict_of(evidence, rough, fit.start.mirrored)
     with log.stage("refine"):
+        if wishes.unbiased and verdict != "failed":
+            problem, fit = relaxed(problem, fit)
         fit = finer_fit(problem, fit, SETTINGS.middle)
     if verdict != "failed":
         with log.stage("details"):
-            fit = with_details(problem, fit, matcher)
+            fit = with_details(problem, fit, matcher, search.solid)
     with log.stage("finish"):
-        placed = finished(template, target, problem.guides, finer_fit(problem, fit, SETTINGS.fine))
+        fit = finer_fit(problem, fit, SETTINGS.fine)
+        placed = finished(problem.template, target, problem.guides, fit)
     return Wrapping(
         shapes[0].shape,
         shapes[1].shape,

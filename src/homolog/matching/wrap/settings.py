@@ -16,10 +16,10 @@ class Step:
     facing: float  # the distance that a difference of 1 between normals counts as
     trust: float = 0.0  # the share of a start's trust that still holds
 
-    def schedule(self) -> list[list[float]]:
+    def schedule(self) -> list[tuple[float, float]]:
         """Each round's stiffness and reach."""
         first, last = zip(self.stiffness, self.reach, strict=True)
-        return np.geomspace(first, last, self.rounds).tolist()
+        return [*map(tuple, np.geomspace(first, last, self.rounds).tolist())]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Manner:
 class Settings:
     alignment: Step = Step(600, 20, (0.04, 0.04), (0.15, 0.05), 0.1)
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
+    relaxed: Step = Step(2500, 4, (0.02, 0.012), (0.04, 0.03), 0.05)
     middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.035, trust=0.1)
     fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
     # Limbs are smooth tubes, along which only the map knows where a point belongs. Ears and tails
@@ -53,6 +54,11 @@ class Settings:
     mirror_margin: float = 0.09  # of misfit; the mirror image of a face fits about as well
     poor_misfit: float = 0.55  # above it, more starts are tried
     sound_misfit: float = 0.4  # above it, a region may have its fingers mixed up
+
+    # The template takes on its fit's form as splines with so many knots, in turn. An affine form
+    # comes first, since a freer one would also take on the sliding that it is to undo.
+    knots: tuple[int, ...] = (0, 0, 0, 12)
+    smooth_within: float = 0.015  # the mean distance from such a form of a fit without joints
 
     bulge: float = 2.0  # what the sharpest ridge counts as, against 1 for a unit normal
     bulge_radius: float = 0.01  # a ridge of this radius counts as three quarters of that
@@ -73,6 +79,7 @@ class Settings:
     detail_slack: float = 1.2  # the target's is cut wider, as a hand that has slid is off centre
     detail_share: float = 0.15  # of the area; a larger region was seen well enough as it is
     detail_opening: float = 0.25  # of its area; one with a wider cut is no limb's end, but a bump
+    detail_cut: float = 3.5  # in roots of its area; a wrist's is 1.1, and a neck's 2.2
     detail_margin: float = 0.4  # of the radius, over which a region blends into the whole
     detail_edge: float = 0.06  # the longest in a region, in its own unit
     detail_spacing: float = 0.009  # between vertices; a coarser region has no fingers to tell apart
