@@ -9,6 +9,7 @@ import numpy as np
 import homolog
 from homolog.evaluation import baselines
 from homolog.evaluation.protocols import Protocol, protocol_named
+from homolog.io.extras import missing
 from homolog.matching.paper.procedure import paper_prediction
 from homolog.models import Job, Model, load_model
 from homolog.registration.paper import paper_pose
@@ -62,7 +63,7 @@ def methods_for(
         if name not in known:
             raise InputError(f"unknown method {name!r} for {job}; choose from {', '.join(known)}")
     if "fgr" in names and baselines.open3d() is None:
-        raise InputError("the method fgr needs Open3D: pip install open3d")
+        raise missing("open3d", None, "the method fgr")
     loaded = [load_model(path, job, threads) for path in models]
     if "paper" in names:
         shipped = load_model(rules.paper_model, job, threads)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -93,7 +93,8 @@ def shape_from_columns(columns: Columns) -> Shape:
         normals=None if normals is None else _stack(normals, np.dtype(np.float64)),
         colors=None if colors is None else as_colors(_stack(colors, np.result_type(*colors))),
         properties={
-            key: np.array(value, value.dtype.newbyteorder("=")) for key, value in columns.items()
+            key: np.require(value, value.dtype.newbyteorder("="), "COW")
+            for key, value in columns.items()
         },
     )
 
@@ -106,6 +107,9 @@ def _stack(columns: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
         for k, c in enumerate(columns)
     )
     with np.errstate(invalid="ignore", over="ignore"):
+        whole: Any = first.base
+        if packed and np.shape(whole) == (len(first), 3) and whole.ctypes.data == first.ctypes.data:
+            return np.require(whole, dtype, "CW")  # they are the columns of one array
         if packed:  # a file of nothing but x, y and z: one contiguous pass
             return as_strided(first, (len(first), 3), (3 * size, size)).astype(dtype)
         stacked = np.empty((len(first), 3), dtype)

@@ -58,8 +58,8 @@ def _from_json(path: Path) -> np.ndarray:
 
 def _from_text(path: Path) -> np.ndarray:
     table = read_table(path)
-    if "[" in table.text:  # as NumPy prints it
-        table = Table(table.text.translate(str.maketrans("[],", "   ")), " ")
+    if b"[" in table.data:  # as NumPy prints it
+        table = Table(table.data.translate(bytes.maketrans(b"[],", b"   ")), " ")
     rows = [Row(row.line, _without_margin(row.cells)) for row in table.body(_is_data)]
     if not rows:
         raise FormatError("expected four rows of four numbers, and found none")

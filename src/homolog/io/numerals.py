@@ -87,7 +87,7 @@ def parse_numbers(
     data = text.encode(errors="replace") if isinstance(text, str) else text
     parts = []
     while start < len(data):
-        found = _WORD_END.search(data, min(start + CHUNK_BYTES, len(data)))
+        found = _WORD_END.search(data, min(start + 2 * CHUNK_BYTES, len(data)))
         end = found.start() if found else len(data)
         parts.append(_chunk_numbers(data[start:end], odd))
         start = end
@@ -101,28 +101,34 @@ def parse_rows(text: bytes, odd: Callable[[str], float] = _odd_number) -> Ragged
     return Ragged(parse_numbers(text, odd=odd), np.concatenate([np.empty(0, int), *lengths]))
 
 
-def _chunk_numbers(chunk: bytes, odd: Callable[[str], float]) -> np.ndarray:
+def listed_numbers(codes: np.ndarray) -> np.ndarray | None:
+    """The numbers in the bytes of a JSON array. None for ".5", "+1", "nan" and all else."""
     import orjson
 
+    if codes.max() > ord("e"):  # which also rules out JSON's true and false
+        return None
+    try:
+        numbers = orjson.loads(codes.data)
+        return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+    except (ValueError, struct.error):
+        return None
+
+
+def _chunk_numbers(chunk: bytes, odd: Callable[[str], float]) -> np.ndarray:
     # Exporters that follow the system's language write decimal commas.
     chunk = chunk.strip().replace(b",", b".")
     if not chunk:
         return np.empty(0)
-    codes = np.frombuffer(chunk, np.uint8)
-    blank, highest = codes <= _BLANK, codes.max()
-    if highest <= ord("9") and not chunk.translate(None, b"0123456789 \t\r\n"):
+    if b"." not in chunk and not chunk.translate(None, b"0123456789 \t\r\n"):
         indices = np.fromstring(chunk, np.int64, sep=" ")  # they need no Python objects
         if indices.max() < 2**53:
             return indices
-    if highest <= ord("e"):  # which rules out JSON's true and false
-        marked = np.full(len(codes) + 2, ord("["), np.uint8)
-        marked[1], marked[-1] = codes[0], ord("]")
-        np.maximum(codes[1:], (blank[1:] > blank[:-1]) * np.uint8(_COMMA), out=marked[2:-1])
-        try:
-            numbers = orjson.loads(marked.data)
-            return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
-        except (ValueError, struct.error):  # JSON has no ".5", "+1" or "007"
-            pass
+    codes = np.frombuffer(chunk, np.uint8)
+    blank, listed = codes <= _BLANK, np.empty(len(codes) + 2, np.uint8)
+    listed[[0, 1, -1]] = ord("["), codes[0], ord("]")
+    np.maximum(codes[1:], (blank[1:] > blank[:-1]) * np.uint8(_COMMA), out=listed[2:-1])
+    if (numbers := listed_numbers(listed)) is not None:
+        return numbers
     return np.array([_number(word, odd) for word in chunk.translate(_CONTROLS_AS_BLANKS).split()])
 
 

@@ -10,7 +10,14 @@ import numpy as np
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
-from homolog.io.numerals import Block, Ragged, format_table, line_chunks, parse_rows, words_per_line
+from homolog.io.numerals import (
+    Block,
+    Ragged,
+    format_table,
+    line_chunks,
+    parse_numbers,
+    words_per_line,
+)
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.polygons import ragged_range, triangulate
 from homolog.io.textures import Companions
@@ -48,9 +55,8 @@ def read(path: Path, _companions: Companions) -> Shape:
     face_count = parsing.parse_count(header[6].decode("latin-1"), "face count")
     if not count:
         raise FormatError("it is empty: there are no vertices")
-    vertex_lines, end = _lines(data, header.end(), count, "vertices")
-    face_lines, _ = _lines(data, end, face_count, "faces")
-    rows = _filled_rows(vertex_lines)
+    rows, middle = _rows(data, header.end(), count, "vertices")
+    faces, end = _rows(data, middle, face_count, "faces")
     if (width := rows.lengths.min()) < 3:
         raise FormatError(f"vertex {rows.lengths.argmin():,} is incomplete")
     table = rows.padded(min(width, 9))
@@ -59,41 +65,38 @@ def read(path: Path, _companions: Companions) -> Shape:
         shape.normals, extras = extras[:, :3], extras[:, 3:]
     if (header[2] or header[4]) and extras.shape[1] >= 3:
         shape.colors = as_colors(extras[:, :3])
-    faces = _filled_rows(face_lines)
     polygons = triangulate(*_polygons(faces), shape.vertices)
     shape.faces = polygons.faces
     used = table.shape[1] - extras.shape[1]
-    words = filter(None, map(bytes.split, vertex_lines.split(b"\n"))) if width > used else ()
+    lines = data[header.end() : middle].split(b"\n") if width > used else []
     shape.document = OffDocument(
         unread=["face colours"] * bool((faces.lengths > polygons.sizes + 1).any())
         + ["texture coordinates"] * bool(header[1]),
         polygons=polygons,
         textured=bool(header[1]),
-        extras=[b" ".join(line[used:]) for line in words],
+        extras=[b" ".join(line[used:]) for line in map(bytes.split, lines) if line],
         face_count=face_count,
-        face_lines=face_lines,
+        face_lines=data[middle:end],
     )
     return shape
 
 
-def _lines(data: bytes, start: int, count: int, what: str) -> tuple[bytes, int]:
-    """The text of so many lines that are not empty, and where it ends."""
-    end, wanted = start, count
+def _rows(data: bytes, start: int, count: int, what: str) -> tuple[Ragged, int]:
+    """So many lines that are not empty, and where they end."""
+    parts, end, wanted = [], start, count
     for chunk in line_chunks(data, start) if count else ():
-        chunk = chunk.removesuffix(b"\n") + b"\n"
-        filled = np.flatnonzero(words_per_line(chunk))
-        if len(filled) >= wanted:
-            end += len(chunk) - len(chunk.split(b"\n", filled[wanted - 1] + 1)[-1])
-            return data[start : end - 1] + b"\n", end
-        end, wanted = end + len(chunk), wanted - len(filled)
+        lengths = words_per_line(chunk.removesuffix(b"\n") + b"\n")
+        filled = np.flatnonzero(lengths)[:wanted]
+        if not (wanted := wanted - len(filled)):
+            rest = chunk.split(b"\n", filled[-1] + 1)[filled[-1] + 1 :]
+            chunk = chunk[: len(chunk) - len(b"".join(rest))]
+        parts.append(Ragged(parse_numbers(chunk), lengths[filled]))
+        end += len(chunk)
+        if not wanted:
+            break
     if wanted:
         raise truncated(count, what)
-    return b"", end
-
-
-def _filled_rows(lines: bytes) -> Ragged:
-    numbers, lengths = parse_rows(lines)
-    return Ragged(numbers, lengths[lengths > 0])
+    return Ragged.joined(parts), end
 
 
 def _polygons(faces: Ragged) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +107,7 @@ def _polygons(faces: Ragged) -> tuple[np.ndarray, np.ndarray]:
     if short.any():
         raise FormatError(f"face {short.argmax():,} is incomplete: it lacks some of its corners")
     if (sizes == 3).all():
-        return sizes, parsing.whole_numbers(faces.padded(4)[:, 1:].ravel(), "face index")
+        return sizes, parsing.whole_numbers(faces.padded(4)[:, 1:], "face index").ravel()
     return sizes, parsing.whole_numbers(faces.values[ragged_range(starts + 1, sizes)], "face index")
 
 

@@ -82,11 +82,7 @@ def read_lines(path: Path) -> bytes:
     Unicode becomes UTF-8. Names in any other encoding keep their bytes.
     """
     data = read_text_bytes(path)
-    if json.detect_encoding(data) != "utf-8":
-        return decode(data).encode(errors="replace")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data.rstrip(b"\x00\x1a")
+    return _tidied(data) if json.detect_encoding(data) == "utf-8" else as_utf8(data)
 
 
 def read_json(path: Path, encoding: str | None = None, notes: list[str] | None = None) -> Any:
@@ -110,43 +106,47 @@ def checked_encoding(encoding: str | None) -> str | None:
 
 
 def decode(data: bytes, encoding: str | None = None, notes: list[str] | None = None) -> str:
-    """The text, with every line end as a line feed. `encoding` is that of what is not Unicode.
+    return as_utf8(data, encoding, notes).decode()
+
+
+def as_utf8(data: bytes, encoding: str | None = None, notes: list[str] | None = None) -> bytes:
+    """The text with every line end as a line feed. `encoding` is that of what is not Unicode.
 
     A code page cannot be told from its bytes: statistical detectors misread short names. So
     without an `encoding` one is assumed, and `notes` gets a sentence that says so.
     """
-    text, found = _decoded(data, checked_encoding(encoding) or ASSUMED_ENCODING)
-    if encoding and found == "latin-1":
+    unicode = json.detect_encoding(data)
+    if unicode.startswith("utf-8") and (plain := data.removeprefix(codecs.BOM_UTF8)).isascii():
+        return _tidied(plain)  # which spares a large file two copies
+    from bs4 import UnicodeDammit
+
+    # Latin-1 takes any bytes, so the library never goes on to a detector that may be installed.
+    code_page = checked_encoding(encoding) or ASSUMED_ENCODING
+    found = UnicodeDammit(data, user_encodings=[unicode, code_page, "latin-1"])
+    used = found.original_encoding or unicode
+    if encoding and used == "latin-1":
         raise FormatError(f"it is neither Unicode nor {encoding}; give the encoding that it has")
-    if not encoding and "utf" not in found and notes is not None:
+    if not encoding and "utf" not in used and notes is not None:
         notes.append(
-            f"it is not Unicode, and was read as {found.title()}; if names look wrong, save it as "
+            f"it is not Unicode, and was read as {used.title()}; if names look wrong, save it as "
             "UTF-8, or give its code page with --encoding (encoding=)"
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.rstrip("\x00\x1a")
+    return _tidied((found.unicode_markup or "").encode(errors="replace"))
+
+
+def _tidied(data: bytes) -> bytes:
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.rstrip(b"\x00\x1a")
 
 
 def verbatim(data: bytes) -> str:
     """Text that `as_bytes` writes with the bytes that its names had, whatever their encoding."""
-    return data.decode(errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    return _tidied(data).decode(errors="surrogateescape")
 
 
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
-
-
-def _decoded(data: bytes, code_page: str) -> tuple[str, str]:
-    """The text and its encoding."""
-    unicode = json.detect_encoding(data)
-    if unicode.startswith("utf-8") and data.removeprefix(codecs.BOM_UTF8).isascii():
-        return data.decode(unicode), unicode  # which spares most runs the library's import
-    from bs4 import UnicodeDammit
-
-    # Latin-1 takes any bytes, so the library never goes on to a detector that may be installed.
-    found = UnicodeDammit(data, user_encodings=[unicode, code_page, "latin-1"])
-    return found.unicode_markup or "", found.original_encoding or unicode
 
 
 def parse_count(word: str, what: str) -> int:

@@ -28,6 +28,7 @@ _NUMBER = re.compile(
 )
 _MISSING = re.compile(r"|-|n/?a|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
 _UNIT = re.compile(r"|-|[(\[].*[)\]]|[mcuµk]?m|ft|in|%|units?", re.IGNORECASE)
+_LINE = re.compile(rb".*\n|.+")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
@@ -51,14 +52,19 @@ class Table:
     and a row with a comment mark is a comment unless it looks like data.
     """
 
-    text: str
+    data: bytes  # UTF-8, with line feeds
     separator: str
     first_line: int = 1  # the number that its first line has in the file
     notes: list[str] = field(default_factory=list)
+    start: int = 0  # of its text in `data`, which a large file's parts share
+
+    @property
+    def text(self) -> str:
+        return self.data[self.start :].decode()
 
     def rows(self) -> Iterator[Row]:
         """The rows that hold anything, without the empty cells at their ends."""
-        reader = _split(self.text, self.separator)
+        reader = _split(self.data, self.start, self.separator)
         try:
             for line, cells in reader:
                 cells = [cell.strip().strip("\x00") for cell in cells]
@@ -84,23 +90,23 @@ class Table:
 
     def split_at(self, line: int) -> tuple["Table", "Table"]:
         """What stands above that line, and the rest."""
-        start = 0
+        data, end = self.data, self.start
         for _ in range(line - self.first_line):
-            start = self.text.find("\n", start) + 1 or len(self.text)
-        return replace(self, text=self.text[:start]), replace(
-            self, text=self.text[start:], first_line=line
-        )
+            end = data.find(b"\n", end) + 1 or len(data)
+        above = Table(data[self.start : end], self.separator, self.first_line)
+        return above, replace(self, start=end, first_line=line)
 
     def parts(self) -> Iterator["Table"]:
         """Pieces of whole rows, so that an odd row slows down only its own piece."""
-        text, start, line = self.text, 0, self.first_line
-        while start < len(text):
-            end = text.find("\n", start + CHUNK_BYTES) + 1 or len(text)
-            if text.find('"', start, end) >= 0 and text.count('"', start, end) % 2:
-                closing = text.find('"', end)  # of a cell that goes on in the next line
-                end = end if closing < 0 else text.find("\n", closing) + 1 or len(text)
-            yield replace(self, text=text[start:end], first_line=line)
-            start, line = end, line + text.count("\n", start, end)
+        data, start, line = self.data, self.start, self.first_line
+        while start < len(data):
+            end = data.find(b"\n", start + CHUNK_BYTES) + 1 or len(data)
+            if data.find(b'"', start, end) >= 0 and data.count(b'"', start, end) % 2:
+                closing = data.find(b'"', end)  # of a cell that goes on in the next line
+                end = end if closing < 0 else data.find(b"\n", closing) + 1 or len(data)
+            yield (part := Table(data[start:end], self.separator, line))
+            start = end
+            line += int(np.count_nonzero(np.frombuffer(part.data, np.uint8) == ord("\n")))
 
     @property
     def has_decimal_commas(self) -> bool:
@@ -111,24 +117,25 @@ class Table:
 def read_table(path: Path, encoding: str | None = None) -> Table:
     parsing.check_file(path)
     notes: list[str] = []
-    text = parsing.decode(parsing.read_text_bytes(path), encoding, notes)
-    if not text or text.isspace():
+    data = parsing.as_utf8(parsing.read_text_bytes(path), encoding, notes)
+    if not data or data.isspace():
         raise FormatError("the file is empty")
-    if text[:1000].count("\x00") > 5:
+    if data.count(b"\x00", 0, 1000) > 5:
         raise FormatError("it holds binary data, not text")
-    if declared := re.match(r'"?sep=(.)"?\n', text):
-        return Table(text[declared.end() - 1 :], declared[1], notes=notes)
-    return Table(text, _best_separator(text[: 2**17]), notes=notes)
+    sample = data[: 2**17].decode(errors="ignore")
+    if declared := re.match(r'"?sep=(.)"?\n', sample):
+        return Table(data, declared[1], 2, notes, len(declared[0].encode()))
+    return Table(data, _best_separator(sample.encode()), notes=notes)
 
 
-def _best_separator(text: str) -> str:
+def _best_separator(data: bytes) -> str:
     """The one that frees the most numbers. Blanks within names, as in "tooth 12", do not count."""
     merits, ruled_out = {}, set[str]()
     for separator in _SEPARATORS:
         if separator in ruled_out:
             continue
         try:
-            rows = list(islice(Table(text, separator).rows(), SAMPLE_ROWS))
+            rows = list(islice(Table(data, separator).rows(), SAMPLE_ROWS))
         except FormatError:
             continue
         cells = [cell for row in rows if not row.cells[0].startswith("#") for cell in row.cells]
@@ -147,8 +154,8 @@ def _is_several_numbers(cell: str) -> bool:
     return len(words) > 1 and sum(map(is_number, words)) > max(1, len(words) // 2)
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
+def _split(data: bytes, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    lines = (match[0].decode() for match in _LINE.finditer(data, start))
     if separator != BLANKS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         return ((reader.line_num, cells) for cells in reader)

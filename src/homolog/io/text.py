@@ -77,7 +77,7 @@ def read(path: Path, companions: Companions) -> Shape:
     layout = find_layout(table)
     if layout.width > _MAX_COLUMNS:
         raise FormatError(f"it has more than {_MAX_COLUMNS:,} columns; give each point a row")
-    titles, rest = table.split_at(layout.first_line)
+    rest = table.split_at(layout.first_line)[1]
     values = _read_columns(rest, layout)
     check_count(layout, len(values[layout.axes[0]]) if values else 0)
     companions.notes += table.notes + layout.notes
@@ -101,7 +101,7 @@ def read(path: Path, companions: Companions) -> Shape:
             schema=Schema.of(columns),
             separator=table.separator,
             decimal_commas=rest.has_decimal_commas,
-            preamble=titles.text,
+            preamble=table.data[: rest.start].decode(),
             counted=bool(layout.counts),
             space=layout.space,
         )
@@ -132,7 +132,11 @@ def _read_columns(table: Table, layout: Layout) -> dict[int, np.ndarray]:
             del layout.counts[counts:]
     if not (parts := list(filter(None, parts))):
         return {}
-    columns = {c: np.concatenate([part.pop(c) for part in parts]) for c in range(layout.width)}
+    points = np.empty((sum(len(part[0]) for part in parts), 3))
+    columns = dict(zip(layout.axes, points.T, strict=True))
+    for axis, column in columns.items():
+        np.concatenate([part.pop(axis) for part in parts], out=column)
+    columns |= {c: np.concatenate([part.pop(c) for part in parts]) for c in sorted(others)}
     unused = {c for c in others if _is_blank(sample, c) and _holds_nothing(columns[c])}
     return {c: column for c, column in columns.items() if c not in unused}
 
@@ -150,7 +154,7 @@ def _at_once(part: Table, layout: Layout, texts: set[int]) -> dict[int, np.ndarr
     cells, numeric = Cells.of(part), [c for c in range(layout.width) if c not in texts]
     if cells is None or not cells.width <= layout.width <= cells.starts.shape[1]:
         return {}
-    numbers = cells.numbers(numeric)
+    numbers = cells.numbers(numeric, part.separator)
     if numbers is None:
         return {}
     columns = dict(zip(numeric, numbers.T, strict=True))

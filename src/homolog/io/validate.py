@@ -105,6 +105,10 @@ def as_colors(values: np.ndarray) -> np.ndarray:
     """Colours as uint8, from floats in [0, 1], or numbers up to 255 or 65,535."""
     if values.dtype == np.uint8:
         return values
+    if values.dtype == np.uint16:
+        return (values if values.max(initial=0) < 256 else (values + np.uint32(128)) // 257).astype(
+            np.uint8
+        )
     scaled = np.nan_to_num(_as_float64(values), nan=0, posinf=0, neginf=0).clip(0, 65535)
     top = scaled.max(initial=0)
     if values.dtype.kind == "f" and top <= 1.001:

@@ -34,7 +34,7 @@ from homolog.io.table import (
 
 _MAX_TITLE_ROWS = 12
 MAX_COLUMNS = 4096
-_LATE_CHARACTERS = 2**15
+_LATE_BYTES = 2**15
 _INDEX_NAME = re.compile(r"(vertex|vert|point|node|row)( ?(index|idx|id|number|no|nr))?|index|idx")
 _MAYBE_INDEX = ("", "id", "i", "n", "no", "nr", "number")
 _VALUE_NAME = re.compile(r"((vertex|part) )?(label|class|segment|part|region|name|value)s?")
@@ -155,8 +155,8 @@ def _rows(table: Table) -> Iterator[Row]:
 
 def _late_rows(table: Table) -> list[Row]:
     """Some rows from its end, where there are no titles."""
-    start = table.text.rfind("\n", 0, max(len(table.text) - _LATE_CHARACTERS, 0)) + 1
-    rows = list(_rows(replace(table, text=table.text[start:]))) or list(_rows(table))
+    start = table.data.rfind(b"\n", 0, max(len(table.data) - _LATE_BYTES, 0)) + 1
+    rows = list(_rows(replace(table, start=max(start, table.start)))) or list(_rows(table))
     if not rows:
         raise FormatError("it is empty: there are only remarks")
     return rows[max(len(rows) // 2, len(rows) - SAMPLE_ROWS) :]

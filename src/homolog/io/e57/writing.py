@@ -120,7 +120,7 @@ def _positions(station: Station, vertices: np.ndarray) -> dict[str, _Column]:
         across = np.hypot(x, y)
         polar = np.hypot(across, z), np.arctan2(y, x), np.arctan2(z, across)
         kinds["spherical"] = zip(SPHERICAL, polar, strict=True)
-    columns = {}
+    columns: dict[str, _Column] = {}
     for kind, axes in kinds.items():
         columns |= {name: _Column(values, _REAL) for name, values in axes}
         if missing.any() or f"{kind}InvalidState" in station.fields or not station.fields:

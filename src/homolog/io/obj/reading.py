@@ -167,7 +167,7 @@ def _add_faces(
     if corners.uv.max() >= 0:
         table = np.vstack([found.take(UV).padded(2, 0), [0, 0]])
         shape.uv = uv = table[polygons.per_corner(corners.uv)]
-        numbers = np.int32([used[name] for name in changes.values()])
+        numbers = np.array([used[name] for name in changes.values()], np.int32)
         of_polygon = np.repeat(numbers, np.diff([*changes, len(sizes)]))
         add_texture(shape, materials, of_polygon[polygons.owners], companions)
         document.plain_uv = shape.uv is uv or np.array_equal(shape.uv, uv)

@@ -228,8 +228,8 @@ class _Edit:
             (NORMAL, self.normals),
             (FACE, self.faces),
         ):
-            if new is not None and (count := np.count_nonzero(kinds == kind)):
-                lines[kinds == kind] = np.fromiter(islice(new, count), object, count)
+            if new is not None and (count := int(np.count_nonzero(kinds == kind))):
+                lines[kinds == kind] = np.array(list(islice(new, count)), object)
         first_face = (kinds == FACE).argmax() if FACE in kinds else len(lines)
         for place, keyword, _ in chunk.others():
             self.needs_material &= keyword != b"usemtl" or place > first_face

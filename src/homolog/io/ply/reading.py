@@ -44,7 +44,7 @@ def read(path: Path, companions: Companions) -> Shape:
         if "texcoord" in face.lists and (face.lists["texcoord"][0] == 2 * sizes).all():
             shape.uv = face.lists["texcoord"][1].reshape(-1, 2)[polygons.triangles]
         elif all(name in named and named[name].count for name in ARTEC_ELEMENTS):
-            uv, numbers = _artec_uv(*(named[name] for name in ARTEC_ELEMENTS), sizes)
+            uv, numbers = _artec_uv(named[ARTEC_ELEMENTS[0]], named[ARTEC_ELEMENTS[1]], sizes)
             shape.uv, marks = (
                 uv[polygons.triangles],
                 {} if references else _artec_images(path, numbers),
