@@ -16,7 +16,7 @@ from homolog.demo import BODIES
 from homolog.demo.views import views_around
 
 ROOT = Path(__file__).parents[1]
-GUIDES = "scans align characters rigs landmarks folders stages commands api"
+GUIDES = "scans align characters rigs landmarks reports folders stages commands api"
 RESEARCH_PAGES = {
     "reproduce": "evaluation",
     "train": "training",

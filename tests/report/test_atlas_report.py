@@ -2,11 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 from populations import atlas_of, noisy
 
 from homolog.report.atlas import upright
-from homolog.report.labels import Label, add_labels, arrange, text_box
+from homolog.report.drawing import Canvas, length_of
 
 
 @pytest.mark.parametrize(("pose", "up"), [(np.eye(3), 1), (np.eye(3)[[2, 0, 1]], 2)])
@@ -19,17 +18,10 @@ def test_the_mean_stands_as_most_specimens_do(pose, up):
 
 
 def test_crowded_names_do_not_overlap():
-    axes, points = (
-        Figure((4, 4), 100).subplots(),
-        np.random.default_rng(0).normal(0.5, 0.08, (12, 2)),
-    )
-    add_labels(axes, points, [f"name {n}" for n in range(12)], 8)
-    axes.figure.draw_without_rendering()
-    arrange(axes)
-    boxes = [
-        text_box(each)
-        for each in axes.get_children()
-        if isinstance(each, Label) and each.get_visible()
-    ]
-    assert len(boxes) >= 10
-    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    canvas, places = Canvas(400, 400), np.random.default_rng(0).normal(200, 15, (25, 2))
+    written = []
+    canvas.text = lambda middle, name, *_: written.append((middle, length_of(name, 11)))
+    canvas.labels(places, [f"name {n}" for n in range(25)], 0, 400)
+    assert len(written) == 25
+    for (a, a_length), (b, b_length) in itertools.combinations(written, 2):
+        assert (np.abs(a - b) >= ((a_length + b_length) / 2, 12)).any()

@@ -161,6 +161,9 @@ class PairCommand(Command, ABC):
 
     source: Annotated[Path, Argument(metavar="SOURCE", help=_SHAPE)]
     target: Annotated[Path, Argument(metavar="TARGET", help=_SHAPE)]
+    pages: Annotated[
+        bool, Option("--pages", help="Write a page for each file.", rich_help_panel=FOLDERS)
+    ] = False
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
         """Refuse a source that cannot serve. A folder run asks once, with no target."""

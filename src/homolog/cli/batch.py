@@ -76,7 +76,8 @@ def plan_batch(command: PairCommand) -> Batch:
     pairs = []
     for file in files:
         sides = (file, template) if many_sources else (template, file)
-        pair = replace(command, source=sides[0], target=sides[1], report=None)
+        page = [out / f"{stem_of(file)}.html"] if command.pages else None
+        pair = replace(command, source=sides[0], target=sides[1], report=page)
         pairs.append(pair.for_item(out, stem_of(file), command.suffix or pair.default_suffix()))
     for example in {pair.outputs()[0].suffix: pair for pair in pairs}.values():
         example.check_settings()

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from typer import Argument, Option
 
 from homolog.cli.options import (
-    FOLDERS,
     FileOrNumbers,
     file_unless_numbers,
     numbers_in,
@@ -136,10 +135,6 @@ class Compare(PosingCommand):
     registration_error: Annotated[
         float | None, Option(help="Adds to the level of detection.", rich_help_panel=_CLOUDS)
     ] = None
-    pages: Annotated[
-        bool,
-        Option("--pages", help="Write a report for each scan.", rich_help_panel=FOLDERS),
-    ] = False
 
     def needs(self) -> list[str]:
         return ["properties"]
@@ -151,12 +146,6 @@ class Compare(PosingCommand):
         checked_options(**self._options(), init=self.start())
         if self.color_range is not None:
             checked_length(self.color_range, "--range")
-        if self.pages:
-            raise InputError("--pages is for a folder; for one scan, give --report FILE")
-
-    def for_item(self, folder: Path, name: str, suffix: str) -> Self:
-        page = [folder / f"{name}.html"] if self.pages else None
-        return replace(super().for_item(folder, name, suffix), report=page, pages=False)
 
     def _options(self) -> dict[str, Any]:
         names = ["max_distance", "min_coverage", "aligned", "unit"]

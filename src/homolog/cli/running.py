@@ -59,7 +59,7 @@ def run(command: Command) -> NoReturn:
 def _run_pair(command: PairCommand) -> dict[str, Any]:
     source, target = command.source, command.target
     unused = {"scheduler": command.scheduler, "pattern": command.pattern, "format": command.suffix}
-    for name, value in unused.items():
+    for name, value in (unused | {"pages": command.pages}).items():
         if value:
             raise InputError(f"--{name} is for a folder, and both {source} and {target} are files")
     check_outputs(command.outputs(), [source, target, *command.inputs()])
@@ -170,6 +170,11 @@ def _show(outcome: Outcome, held: Held, command: Command) -> dict[str, Any]:
         say_json(result | {"outputs": written, "notes": outcome.notes})
         return result
     say_verdict(status_of(result), result["reason"])
+    if "passed" in result:
+        from homolog.report.content import inspection_of
+
+        found = inspection_of(result["passed"], result["tolerance"] is not None)
+        say(f"inspection: {found}; measurement: {result['verdict']}")
     for line in outcome.lines or _usual_lines(outcome):
         say(line)
     _say_written(written)

@@ -129,13 +129,21 @@ class Summary:
         return head | {"reused": self.reused, "summary": str(self.path), "items": items}
 
     def section(self) -> Section:
-        from homolog.report.content import Listing, Section
+        from homolog.report.content import Listing, PageLink, Section, inspection_of
         from homolog.report.sections import CONFIDENCE, histogram
 
         facts = {word.capitalize(): f"{count:,}" for word, count in self._tally().items()}
-        status = status_of({"verdict": self.verdict, "passed": self.passed})
-        section = Section(self.title, status, self.reason, facts)
-        section.listing = Listing(*self.table())
+        section, (columns, rows) = (
+            Section(self.title, self.verdict, self.reason, facts),
+            self.table(),
+        )
+        if self.is_inspection:
+            judged = any(record.result.get("tolerance") for record in self.records)
+            section.inspection = inspection_of(self.passed, judged)
+        for row, record in zip(rows, self.records, strict=True):
+            for name in (name for name in record.outputs if name.endswith(".html")):
+                row[0] = PageLink(record.file, self.path.parent / name)
+        section.listings = [Listing(columns, rows)]
         if scored := [record for record in self.records if record.figures]:
             scores = np.array([_score(record) for record in scored])
             title = "Shapes by " + next(iter(scored[0].figures)).replace("_", " ")

@@ -47,6 +47,18 @@ def nearest_graph(points: np.ndarray, neighbours: int) -> sparse.csr_array:
     return graph_of(points, np.repeat(np.arange(len(points)), count), nearest.ravel())
 
 
+def vertex_strain(rest: np.ndarray, deformed: np.ndarray, faces: np.ndarray | None) -> np.ndarray:
+    """By what share each vertex's edges changed their length, apart from the change of size."""
+    graph = nearest_graph(rest, 6) if faces is None else mesh_graph(rest, faces)
+    first, second = edge_ends(graph)
+    lengths = [np.linalg.norm(each[first] - each[second], axis=1) for each in (rest, deformed)]
+    size = lengths[1].sum() / (lengths[0].sum() or 1)
+    change, whole = (
+        sum_by(first, v, len(rest)) for v in (np.abs(lengths[1] - size * lengths[0]), lengths[0])
+    )
+    return change / np.where(whole > 0, size * whole, np.inf)
+
+
 def cell_graph(points: np.ndarray, graph: sparse.csr_array, cells: Cells) -> sparse.csr_array:
     """The graph on the cells' seeds that joins those whose cells touch."""
     starts, ends = edge_ends(graph)

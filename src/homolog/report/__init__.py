@@ -1,33 +1,6 @@
 """Pages and figures that show a result: build sections, then write them."""
 
-import os
-from pathlib import Path
+import lazy_loader
 
-from homolog.io.outputs import check_suffix
-from homolog.report.content import Section
-from homolog.report.inspection import comparison_section
-from homolog.report.sections import match_section, registration_section
-from homolog.shape import InputError
-
-__all__ = ["Section", "comparison_section", "match_section", "registration_section", "write_report"]
-
-REPORT_SUFFIXES = (".html", ".htm", ".png")
-
-
-def write_report(path: str | os.PathLike[str], *sections: Section) -> Path:
-    """Write one page that needs no other file or, under a name in .png, one picture."""
-    path = Path(path)
-    check_suffix(path, REPORT_SUFFIXES, "a report")
-    if not sections or not all(isinstance(section, Section) for section in sections):
-        raise InputError(
-            f"{path}: a report needs sections; make them with registration_section or match_section"
-        )
-    if path.suffix.lower() == ".png":
-        from homolog.report.figure import write_figure
-
-        write_figure(path, sections)
-    else:
-        from homolog.report.page import write_page
-
-        write_page(path, sections)
-    return path
+# The names in __init__.pyi load on first use, since each section brings its job's imports.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

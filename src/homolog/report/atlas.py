@@ -9,18 +9,26 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from homolog.geometry.rigid import degrees_between, fit_rigid, moved
-from homolog.report.charts import Bars, Scatter
-from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
+from homolog.report.content import (
+    Bars,
+    Control,
+    Layer,
+    Listing,
+    Marks,
+    Panel,
+    Scale,
+    Scatter,
+    Section,
+    View,
+)
 from homolog.report.preview import facing, framing, preview
-from homolog.report.sections import RISING
-from homolog.shape import Landmarks
+from homolog.report.sections import RISING, rounded
 
 if TYPE_CHECKING:
     from homolog.matching.atlas import Atlas
 
 _SLIDERS, _AXES = 6, 10
 _CHECKED = 4  # specimens that are drawn
-_MOST_NAMED = 100  # pseudo-landmarks would only cover the shape
 BONE, _FILLED = (214, 205, 186), (215, 57, 43)
 _ALIKE = 40.0  # degrees; specimens that mostly lie within this of one of them share a frame
 _MOST_POSES = 50  # that are compared
@@ -96,6 +104,7 @@ def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Sect
                 "Local variation: root mean square distance from the mean",
                 [replace(layer, paint=variation)],
                 scale,
+                quantity="variation",
             ),
         ]
     panels.append(
@@ -116,8 +125,8 @@ def atlas_section(found: Atlas, groups: Mapping[str, str] | None = None) -> Sect
         "Landmarks": f"{len(found.mean_landmarks):,}",
         "Size": "kept" if found.size is None else "removed",
     }
-    listing, notes = _listing(found, groups), list(found.notes)
-    return Section("Atlas", found.verdict, found.reason, facts, panels, listing, notes=notes)
+    listings, notes = [_listing(found, groups), _landmark_listing(found)], list(found.notes)
+    return Section("Atlas", found.verdict, found.reason, facts, panels, listings, notes=notes)
 
 
 def _scatter(found: Atlas, axes: list[str], groups: Mapping[str, str]) -> Scatter:
@@ -146,11 +155,18 @@ def _modes(found: Atlas, layer: Layer, kept: np.ndarray, frame: np.ndarray) -> V
     )
 
 
-def _marks(found: Atlas, points: np.ndarray, frame: np.ndarray) -> Landmarks:
-    names = found.mean_landmarks.names
-    return Landmarks(
-        names if len(names) <= _MOST_NAMED else [""] * len(names), moved(points, frame)
-    )
+def _marks(found: Atlas, points: np.ndarray, frame: np.ndarray) -> Marks:
+    return Marks(found.mean_landmarks.names, moved(points, frame))
+
+
+def _landmark_listing(found: Atlas) -> Listing:
+    marks = found.mean_landmarks
+    numbers = np.c_[marks.points, found.mean_spread]
+    rows = [
+        [name, *(rounded(x, 4) for x in row)]
+        for name, row in zip(marks.names, numbers, strict=True)
+    ]
+    return Listing(["landmark", "x", "y", "z", "spread"], rows, "Landmarks on the mean")
 
 
 def _to_check(found: Atlas, row: int, stand: Stand) -> View:

@@ -9,16 +9,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from homolog.geometry.mesh import unit
-from homolog.geometry.rigid import as_matrix, moved, rotation_about
+from homolog.geometry.rigid import as_matrix, rotation_about, rotation_between
 from homolog.geometry.scatter import some_rows
 from homolog.inputs.checks import checked_length
 from homolog.inputs.prepared import prepare
-from homolog.registration.compare.result import band_text, length_text, volume_text
 from homolog.registration.compare.states import State
-from homolog.report.content import Control, Layer, Listing, Panel, Scale, Section, View
+from homolog.report.content import Control, Layer, Marks, Panel, Scale, Section, View, inspection_of
+from homolog.report.inspection_tables import (
+    facts_of,
+    feature_listings,
+    feature_marks,
+    is_survey,
+    region_listing,
+    region_marks,
+)
 from homolog.report.preview import even_rows, facing, framing, preview, thinned
+from homolog.report.render import are_behind, render_layers
 from homolog.report.sections import SIGNED, histogram, notes_of, title_of
-from homolog.shape import Landmarks, Shape
+from homolog.shape import Shape
 
 if TYPE_CHECKING:
     from homolog.registration.compare import Comparison
@@ -26,11 +34,13 @@ if TYPE_CHECKING:
 
 _BANDED = ("#1f3a93", "#5cc6ea", "#6fc276", "#f7dc4a", "#c0281f")
 _UNSEEN, _SEEN, _LEFT_OUT = "#f0a030", "#6fa8d8", "#b9a58c"
-_MISSING, _EXTRA = "#8e2fa8", "#d6249f"
+_MISSING, _EXTRA = "#8e2fa8", "#6b3e1e"
 _DECAL_POINTS = 60_000
 _CONTEXT_POINTS = 25_000
 _QUANTILES = 5001
-_MARKED = 30
+_MOST_VIEWS = 8  # that are added to show every region
+_FACING = 0.3  # the cosine from which a region can be read
+_PROBE_PIXELS = 240
 _SLANT = 0.7  # the tangent of the angle between the line of sight and the top
 # About the top. From where the scanner stood, nothing looks unseen.
 _OTHER_SIDE = as_matrix(rotation_about(np.radians(140) * unit(np.array([0, _SLANT, 1]))))
@@ -54,23 +64,24 @@ def comparison_section(
     body = preview(replace(theirs, vertices=theirs.vertices * found.scales), "#c9cdd4")[1]
     frame = framing(_viewpoint(found, body), body.vertices)
     panels: list[Panel] = [_points_view(found, body, frame)]
+    listings = [region_listing(found)] if found.regions else []
     if found.verdict != "failed":
         panels[:0] = _measured_panels(found, body.placed(frame), frame, top)
+        listings += feature_listings(found)
+        if found.features:
+            panels.append(View("Features", [body.placed(frame)], marks=feature_marks(found, frame)))
     return Section(
         title or title_of(own, theirs),
-        found.verdict if found.passed is None else "pass" if found.passed else "fail",
+        found.verdict,
         found.reason,
-        _facts(found),
+        facts_of(found),
         panels,
-        listing=_region_listing(found) if found.regions else None,
-        matrix=found.transform,
+        listings,
+        found.transform,
+        "Transform, from the scan to the reference",
         notes=[*found.notes, *notes_of(own, theirs)],
-        more_listings=list(_feature_listings(found)) if found.verdict != "failed" else [],
+        inspection=inspection_of(found.passed, found.tolerance is not None),
     )
-
-
-def _is_survey(found: Comparison) -> bool:
-    return found.level_of_detection is not None
 
 
 def _viewpoint(found: Comparison, body: Layer) -> np.ndarray:
@@ -92,13 +103,9 @@ def _measured_panels(
     found: Comparison, body: Layer, frame: np.ndarray, top: float | None
 ) -> list[Panel]:
     (values, weights), in_unit = found.counted, f", in {found.unit}" if found.unit else ""
-    what, whole = ("change", "earlier survey") if _is_survey(found) else ("deviation", "reference")
+    what, whole = ("change", "earlier survey") if is_survey(found) else ("deviation", "reference")
     scale = _scale(found, values, top)
     decal = _decal(found).placed(frame)
-    marks = None
-    if worst := found.regions[:_MARKED]:
-        places = moved(np.array([region.position for region in worst]) * found.scales, frame)
-        marks = Landmarks([str(number) for number in range(1, len(worst) + 1)], places)
     limits = [
         Control("low", "Range from", "number", scale.low),
         Control("high", "to", "number", scale.high),
@@ -121,18 +128,52 @@ def _measured_panels(
             *(layer for layer in faults if layer.name == "missing"),
         ]
         seen = [layer.placed(_OTHER_SIDE) for layer in seen]
-    return [
+    marks = region_marks(found, frame)
+    first, *others = (
         View(
-            f"{what.capitalize()}{in_unit}",
+            f"{what.capitalize()}{in_unit}" + f", seen from region {row + 1}" * (number > 0),
             painted + faults,
             scale,
             marks,
-            controls=limits,
+            linked=turn is None,
             script="range",
-        ),
+            quantity=what,
+            turn=turn,
+        )
+        for number, (row, turn) in enumerate(_turns(marks, body))
+    )
+    first.controls = limits
+    return [
+        first,
         bars,
+        *others,
         View(f"Coverage: {found.coverage:.0%} of the {whole}", seen, linked=body.faces is None),
     ]
+
+
+def _turns(regions: Marks, body: Layer) -> Iterator[tuple[int, np.ndarray | None]]:
+    """Rotations that between them show every region, the worst first, each with its region.
+
+    None is the view as it stands, which comes first if it shows the worst.
+    """
+    directions = np.reshape(regions.directions, (-1, 3))
+
+    def shown(turn: np.ndarray) -> np.ndarray:
+        heights = render_layers([body.placed(as_matrix(turn))], None, _PROBE_PIXELS)[1]
+        return (directions @ turn[2] > _FACING) & ~are_behind(regions.points @ turn.T, heights)
+
+    left = np.ones(len(directions), bool)
+    if not left.any() or (seen := shown(np.eye(3)))[0]:
+        yield 0, None
+        left = ~seen if left.any() else left
+    for _ in range(_MOST_VIEWS):
+        if not left.any():
+            return
+        row = int(left.argmax())
+        turn = rotation_between(directions[row], np.eye(3)[2])
+        yield row, turn
+        left &= ~shown(turn)
+        left[row] = False
 
 
 def _scale(found: Comparison, values: np.ndarray, top: float | None) -> Scale:
@@ -149,7 +190,7 @@ def _scale(found: Comparison, values: np.ndarray, top: float | None) -> Scale:
     widest = max(map(abs, band))
     most = 12 * widest if found.tolerance else np.inf
     top = top or float(f"{np.clip(max([half, *depths]), 2 * widest, most):.2g}")
-    return Scale(-max(top, widest), max(top, widest), _BANDED, band)
+    return Scale(-top, top, _BANDED, band)
 
 
 def _decal(found: Comparison) -> Layer:
@@ -170,7 +211,7 @@ def _unshared(found: Comparison) -> Iterator[Layer]:
     measured = found.measurement
     for state, color in ((State.MISSING, _MISSING), (State.EXTRA, _EXTRA)):
         if len(rows := np.flatnonzero(measured.states == state)):
-            is_decal = state == State.MISSING and not _is_survey(found)
+            is_decal = state == State.MISSING and not is_survey(found)
             places = measured.feet(rows) if state == State.MISSING else measured.points[rows]
             kept, spacing = even_rows(places, measured.spacing, _DECAL_POINTS // 6)
             radius = max(measured.spacing, spacing) * (_DECAL_SPACINGS if is_decal else 1)
@@ -194,7 +235,7 @@ def _clouds(
 def _points_view(found: Comparison, body: Layer, frame: np.ndarray) -> View:
     measured = found.measurement
     rows = even_rows(measured.points, measured.spacing, _CONTEXT_POINTS)[0]
-    looks = {State.SHARED: (_SEEN, "compared" if _is_survey(found) else "on the part")}
+    looks = {State.SHARED: (_SEEN, "compared" if is_survey(found) else "on the part")}
     looks |= {State.EXTRA: (_EXTRA, "extra"), State.MISSING: (_MISSING, "seen through a gap")}
     states = measured.states[rows]
     states[~np.isin(states, list(looks))] = State.IGNORED
@@ -207,94 +248,7 @@ def _points_view(found: Comparison, body: Layer, frame: np.ndarray) -> View:
         frame[:3, :3] / np.linalg.norm(frame[0, :3]), *(layer.vertices for layer in layers)
     )
     return View(
-        "The later survey" if _is_survey(found) else "The scan",
+        "The later survey" if is_survey(found) else "The scan",
         [layer.placed(frame) for layer in layers],
         linked=False,
     )
-
-
-def _facts(found: Comparison) -> dict[str, str]:
-    facts = {"Unit": found.unit or "as in the files"}
-    if found.tolerance:
-        facts["Tolerance"] = band_text(found.tolerance, found.unit)
-    if found.verdict == "failed":
-        return facts
-    if found.earthworks:
-        facts["Cut"] = volume_text(found.earthworks.cut, found.unit)
-        facts["Fill"] = volume_text(found.earthworks.fill, found.unit)
-        facts["Net volume"] = volume_text(found.earthworks.net, found.unit, signed=True)
-    if found.tolerance:
-        facts["Points within" if found.counted[1] is None else "Area within"] = (
-            f"{found.within_tolerance:.2%}"
-        )
-    names = {"mean": "Mean", "rms": "RMS", "min": "Lowest", "p5": "5% below", "p50": "Median"}
-    names |= {"p95": "5% above", "max": "Highest"}
-    facts |= {name: found.figure(key) for key, name in names.items()}
-    facts["Noise"] = length_text(found.noise, None)
-    if found.level_of_detection is not None:
-        facts["Level of detection"] = length_text(
-            np.median(found.level_of_detection[found.on_part]), None
-        )
-    on = int(found.on_part.sum())
-    return facts | {
-        "Coverage": f"{found.coverage:.0%}",
-        (
-            "Points compared" if _is_survey(found) else "Points on the part"
-        ): f"{on:,} of {len(found.on_part):,}",
-        "Alignment": found.alignment,
-    }
-
-
-def _region_listing(found: Comparison) -> Listing:
-    units = [f" ({found.unit}{power})" if found.unit else "" for power in ("", "²", "³")]
-    depth = "change" if _is_survey(found) else "depth"
-    columns = [
-        "region",
-        "kind",
-        f"{depth}{units[0]}",
-        f"area{units[1]}",
-        f"volume{units[2]}",
-        "x",
-        "y",
-        "z",
-    ]
-    rows: list[list[object]] = [
-        [
-            number,
-            ("fill" if each.depth > 0 else "cut")
-            if _is_survey(found) and each.kind == "deviation"
-            else each.kind,
-            *(float(f"{v:.3g}") for v in (each.depth, each.area, each.volume)),
-            *found.rounded(each.position),
-        ]
-        for number, each in enumerate(found.regions, 1)
-    ]
-    return Listing(columns, rows, "Ground that changed" if _is_survey(found) else "Faults")
-
-
-def _feature_listings(found: Comparison) -> Iterator[Listing]:
-    """One table of the bores and bosses, and one of the planes."""
-    in_unit = f" ({found.unit})" if found.unit else ""
-    tables = {
-        "Bores and bosses": ("nominal", "measured", "uncertainty", "offset"),
-        "Planes": ("offset", "flatness"),
-    }
-    for title, names in tables.items():
-        rows: list[list[object]] = [
-            [
-                each.kind,
-                *found.rounded(each.position),
-                "yes" if each.seen else "no",
-                *(_rounded(getattr(each, name), found.length_digits) for name in names),
-            ]
-            for each in found.features
-            if (each.kind == "plane") == (title == "Planes")
-        ]
-        if rows:
-            yield Listing(
-                ["kind", "x", "y", "z", "seen", *(n + in_unit for n in names)], rows, title
-            )
-
-
-def _rounded(value: float | None, digits: int) -> float | None:
-    return value and round(value, digits) + 0.0

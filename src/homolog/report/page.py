@@ -1,64 +1,61 @@
 """A report as one HTML file. Every text from a user is escaped, and nothing is fetched."""
 
-import base64
 import json
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+import os
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
-
-import numpy as np
+from urllib.parse import quote
 
 from homolog import __version__
-from homolog.geometry.facets import split_at_creases
 from homolog.io.atomic import write_text
 from homolog.report.content import (
+    INSPECTION_COLORS,
     VERDICT_COLORS,
     Control,
-    Histogram,
-    Layer,
     Listing,
+    PageLink,
     Panel,
-    Scale,
     Section,
     View,
 )
-from homolog.report.preview import simplified
+from homolog.report.page_data import Keys, PageData
+from homolog.stages import json_ready
 
-# At up to 33 bytes a vertex, these keep a page under 15 MB.
-_PAGE_VERTICES = 300_000
 _PAGE_TABLE_BYTES = 3_000_000
-_MOST_MARKS = 500
 _MOST_NOTES = 20
 _MOST_CHARACTERS = 500
-_UNIT = 10_000  # of coordinates, stored in 16 bits; only stray points lie beyond them
-_SCRIPTS = ("charts.js", "view.js", "page.js")
+_LONG_CELL = 40  # characters, from which a cell is a sentence that may wrap anywhere
+_SCRIPTS = "panel camera raster scales marks steering view charts page".split()  # noqa: SIM905
+_HELP = (
+    '<p class="help"><span class="mouse">Drag to turn, with Shift to move. Click, then scroll to '
+    'zoom. A double click resets.</span><span class="touch">Swipe sideways to turn. Two fingers '
+    'move and zoom. A tap names a thing.</span><span class="keys">Arrows turn, with Shift they '
+    "move. + and - zoom, 0 resets, Enter picks the middle.</span></p>"
+)
 
 
 def write_page(path: Path, sections: Sequence[Section]) -> None:
     panels = [panel for section in sections for panel in section.panels]
-    sizes = [_weight(layer) for p in panels if isinstance(p, View) for layer in p.layers]
-    spare = (_PAGE_VERTICES - sum(sizes)) // max(len(sizes), 1)
-    limits = iter([size + spare if spare >= 0 else _PAGE_VERTICES // len(sizes) for size in sizes])
-    arrays = _Arrays()
-    plots = [_plot(panel, arrays, limits) for panel in panels]
-    data = json.dumps(
-        {"plots": plots, "unit": _UNIT, "arrays": list(arrays.numbers)}, allow_nan=False
-    )
-    assets = files(__package__)
-    own = sorted({f"{p.script}.js" for p in panels if isinstance(p, View) and p.script})
-    own += ["plots.js"] * any("kind" in plot for plot in plots)
-    page = Template(assets.joinpath("page.html").read_text("utf-8")).substitute(
-        title=_text(f"{sections[0].verdict}: {sections[0].title}"),
-        style=assets.joinpath("page.css").read_text("utf-8"),
-        sections="\n".join(_section(s, _PAGE_TABLE_BYTES // len(sections)) for s in sections),
+    data, tables = PageData(panels), sum(len(section.listings) for section in sections)
+    parts = []
+    for section in sections:
+        keys = Keys()
+        for panel in section.panels:
+            data.add(panel, keys)
+        parts.append(_section(section, keys, path.parent, _PAGE_TABLE_BYTES // max(tables, 1)))
+    viewer = files(__package__) / "viewer"
+    own = sorted({panel.script for panel in panels if isinstance(panel, View) and panel.script})
+    page = Template((viewer / "page.html").read_text("utf-8")).substitute(
+        title=_text(f"{sections[0].status}: {sections[0].title}"),
+        style=(viewer / "page.css").read_text("utf-8"),
+        sections="\n".join(parts),
         version=__version__,
-        data=data.replace("<", "\\u003c"),
-        script="\n".join(assets.joinpath(name).read_text("utf-8") for name in (*_SCRIPTS, *own)),
+        data=json.dumps(json_ready(data.to_dict())).replace("<", "\\u003c"),
+        script="\n".join((viewer / f"{name}.js").read_text("utf-8") for name in (*_SCRIPTS, *own)),
     )
     write_text(path, page)
 
@@ -68,35 +65,88 @@ def _text(value: object) -> str:
     return escape(text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…")
 
 
-def _section(section: Section, table_bytes: int) -> str:
-    color = VERDICT_COLORS.get(section.verdict, VERDICT_COLORS["failed"])
+def _section(section: Section, keys: Keys, folder: Path, table_bytes: int) -> str:
     facts = (f"<div><dt>{_text(k)}</dt><dd>{_text(v)}</dd></div>" for k, v in section.facts.items())
+    notes = section.notes[:_MOST_NOTES]
+    if more := len(section.notes[_MOST_NOTES:]):
+        notes.append(f"And {more:,} more notes.")
     parts = [
-        f'<header style="--verdict: {color}"><p class="verdict">{_text(section.verdict)}</p>',
+        f"<header>{_badges(section)}",
         f'<div><p class="reason">{_text(section.reason)}</p>',
         f"<h1>{_text(section.title)}</h1></div></header>",
         f"<dl>{''.join(facts)}</dl>",
-        *(f'<p class="note">{_text(note)}</p>' for note in section.notes[:_MOST_NOTES]),
-        f'<div class="panels">{"".join(map(_panel, section.panels))}</div>',
+        *(f'<p class="note">{_text(note)}</p>' for note in notes),
+        f'<div class="panels">{"".join(_panel(panel, keys) for panel in section.panels)}</div>',
     ]
-    listings = [each for each in (section.listing, *section.more_listings) if each]
-    parts += [_table(each, table_bytes // len(listings)) for each in listings]
+    controls = [control for panel in section.panels for control in panel.controls]
+    options = [option for each in controls if each.name == "show" for option in each.options]
+    parts += [_table(each, keys, options, folder, table_bytes) for each in section.listings]
     if section.matrix is not None:
         rows = (" ".join(f"{value!r:>24}" for value in row) for row in section.matrix.tolist())
-        parts.append("<h2>Transform, from source to target</h2><pre>" + "\n".join(rows) + "</pre>")
+        parts.append(f"<h2>{_text(section.matrix_title)}</h2><pre>" + "\n".join(rows) + "</pre>")
     return "<section>\n" + "\n".join(parts) + "\n</section>"
 
 
-def _panel(panel: Panel) -> str:
+def _badges(section: Section) -> str:
+    verdict, inspection = _text(section.verdict), ""
+    if section.inspection:
+        verdict, fill = (
+            f"<small>measurement:</small> {verdict}",
+            INSPECTION_COLORS[section.inspection],
+        )
+        inspection = f'<p class="inspection" style="--fill: {fill}">{section.inspection}</p>'
+    return f'{inspection}<p class="verdict {_tone(section.verdict)}">{verdict}</p>'
+
+
+def _tone(word: str) -> str:
+    return {"pass": "good"}.get(word, word if word in VERDICT_COLORS else "failed")
+
+
+def _panel(panel: Panel, keys: Keys) -> str:
     title = _text(panel.title)
-    caption = f"<figcaption>{title}<output></output><button>Save PNG</button></figcaption>"
-    if isinstance(panel, View) and panel.controls:
-        caption += f'<div class="controls">{"".join(map(_control, panel.controls))}</div>'
-    return f'<figure>{caption}<canvas role="img" aria-label="{title}"></canvas></figure>'
+    return "".join(
+        [
+            f'<figure><figcaption>{title}<button class="save">Save PNG</button></figcaption>',
+            f'<p class="remark">{_text(panel.remark)}</p>',
+            _controls(panel.controls),
+            f'<div class="stage"><canvas role="img" aria-label="{title}"></canvas>',
+            '<output class="reading"></output></div>',
+            _legend(panel, keys),
+            _HELP * isinstance(panel, View),
+            "</figure>",
+        ]
+    )
+
+
+def _legend(panel: Panel, keys: Keys) -> str:
+    layers = {layer.name for layer in panel.layers} - {""} if isinstance(panel, View) else set()
+    entries = []
+    for name, color in panel.legend.items():
+        key, text = keys[name], _text(name)
+        box = f'<input type="checkbox" data-layer="{key}" checked aria-label="Show {text}">'
+        button = f'<button type="button" data-key="{key}"><i style="background: {color}"></i>'
+        entries.append(f"<li>{box * (name in layers)}{button}{text}</button></li>")
+    if len(layers) > 2:
+        entries.append(
+            '<li><label><input type="checkbox" name="alone"> only the chosen one</label></li>'
+        )
+    return _form(f'<ul class="legend">{"".join(entries)}</ul>') if entries else ""
+
+
+def _controls(controls: Sequence[Control]) -> str:
+    reset = '<button type="reset">Reset</button>' * any(each.kind != "choice" for each in controls)
+    fields = "".join(map(_control, controls))
+    return _form(f'<div class="controls">{fields}{reset}</div>') if controls else ""
+
+
+def _form(content: str) -> str:
+    """Going Back must not restore a choice that the picture, which starts afresh, does not show."""
+    return f'<form autocomplete="off">{content}</form>'
 
 
 def _control(control: Control) -> str:
     name, (low, high) = f'name="{_text(control.name)}"', control.limits
+    value = f'step="any" value="{_text(control.value)}"'
     if control.kind == "choice":
         options = (
             f'<option value="{_text(option)}"{" selected" * (option == control.value)}>'
@@ -104,112 +154,44 @@ def _control(control: Control) -> str:
             for option in control.options
         )
         field = f"<select {name}>{''.join(options)}</select>"
-    elif control.kind == "toggle":
-        field = f'<input {name} type="checkbox"{" checked" * bool(control.value)}>'
+    elif control.kind == "slider":
+        field = f'<input {name} type="range" min="{low:g}" max="{high:g}" {value}><output></output>'
     else:
-        kind = f'"range" min="{low:g}" max="{high:g}"' if control.kind == "slider" else '"number"'
-        field = f'<input {name} type={kind} step="any" value="{_text(control.value)}">'
+        field = f'<input {name} type="number" {value}>'
     return f"<label>{_text(control.label)} {field}</label>"
 
 
-def _table(listing: Listing, most_bytes: int) -> str:
+def _table(listing: Listing, keys: Keys, options: list[str], folder: Path, most_bytes: int) -> str:
     names = (name.replace("_", " ") for name in listing.columns)
     head = "".join(f"<th><button>{_text(name)}</button></th>" for name in names)
     rows: list[str] = []
     for row in listing.rows:
-        cells = "<tr>" + "".join(map(_cell, listing.columns, row)) + "</tr>"
-        most_bytes -= len(cells.encode(errors="backslashreplace"))
+        name, link = str(row[0]), ""
+        if name in keys or name in options:
+            link = f' tabindex="0" data-key="{keys[name]}"'
+            link += f' data-option="{_text(name)}"' * (name in options)
+        cells = (_cell(*each, folder) for each in zip(listing.columns, row, strict=True))
+        rows.append(f"<tr{link}>{''.join(cells)}</tr>")
+        most_bytes -= len(rows[-1].encode(errors="backslashreplace"))
         if most_bytes < 0:
             break
-        rows.append(cells)
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     if len(rows) < len(listing.rows):
         table += f'<p class="note">The first {len(rows):,} of {len(listing.rows):,} rows.</p>'
     heading = f"<h2>{_text(listing.title)}</h2>" if listing.title else ""
-    return f'{heading}<div class="listing">{table}</div>'
+    remark = f'<p class="remark">{_text(listing.remark)}</p>' if listing.remark else ""
+    return f'{heading}{remark}<div class="listing">{table}</div>'
 
 
-def _cell(column: str, value: object) -> str:
+def _cell(column: str, value: object, folder: Path) -> str:
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "<td></td>"
     if isinstance(value, int | float):
         return f'<td class="number">{value:.9g}</td>'
+    if isinstance(value, PageLink):
+        address = quote(os.fsencode(Path(os.path.relpath(value.page, folder)).as_posix()))
+        return f'<td><a href="./{address}">{_text(value.text)}</a></td>'
     if column in ("verdict", "result"):
-        color = VERDICT_COLORS.get(str(value), VERDICT_COLORS["failed"])
-        return f'<td style="color: {color}"><b>{_text(value)}</b></td>'
-    return f"<td>{_text(value)}</td>"
-
-
-class _Arrays:
-    """The page's arrays in base64. One that several views share is stored once."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def add(self, values: np.ndarray, dtype: str) -> int:
-        text = base64.b64encode(values.astype(dtype).tobytes()).decode()
-        return self.numbers.setdefault(text, len(self.numbers))
-
-
-def _weight(layer: Layer) -> int:
-    """Its size on the page, in plain vertices."""
-    count = max(len(layer.vertices), 0 if layer.faces is None else (len(layer.faces) + 1) // 2)
-    return math.ceil(count * _burden(layer))
-
-
-def _burden(layer: Layer) -> float:
-    """An extra number takes 4 bytes, beside a plain vertex's 25."""
-    return 1 + sum(values[:1].size for values in layer.extras.values()) * 4 / 25
-
-
-def _plot(panel: Panel, arrays: _Arrays, limits: Iterator[int]) -> dict[str, Any]:
-    if isinstance(panel, View):
-        return _view(panel, arrays, limits)
-    return _histogram(panel, arrays) if isinstance(panel, Histogram) else panel.data()
-
-
-def _view(view: View, arrays: _Arrays, limits: Iterator[int]) -> dict[str, Any]:
-    layers = [_layer(layer, view.scale, arrays, next(limits)) for layer in view.layers]
-    plot: dict[str, Any] = {"title": view.title, "linked": view.linked, "layers": layers}
-    plot["script"] = view.script
-    if view.scale:
-        plot["scale"] = asdict(view.scale)
-    if view.marks:
-        shown = np.flatnonzero(view.marks.placed)[:_MOST_MARKS]
-        names = [view.marks.names[number][:40] for number in shown]
-        plot["marks"] = {
-            "names": names,
-            "points": view.marks.points[shown].ravel().round(4).tolist(),
-        }
-    return plot
-
-
-def _layer(layer: Layer, scale: Scale | None, arrays: _Arrays, most: int) -> dict[str, Any]:
-    most = min(int(most / _burden(layer)), 2**16)
-    kept, faces = simplified(layer.vertices, layer.faces, most)
-    if faces is not None:
-        rows, split = split_at_creases(layer.vertices[kept], faces)
-        if len(rows) <= most:  # only a crumpled mesh has more, and it has no edges to keep crisp
-            kept, faces = kept[rows], split
-    entry = {
-        "name": layer.name,
-        "option": layer.option,
-        "decal": layer.decal,
-        "extras": {name: arrays.add(values[kept], "<f4") for name, values in layer.extras.items()},
-        "vertices": arrays.add((_UNIT * layer.vertices[kept]).round().clip(-32767, 32767), "<i2"),
-        "colors": arrays.add(layer.colors(scale)[kept], "u1"),
-    }
-    if not isinstance(layer.paint, str) and layer.paint.ndim == 1:
-        entry["values"] = arrays.add(layer.paint[kept], "<f4")
-    if faces is not None:
-        return entry | {"faces": arrays.add(faces, "<u2")}
-    normals = np.tile([0, 0, 1], (len(kept), 1)) if layer.normals is None else layer.normals[kept]
-    radius = layer.radius * math.sqrt(len(layer.vertices) / len(kept))
-    radius = min(radius, 0.1 if layer.decal else 0.015)
-    return entry | {"normals": arrays.add(127 * normals, "i1"), "radius": radius}
-
-
-def _histogram(histogram: Histogram, arrays: _Arrays) -> dict[str, Any]:
-    shares, quantiles = histogram.shares.tolist(), histogram.quantiles
-    plot = {"title": histogram.title, "shares": shares, "scale": asdict(histogram.scale)}
-    return plot if quantiles is None else plot | {"quantiles": arrays.add(quantiles, "<f4")}
+        return f'<td class="{_tone(str(value))}"><b>{_text(value)}</b></td>'
+    kind = ' class="long"' * (len(str(value)) > _LONG_CELL)
+    return f"<td{kind}>{_text(value)}</td>"

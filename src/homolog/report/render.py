@@ -1,36 +1,57 @@
 """Draw a view into an image, without a graphics card."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from homolog.geometry.facets import split_at_creases
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.raster import pixel_weights, rasterise
-from homolog.report.content import Layer, View
+from homolog.report.content import Layer, Scale, View
 
 _LIGHT = np.array([-0.28, 0.4, 0.87])  # towards it
+_SURFACE = 0.04  # how far behind the drawn surface a point still counts as on it
 _CORNERS = np.array([[[-1, -1], [1, -1], [1, 1]], [[-1, -1], [1, 1], [-1, 1]]])
 
 
 def render(view: View, size: int) -> np.ndarray:
     """A (size, size, 3) picture of the square from -1 to 1, seen from +z."""
+    return render_layers(view.layers, view.scale, size)[0]
+
+
+def are_behind(points: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Whether the surface whose heights `render_layers` gave hides each point."""
+    pixels = np.nan_to_num((points[:, :2] * (1, -1) + 1) * len(heights) / 2)
+    columns, rows = pixels.clip(0, len(heights) - 1).astype(int).T
+    return heights[rows, columns] > points[:, 2] + _SURFACE
+
+
+def render_layers(
+    layers: Sequence[Layer], scale: Scale | None, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The picture, and each pixel's z."""
     image = np.full((size, size, 3), 255, np.uint8)
     front = np.full((size, size), -np.inf, np.float32)
     lights = np.ones((size, size))
-    for layer in view.first_layers():
+    for layer in layers:
         if layer.decal:
-            _tint(image, front, lights, layer, layer.colors(view.scale))
+            _tint(image, front, lights, layer, layer.colors(scale))
             continue
-        triangles, colors, lit = _triangles(layer, layer.colors(view.scale))
+        triangles, colors, lit = _triangles(layer, layer.colors(scale))
         triangles = triangles * (size / 2, -size / 2, 1) + (size / 2, size / 2, 0)
         owners, heights = rasterise(triangles, size, size)
         rows, columns = np.nonzero(heights > front)
         faces = owners[rows, columns]
-        weights = pixel_weights(triangles[faces], rows, columns) * lit[faces]
-        image[rows, columns] = np.einsum("nk,nkc->nc", weights, colors[faces]).clip(0, 255)
-        lights[rows, columns] = weights.sum(axis=1)
+        if layer.faces is None:  # each square has one colour
+            image[rows, columns] = (colors[:, 0] * lit[:, :1]).clip(0, 255).astype(np.uint8)[faces]
+            lights[rows, columns] = lit[faces, 0]
+        else:
+            weights = pixel_weights(triangles[faces], rows, columns) * lit[faces]
+            image[rows, columns] = np.einsum("nk,nkc->nc", weights, colors[faces]).clip(0, 255)
+            lights[rows, columns] = weights.sum(axis=1)
         front = np.maximum(front, heights)
-    return image
+    return image, front
 
 
 def _tint(

@@ -10,8 +10,7 @@ import numpy as np
 
 from homolog.geometry.rigid import as_matrix, fit_rigid
 from homolog.report.atlas import BONE, Stand
-from homolog.report.charts import Scatter
-from homolog.report.content import Control, Listing, Panel, Scale, Section, View
+from homolog.report.content import Control, Listing, Panel, Scale, Scatter, Section, View
 from homolog.report.sections import RISING, SIGNED
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def asymmetry_section(found: Atlas, uneven: Asymmetry) -> Section:
     rows = [[uneven.names[row], *(float(f"{x:.3g}") for x in figures[row])] for row in order]
     listing = Listing(["specimen", "asymmetry", "over its size", "fluctuating"], rows)
     notes = list(uneven.notes)
-    return Section("Asymmetry", uneven.verdict, uneven.reason, {}, panels, listing, notes=notes)
+    return Section("Asymmetry", uneven.verdict, uneven.reason, {}, panels, [listing], notes=notes)
 
 
 def _maps(stand: Stand, test: Effect, way: str) -> list[Panel]:

@@ -1,7 +1,6 @@
 // Moves a mean shape along its components. Each slider is named after an extra array of the layer.
 
-scripts.modes = (view, values) => {
-  const [layer] = view.layers;
+scripts.modes = ({ layers: [layer] }, { values }) => {
   layer.mean ??= layer.points.slice();
   layer.points.set(layer.mean);
   for (const [name, offsets] of Object.entries(layer.extras)) {

@@ -1,0 +1,14 @@
+from . import alignment as alignment
+from .alignment import alignment_section as alignment_section
+from .atlas import atlas_section as atlas_section
+from .content import Section as Section
+from .inspection import comparison_section as comparison_section
+from .matching import match_section as match_section
+from .registration import registration_section as registration_section
+from .rig import rig_section as rig_section
+from .statistics import asymmetry_section as asymmetry_section
+from .statistics import contrast_section as contrast_section
+from .statistics import regression_section as regression_section
+from .wrapping import wrap_section as wrap_section
+from .writing import REPORT_SUFFIXES as REPORT_SUFFIXES
+from .writing import write_report as write_report
