@@ -121,11 +121,11 @@ class Layer(nn.Module):
             query, key, value = (rotate(part, turns) for part in (query, key, value))
         query, key, value = (part.transpose(1, 2) for part in (query, key, value))
         scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-2, -1)
-        if earlier is not None:
+        if earlier is not None:  # residual attention: E_l = Q K^T / sqrt(d) + E_(l-1)
             scores = scores + earlier
         if self.settings.attention == "entmax":
             attention = entmax(scores)
-        else:
+        else:  # surface attention multiplies column j by its area a_j, and rescales the rows
             attention = (scores if log_areas is None else scores + log_areas).softmax(-1)
         mixed = self.output((attention @ value).transpose(1, 2).flatten(2))
         middle = self.attention_norm(tokens + mixed)

@@ -82,5 +82,5 @@ class EdgeGenerator(nn.Module):
         self.decoder.contract.load_state_dict(self.encoder.contract.state_dict())
 
     def forward(self, own: Tensor, other: Tensor) -> Tensor:
-        """Embeddings (batch, n, width) of `own`, whose products are its edges."""
+        """T_X = Dec(F_X, Enc(F_Y)), (batch, n, width), whose products T T^T give the edges."""
         return self.decoder(own, self.encoder(other))
