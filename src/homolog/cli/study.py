@@ -188,7 +188,7 @@ class StudyCommand(CollectionCommand):
 
         write_table(self.output / "scores.csv", tables.score_rows(found, answers.groups))
         if tests := [each for each in (answers.contrast, answers.regression) if each]:
-            write_table(self.output / "statistics.csv", tables.test_rows(tests))
+            write_table(self.output / "statistics.csv", tables.effect_rows(tests))
         if answers.contrast:
             stems = _group_stems([*answers.groups.values()])
             for group, mean in answers.contrast.means.items():

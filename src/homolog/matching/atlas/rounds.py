@@ -14,9 +14,9 @@ from homolog.matching import load_matcher, match
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.specimen import Specimen
 from homolog.matching.atlas.tasks import SpecimenSource
-from homolog.matching.wrap.guides import Wishes
+from homolog.matching.wrap.guides import Constraints
 from homolog.matching.wrap.pipeline import wrap_from
-from homolog.matching.wrap.starts import Rough
+from homolog.matching.wrap.starts import InitialMap
 from homolog.parallel import Arrays, Runner, Task, fingerprint, per_process
 from homolog.parallel.threads import workers
 from homolog.shape import InputError, Method, PathLike, Shape, Space, Verdict
@@ -81,13 +81,13 @@ def _wrapped(
     options: dict[str, Any] = {"method": solver.method, "model": solver.model, "seed": solver.seed}
     matcher = partial(match, threads=1, **options)
     if earlier is None:
-        rough = Rough.of(match(ours, target, threads=solver.threads, **options))
+        initial = InitialMap.of(match(ours, target, threads=solver.threads, **options))
     else:
         confidence = np.where(earlier.supported, 1.0, 0.2)
-        rough = Rough(earlier.vertices, confidence, earlier.mirrored, "good", earlier.reason)
-    with workers(solver.threads) as team:
-        wishes, log = Wishes(unbiased=True), StageLog("wrap")
-        skin = wrap_from((ours, target), rough, wishes, matcher, team, log)
+        initial = InitialMap(earlier.vertices, confidence, earlier.mirrored, "good", earlier.reason)
+    with workers(solver.threads) as pool:
+        constraints, log = Constraints(unbiased=True), StageLog("wrap")
+        skin = wrap_from((ours, target), initial, constraints, matcher, pool, log)
     names = "verdict", "reason", "vertices", "supported", "mirrored", "strain"
     arrays = {name: np.asarray(getattr(skin, name)) for name in names}
     return arrays | {"space": np.array(target.shape.space or "")}

@@ -63,7 +63,7 @@ def coordinate_rows(found: Atlas) -> Rows:
             yield [each.name, *_cells(np.r_[centroid_size(own), row.ravel()])]
 
 
-def test_rows(tests: Sequence[Effect]) -> Rows:
+def effect_rows(tests: Sequence[Effect]) -> Rows:
     figures = "r_squared", "f_statistic", "effect_size", "p_value", "distance", "significant_share"
     yield ["term", "covariates", "specimens", "df", "residual_df", *figures, "permutations"]
     for test in tests:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.arap import Deformation, fit_similarities
@@ -16,12 +16,12 @@ from homolog.geometry.rigid import fit_rigid, moved
 from homolog.inputs.prepared import Prepared
 from homolog.matching import Correspondence
 from homolog.matching.wrap.fitting import Fit, Problem, finer_fit
-from homolog.matching.wrap.guides import Wishes, guides_of
+from homolog.matching.wrap.guides import Constraints, guides_of
 from homolog.matching.wrap.levels import Level, prolonged
 from homolog.matching.wrap.proposers import FOR_REGION, Search, ranked_fits
 from homolog.matching.wrap.pyramid import target_of, template_of
 from homolog.matching.wrap.settings import SETTINGS
-from homolog.matching.wrap.starts import Rough, Start, start_from
+from homolog.matching.wrap.starts import InitialMap, Start, start_from
 from homolog.shape import Shape
 from homolog.stages import StageLog
 
@@ -53,7 +53,7 @@ def with_details(problem: Problem, fit: Fit, matcher: Matcher, solid: bool) -> F
     positions, linear = (each.copy() for each in prolonged(fit.level, fit.bend, level))
     other = problem.target.finest.placed(fit.frame)
     other = replace(other, faces=problem.target.finest.faces)
-    found = problem.team.map(
+    found = problem.workers.map(
         lambda each: _refitted(problem, each, positions, other, matcher), regions
     )
     for (nodes, depth, _), better in zip(regions, found, strict=True):
@@ -69,7 +69,7 @@ def with_details(problem: Problem, fit: Fit, matcher: Matcher, solid: bool) -> F
 def detailed_regions(problem: Problem) -> list[Region]:
     """Around the places where the coarse level is far from flat, and the rest of it is not."""
     finest, coarse = problem.template.finest, problem.template.level(SETTINGS.coarse.nodes)
-    tree = cKDTree(coarse.points)
+    tree = KDTree(coarse.points)
     near = tree.sparse_distance_matrix(tree, SETTINGS.detail_radius / 3, output_type="ndarray")
     areas = coarse.areas[near["j"]]
     lacking = areas * (1 - coarse.flatness[near["j"]])
@@ -138,12 +138,12 @@ def _refitted(
     )
     template, target = template_of(shapes[0]), target_of(shapes[1])
     known = columns[template.vertices]
-    guides = guides_of(Wishes(problem.guides.stiffness, columns[:, 6] > 0.5), template, target)
+    guides = guides_of(Constraints(problem.guides.stiffness, columns[:, 6] > 0.5), template, target)
     part = Problem(
         template,
         target,
         guides,
-        problem.team,
+        problem.workers,
         replace(SETTINGS.coarse, nodes=SETTINGS.detail_nodes),
     )
     whole = Start(
@@ -155,7 +155,7 @@ def _refitted(
             return []
         mapped = matcher(*shapes)
         usable = mapped.verdict != "failed" and not mapped.mirrored
-        return [start_from(Rough.of(mapped), template, target)] if usable else []
+        return [start_from(InitialMap.of(mapped), template, target)] if usable else []
 
     search = Search(part, whole, matched, attrgetter("mutual_misfit"))
     fits = ranked_fits(FOR_REGION, search, StageLog("wrap region"))

@@ -8,7 +8,7 @@ from homolog.geometry.arap import Deformation, Springs, solve_positions
 from homolog.geometry.graphs import smoothed
 from homolog.geometry.rigid import moved
 from homolog.matching.wrap.fitting import Fit
-from homolog.matching.wrap.guides import Constraints, Guides
+from homolog.matching.wrap.guides import Guides, LevelGuides
 from homolog.matching.wrap.pyramid import Target, Template
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.unfolding import unfolded
@@ -21,9 +21,9 @@ class Placement(NamedTuple):
 
 
 def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Placement:
-    constraints = guides.at(fit.level, fit.frame)
+    on_level = guides.at(fit.level, fit.frame)
     agreement, covered = fit.agreement(SETTINGS.fine.facing)
-    positions = _with_rigid_regions(fit, constraints).astype(float)
+    positions = _with_rigid_regions(fit, on_level).astype(float)
     if target.exact and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)
         positions = _snapped(fit, positions, weights, target)
@@ -37,14 +37,14 @@ def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Pl
     )
 
 
-def _with_rigid_regions(fit: Fit, constraints: Constraints) -> np.ndarray:
+def _with_rigid_regions(fit: Fit, on_level: LevelGuides) -> np.ndarray:
     """Stiff edges leave a region nearly rigid. This makes it so, and eases the surroundings."""
     level, positions = fit.level, fit.bend.positions
-    if not constraints.regions:
+    if not on_level.regions:
         return positions
     exact, rigid = positions.copy(), np.zeros(len(level), bool)
-    motions = constraints.rigid_motions(level, positions)
-    for nodes, motion in zip(constraints.regions, motions, strict=True):
+    motions = on_level.rigid_motions(level, positions)
+    for nodes, motion in zip(on_level.regions, motions, strict=True):
         exact[nodes], rigid[nodes] = moved(level.points[nodes], motion), True
     springs, still = Springs.none(level.points), np.zeros_like(positions)
     weights = np.where(rigid, 1e3, level.areas / SETTINGS.start_width**2)
@@ -60,6 +60,6 @@ def _snapped(fit: Fit, positions: np.ndarray, weights: np.ndarray, target: Targe
     closest = target.surface.project(target.frame.world(fit.frame.world(positions[rows]))).points
     steps = np.zeros_like(positions)
     steps[rows] = fit.frame.local(target.frame.local(closest)) - positions[rows]
-    nearness = (2 - 2 * np.linalg.norm(steps, axis=1) / SETTINGS.snap_reach).clip(0, 1)
+    nearness = (2 - 2 * np.linalg.norm(steps, axis=1) / SETTINGS.snap_distance).clip(0, 1)
     steps *= (weights * nearness)[:, None]
     return positions + steps

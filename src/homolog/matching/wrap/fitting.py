@@ -11,7 +11,7 @@ from homolog.geometry.graphs import edge_ends
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.rigid import Frame
-from homolog.matching.wrap.guides import Constraints, Guides
+from homolog.matching.wrap.guides import Guides, LevelGuides
 from homolog.matching.wrap.levels import Level, prolonged
 from homolog.matching.wrap.pairing import Patches, add_springs, closest_patches
 from homolog.matching.wrap.pyramid import Pyramid, Target, Template
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     template: Template
     target: Target
     guides: Guides
-    team: Workers
+    workers: Workers
     coarse: Step = SETTINGS.coarse
 
 
@@ -40,7 +40,7 @@ class Fit:
     bend: Deformation
 
     def agreement(self, facing: float) -> tuple[np.ndarray, np.ndarray]:
-        return agreement(self.level, self.bend, self.other, facing, SETTINGS.support_reach)
+        return agreement(self.level, self.bend, self.other, facing, SETTINGS.support_distance)
 
     @cached_property
     def strain(self) -> np.ndarray:
@@ -83,7 +83,8 @@ def _side(level: Level, bend: Deformation, confidence: np.ndarray, other: Level)
     """An open surface has no outside of its own, so the start says which sides belong together."""
     if not (level.signed and other.signed):
         return 0
-    if max(np.average(each.rim, weights=each.areas) for each in (level, other)) < SETTINGS.closed:
+    open_shares = [np.average(each.boundary, weights=each.areas) for each in (level, other)]
+    if max(open_shares) < SETTINGS.closed:
         return 1
     closest = other.tree.order[nearest(other.tree, bend.positions, np.inf)[0]]
     cosines = (unit(bend.rotate(level.normals)) * unit(other.normals[closest])).sum(1)
@@ -92,65 +93,73 @@ def _side(level: Level, bend: Deformation, confidence: np.ndarray, other: Level)
 
 
 def agreement(
-    level: Level, bend: Deformation, other: Level, facing: float, reach: float
+    level: Level, bend: Deformation, other: Level, facing: float, max_distance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each node of the template lies on the target, and the reverse."""
     patches = Patches.of(level, bend), Patches.of(other)
-    forward, backward = _pairs(patches, other, facing, reach, Workers())
+    forward, backward = _pairs(patches, other, facing, max_distance, Workers())
     return forward[1], backward[1]
 
 
 def _pairs(
-    patches: tuple[Patches, Patches], other: Level, facing: float, reach: float, team: Workers
+    patches: tuple[Patches, Patches],
+    other: Level,
+    facing: float,
+    max_distance: float,
+    workers: Workers,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     def closest(side: int) -> tuple[np.ndarray, np.ndarray]:
         tree = build_tree(patches[0].points) if side else other.tree
-        return closest_patches(patches[side], patches[1 - side], tree, facing, other.signed, reach)
+        return closest_patches(
+            patches[side], patches[1 - side], tree, facing, other.signed, max_distance
+        )
 
-    return team.map(closest, (0, 1))
+    return workers.map(closest, (0, 1))
 
 
 def springs_of(
     level: Level,
     bend: Deformation,
     other: Level,
-    constraints: Constraints,
+    on_level: LevelGuides,
     lengths: tuple[float, float, float],
-    team: Workers,
+    workers: Workers,
 ) -> Springs:
-    """From closest patches both ways, and from landmarks. `lengths`: stiffness, facing, reach."""
+    """From closest patches and landmarks. `lengths`: the stiffness, facing and max_distance."""
     ours, theirs = patches = Patches.of(level, bend), Patches.of(other)
-    (forward, weights), (backward, covered) = _pairs(patches, other, *lengths[1:], team)
+    (forward, weights), (backward, covered) = _pairs(patches, other, *lengths[1:], workers)
     # Areas over a squared length keep the balance with the edges the same at every resolution.
-    weights *= level.areas * constraints.fitted / lengths[0] ** 2
-    covered *= other.areas * constraints.fitted[backward] / lengths[0] ** 2
+    weights *= level.areas * on_level.fitted / lengths[0] ** 2
+    covered *= other.areas * on_level.fitted[backward] / lengths[0] ** 2
     springs = Springs.none(level.points)
     terms = bool(other.signed), SETTINGS.sliding, SETTINGS.damping, springs
     add_springs(ours, theirs, forward, weights, True, *terms)
     add_springs(theirs, ours, backward, covered, False, *terms)
-    constraints.pull(level, bend, springs)
+    on_level.pull(level, bend, springs)
     return springs
 
 
 def iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
-    level, other, manner, guides = fit.level, fit.other, fit.start.manner, problem.guides
-    constraints, areas = guides.at(level, fit.frame), problem.template.finest.areas
+    level, other, guides = fit.level, fit.other, problem.guides
+    regularisation = fit.start.regularisation
+    on_level, areas = guides.at(level, fit.frame), problem.template.finest.areas
     goals = fit.frame.local(level.pooled(fit.start.points, areas))
-    trust = step.trust * manner.trust * level.pooled(fit.start.confidence, areas) ** 2
-    smoothing, pulled = manner.smoothing * level.square_lengths, level.areas * constraints.fitted
+    trust = step.trust * regularisation.trust * level.pooled(fit.start.confidence, areas) ** 2
+    smoothing = regularisation.smoothing * level.square_lengths
+    pulled = level.areas * on_level.fitted
     least = SETTINGS.noise_widths * problem.target.noise / abs(fit.frame.unit)
-    for width, reach in step.schedule():
+    for width, max_distance in step.schedule():
         width, bend = max(width, least) * guides.stiffness, fit.bend
-        lengths = width, step.facing, reach * manner.reach
-        springs = springs_of(level, bend, other, constraints, lengths, problem.team)
+        lengths = width, step.facing, max_distance * regularisation.max_distance
+        springs = springs_of(level, bend, other, on_level, lengths, problem.workers)
         if step.trust:
             springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
-        graph = level.points, constraints.links
+        graph = level.points, on_level.links
         positions = solve_positions(*graph, bend, springs, SETTINGS.iterations)
         bend = Deformation(positions, bend.linear)
-        linear = fit_similarities(*graph, bend, smoothing, 1.0, manner.scale_prior)
-        motions = constraints.rigid_motions(level, positions)
-        for nodes, motion in zip(constraints.regions, motions, strict=True):
+        linear = fit_similarities(*graph, bend, smoothing, 1.0, regularisation.scale_prior)
+        motions = on_level.rigid_motions(level, positions)
+        for nodes, motion in zip(on_level.regions, motions, strict=True):
             linear[nodes] = motion[:3, :3]
         fit = replace(fit, bend=Deformation(positions, linear))
     return fit

@@ -18,7 +18,7 @@ from homolog.matching.wrap.settings import SETTINGS
 from homolog.shape import InputError
 
 
-class Wishes(NamedTuple):
+class Constraints(NamedTuple):
     """As the caller gives them: flags for the finite vertices, and positions in the files."""
 
     stiffness: float = 1.0
@@ -37,7 +37,7 @@ class Pin(NamedTuple):
     weights: np.ndarray
 
 
-class Constraints(NamedTuple):
+class LevelGuides(NamedTuple):
     """The guides at one level."""
 
     fitted: np.ndarray  # (n,) the share of each node that the target pulls
@@ -73,7 +73,7 @@ class Guides:
         free = self.free[nodes].mean() > 0.8
         return bool(free or self.rigid[nodes].any() or np.isin(homes, nodes).any())
 
-    def at(self, level: Level, frame: Frame) -> Constraints:
+    def at(self, level: Level, frame: Frame) -> LevelGuides:
         """`frame` takes the target's normalised frame to the template's."""
         areas = self.areas
         fitted = 1 - level.pooled(self.free.astype(float), areas)
@@ -90,21 +90,21 @@ class Guides:
         if self.landmarks is not None:
             starts, ends = self.landmarks
             pins = [_pin(level, *pair) for pair in zip(starts, frame.local(ends), strict=True)]
-        return Constraints(fitted, links, regions, pins)
+        return LevelGuides(fitted, links, regions, pins)
 
 
-def guides_of(wishes: Wishes, template: Template, target: Target) -> Guides:
+def guides_of(constraints: Constraints, template: Template, target: Target) -> Guides:
     # Vertices that are one along a seam stay one, so any of them speaks for all.
     free, rigid = (
         np.bincount(template.place, np.zeros(len(template.place)) if flags is None else flags) > 0
-        for flags in (wishes.free, wishes.rigid)
+        for flags in (constraints.free, constraints.rigid)
     )
-    free, rigid, places = free[~template.loose], rigid[~template.loose], wishes.landmarks
+    free, rigid, places = free[~template.loose], rigid[~template.loose], constraints.landmarks
     if free.all():
         raise InputError("free: the whole template is free, so nothing is left to fit")
     if places is not None:
         places = template.frame.local(places[0]), target.frame.local(places[1])
-    return Guides(template.finest.areas, wishes.stiffness, free, rigid, places)
+    return Guides(template.finest.areas, constraints.stiffness, free, rigid, places)
 
 
 def _pin(level: Level, start: np.ndarray, end: np.ndarray) -> Pin:

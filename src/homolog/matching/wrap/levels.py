@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.arap import Deformation, interpolate
@@ -19,7 +19,7 @@ from homolog.matching.wrap.settings import SETTINGS
 _CLOUD_NEIGHBOURS = 12
 _EVEN_WEIGHT = 3**-0.5  # the cotangent weight of an edge between equilateral triangles
 _WEIGHT_RANGE = 0.05, 8.0  # obtuse triangles would give negative weights, and slivers huge ones
-_ONE_SIDED = 0.27  # how far off centre, over their mean distance, a rim point's neighbours lie
+_ONE_SIDED = 0.27  # how far off centre, over their mean distance, a boundary point's neighbours lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Level:
     points: np.ndarray  # (n, 3)
     normals: np.ndarray  # (n, 3), shorter than 1 where a patch is not flat
     areas: np.ndarray  # (n,)
-    rim: np.ndarray  # (n,) bool: on an open edge
+    boundary: np.ndarray  # (n,) bool: on an open edge
     links: sparse.csr_array  # symmetric and connected; the weights of a Laplacian
     signed: bool  # whether the normals of neighbours point to the same side
     faces: np.ndarray | None = None
@@ -73,7 +73,7 @@ class Level:
             self.square_lengths[:, None] + 1e-20
         )
         normals = mesh.unit(self.normals)
-        vectors = normals * (2 * (vectors * normals).sum(1) * ~self.rim)[:, None]
+        vectors = normals * (2 * (vectors * normals).sum(1) * ~self.boundary)[:, None]
         for _ in range(2):
             vectors = (vectors + self.links @ vectors / totals) / 2
         curvatures = (vectors * normals).sum(1)
@@ -106,28 +106,28 @@ def mesh_level(points: np.ndarray, faces: np.ndarray) -> Level:
     areas = mesh.to_corners(faces, face_areas, len(points))
     areas = np.maximum(areas, 1e-6 * areas.mean())
     normals = mesh.to_corners(faces, vectors, len(points)) / areas[:, None]
-    rim = np.zeros(len(points), bool)
-    rim[open_edges] = True
+    boundary = np.zeros(len(points), bool)
+    boundary[open_edges] = True
     slack = SETTINGS.contact * float(areas.sum()) ** 0.5
     links = _tied(points, _cotangent_weights(points, faces, face_areas), slack)
-    return Level(points, normals, areas, rim, links, True, faces)
+    return Level(points, normals, areas, boundary, links, True, faces)
 
 
 def cloud_level(points: np.ndarray) -> Level:
-    planes = local_planes(cKDTree(points, balanced_tree=False), points, _CLOUD_NEIGHBOURS + 1)
+    planes = local_planes(KDTree(points, balanced_tree=False), points, _CLOUD_NEIGHBOURS + 1)
     near, distances, _, _, centres = planes
     normals, count = planes.normals, near.shape[1]
     aside = centres - np.einsum("ij,ij->i", centres, normals)[:, None] * normals
-    # Random points have lopsided neighbours too, but only at a rim do they all lean one way.
-    rim = np.linalg.norm(aside + 2 * aside[near].mean(1), axis=1) > 3 * _ONE_SIDED * distances.mean(
-        1
-    )
+    # Random points have lopsided neighbours too, but only at a boundary do they all lean one way.
+    boundary = np.linalg.norm(
+        aside + 2 * aside[near].mean(1), axis=1
+    ) > 3 * _ONE_SIDED * distances.mean(1)
     areas = np.pi * distances[:, -1] ** 2 / count
     areas = np.minimum(areas, 10 * np.median(areas))  # a stray point stands for no large patch
     linked = near[:, 1 : count // 2 + 1]
     graph = graph_of(points, np.arange(len(points)).repeat(linked.shape[1]), linked.ravel())
     links = _tied(points, _EVEN_WEIGHT * graph.astype(bool))
-    return Level(points, normals, areas, rim, links, False)
+    return Level(points, normals, areas, boundary, links, False)
 
 
 def coarsened(fine: Level, count: int) -> Level:
@@ -151,7 +151,7 @@ def coarsened(fine: Level, count: int) -> Level:
         points,
         _means(owner, normals, fine.areas),
         np.bincount(owner, fine.areas),
-        np.bincount(owner, fine.rim) > (0 if fine.signed else np.bincount(owner) / 4),
+        np.bincount(owner, fine.boundary) > (0 if fine.signed else np.bincount(owner) / 4),
         links,
         fine.signed,
         owner=owner,

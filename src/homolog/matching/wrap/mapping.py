@@ -24,16 +24,16 @@ def closest_both_ways(
     wrapped: Shape, target: Shape, supported: np.ndarray, verdict: Verdict
 ) -> tuple[VertexMap, VertexMap]:
     """A point is confident as far as the wrap is, and the two surfaces meet at it."""
-    reach = 3 * SETTINGS.support_reach * float(np.nanstd(wrapped.vertices, axis=0).sum())
+    max_distance = 3 * SETTINGS.support_distance * float(np.nanstd(wrapped.vertices, axis=0).sum())
     forward, backward = (
-        _closest(start.vertices, end, reach, _BELIEF[verdict])
+        _closest(start.vertices, end, max_distance, _BELIEF[verdict])
         for start, end in ((wrapped, target), (target, wrapped))
     )
     forward.confidence[~supported] *= _BELIEF["failed"]
     return forward, backward
 
 
-def _closest(points: np.ndarray, shape: Shape, reach: float, belief: float) -> VertexMap:
+def _closest(points: np.ndarray, shape: Shape, max_distance: float, belief: float) -> VertexMap:
     surface, kept, faces = finite_surface(shape)
     rows = np.flatnonzero(np.isfinite(points).all(1))
     found, ends = surface.project(points[rows]), VertexMap.nowhere(len(points))
@@ -42,7 +42,7 @@ def _closest(points: np.ndarray, shape: Shape, reach: float, belief: float) -> V
     ends.faces[rows] = -1 if faces is None else faces[found.faces]
     ends.corners[rows], ends.weights[rows] = corners, found.weights
     ends.nearest[rows] = corners[np.arange(len(rows)), squares.argmin(1)]
-    ends.confidence[rows] = belief / (1 + (found.distances / reach) ** 4)
+    ends.confidence[rows] = belief / (1 + (found.distances / max_distance) ** 4)
     ends.offsets[rows] = points[rows] - found.points
     ends.shared[rows] = True
     return ends

@@ -17,7 +17,7 @@ class Patches(NamedTuple):
     points: np.ndarray
     normals: np.ndarray  # (n, 4): the last is the bulge, whose sign goes with the normal's
     radii: np.ndarray
-    rim: np.ndarray
+    boundary: np.ndarray
 
     @staticmethod
     def of(level: Level, bend: Deformation | None = None) -> "Patches":
@@ -29,19 +29,19 @@ class Patches(NamedTuple):
             else:
                 normals = vertex_normals(points, level.faces) * level.flatness[:, None]
         normals = np.column_stack([normals, level.bulges]).astype(np.float32, order="C")
-        return Patches(points, normals, radii, level.rim)
+        return Patches(points, normals, radii, level.boundary)
 
 
 def closest_patches(
-    start: Patches, end: Patches, tree: Tree, facing: float, signed: bool, reach: float
+    start: Patches, end: Patches, tree: Tree, facing: float, signed: bool, max_distance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each start's partner and how far they agree, from 0 to 1.
 
     A difference of 1 between normals counts as a distance of `facing`. A start that lies beyond
-    `reach`, or beside the other surface's rim, agrees with nothing.
+    `max_distance`, or beside the other surface's boundary, agrees with nothing.
     """
     partners, agreement = np.empty(len(start.points), np.int64), np.empty(len(start.points))
-    terms = end.normals[tree.order], float(facing), bool(signed), float(reach)
+    terms = end.normals[tree.order], float(facing), bool(signed), float(max_distance)
     _closest(start, end, tree, *terms, partners, agreement)
     return partners, agreement
 
@@ -54,7 +54,7 @@ def _closest(
     normals: np.ndarray,
     facing: float,
     signed: bool,
-    reach: float,
+    max_distance: float,
     partners: np.ndarray,
     agreement: np.ndarray,
 ) -> None:
@@ -68,7 +68,7 @@ def _closest(
             left, right = home + 1, links[home + 1, 2]
             nearer = box_gap(boxes, left, x, y, z) <= box_gap(boxes, right, x, y, z)
             home = left if nearer else right
-        least = (reach + start.radii[i]) ** 2 + 2 * facing * facing
+        least = (max_distance + start.radii[i]) ** 2 + 2 * facing * facing
         best, below, gap = -1, -1, np.inf
         node = -1  # stands for the home leaf, searched first for a tight bound
         while node < len(links):
@@ -94,10 +94,10 @@ def _closest(
         if best < 0 or below < 0:
             continue
         j = partners[i] = order[best]
-        if end.rim[order[below]] and _offset(start, i, end, order[below], signed)[1] > 0:
+        if end.boundary[order[below]] and _offset(start, i, end, order[below], signed)[1] > 0:
             continue
-        height, beside, cosine = _offset(start, i, end, j, signed)[:3]
-        near = max(1 - (height * height + beside * beside) / (reach * reach), 0.0)
+        residual, beside, cosine = _offset(start, i, end, j, signed)[:3]
+        near = max(1 - (residual * residual + beside * beside) / (max_distance * max_distance), 0.0)
         agreement[i] = near * near * min(max(2 * cosine, 0.0), 1.0)
 
 
@@ -105,10 +105,10 @@ def _closest(
 def _offset(
     start: Patches, i: int, end: Patches, j: int, signed: bool
 ) -> tuple[float, float, float, float, float, float, float, float, float]:
-    """From patch i to patch j: the height, the distance beside j, and the normals' cosine; then
-    the unit vectors of the height and of the way beside.
+    """From patch i to patch j: the residual, the distance beside j, and the normals' cosine; then
+    the unit vectors of the residual and of the way beside.
 
-    The height is along the sum of the normals, so it is 0 for two patches of one sphere
+    The residual is along the sum of the normals, so it is 0 for two patches of one sphere
     (Rusinkiewicz, 2019).
     """
     a, b, c = start.normals[i, 0], start.normals[i, 1], start.normals[i, 2]
@@ -122,11 +122,11 @@ def _offset(
     a, b, c = a / length, b / length, c / length
     x, y = end.points[j, 0] - start.points[i, 0], end.points[j, 1] - start.points[i, 1]
     z = end.points[j, 2] - start.points[i, 2]
-    height = a * x + b * y + c * z
-    x, y, z = x - height * a, y - height * b, z - height * c
+    residual = a * x + b * y + c * z
+    x, y, z = x - residual * a, y - residual * b, z - residual * c
     length = np.sqrt(x * x + y * y + z * z) + 1e-20
     beside = max(length - end.radii[j], 0.0)
-    return height, beside, sign * cosine, a, b, c, x / length, y / length, z / length
+    return residual, beside, sign * cosine, a, b, c, x / length, y / length, z / length
 
 
 @kernel
@@ -146,12 +146,12 @@ def add_springs(
         if weights[i] <= 0:
             continue
         j = partners[i]
-        height, beside, _, a, b, c, x, y, z = _offset(start, i, end, j, signed)
+        residual, beside, _, a, b, c, x, y, z = _offset(start, i, end, j, signed)
         node, sign = (i, 1.0) if on_start else (j, -1.0)
         normal, tangent = (a, b, c), (x, y, z)
         along = sliding if beside > 0 else 0.0
         for row in range(3):
-            force = height * normal[row] + along * beside * tangent[row]
+            force = residual * normal[row] + along * beside * tangent[row]
             springs.forces[node, row] += sign * weights[i] * force
             springs.matrices[node, row, row] += weights[i] * damping
             for column in range(3):

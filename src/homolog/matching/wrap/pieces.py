@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.normals import frames_around
@@ -50,11 +50,11 @@ class Pieces:
             return specks
         sums = [self._summed(axis) for axis in face_vectors(self.points, self.faces).T]
         sheet = np.linalg.norm(sums, axis=0) > 0.5 * self.shares
-        reach = np.where(sheet, SETTINGS.sheet_reach, SETTINGS.attached_reach)
+        max_distance = np.where(sheet, SETTINGS.sheet_distance, SETTINGS.attached_distance)
         rows = np.flatnonzero(small[self.labels])
         base = Surface(self.points, self.faces[surface[self.faces[:, 0]]])
         gaps = base.project(self.points[rows]).distances / self.areas.sum() ** 0.5
-        far = np.bincount(self.labels[rows], gaps > reach[self.labels[rows]], self.count)
+        far = np.bincount(self.labels[rows], gaps > max_distance[self.labels[rows]], self.count)
         return specks | small & (far <= 0.1 * np.bincount(self.labels))
 
 
@@ -77,7 +77,7 @@ def followed(
 
     An inner piece keeps its form, so an eye stays round. The others bend with the surface.
     """
-    distances, near = cKDTree(rest).query(points, range(1, min(_NEIGHBOURS, len(rest)) + 1))
+    distances, near = KDTree(rest).query(points, range(1, min(_NEIGHBOURS, len(rest)) + 1))
     weights = 1 / (distances + 0.1 * distances[:, -1:] + 1e-12) ** 2
     weights /= weights.sum(1, keepdims=True)
     result = np.empty_like(points)

@@ -11,13 +11,13 @@ from homolog.matching import Correspondence, match
 from homolog.matching.wrap.details import Matcher, with_details
 from homolog.matching.wrap.finishing import finished
 from homolog.matching.wrap.fitting import Problem, finer_fit
-from homolog.matching.wrap.guides import Wishes, checked_region, checked_stiffness, guides_of
+from homolog.matching.wrap.guides import Constraints, checked_region, checked_stiffness, guides_of
 from homolog.matching.wrap.proposers import FOR_WHOLE, Search, ranked_fits
 from homolog.matching.wrap.pyramid import target_of, template_of
 from homolog.matching.wrap.relaxation import relaxed
 from homolog.matching.wrap.result import Wrapping
 from homolog.matching.wrap.settings import SETTINGS
-from homolog.matching.wrap.starts import Rough, start_from
+from homolog.matching.wrap.starts import InitialMap, start_from
 from homolog.matching.wrap.verdict import verdict_of
 from homolog.parallel.threads import Workers, workers
 from homolog.shape import InputError, LandmarkPairs, Method, PathLike, ShapeLike
@@ -51,33 +51,35 @@ def wrap(
     shapes = prepare(template, "the template"), prepare(target, "the target")
     regions = checked_region(free, "free", shapes[0]), checked_region(rigid, "rigid", shapes[0])
     matcher, log = partial(match, method=method, model=model, seed=seed), StageLog("wrap")
-    with workers(threads) as team:
+    with workers(threads) as pool:
         with log.stage("match"):
             mapped = matcher(*shapes, landmarks=places, threads=threads) if start is None else start
         _check_start(mapped, shapes)
-        wishes = Wishes(stiffness, *regions, places)
-        found = wrap_from(shapes, Rough.of(mapped), wishes, partial(matcher, threads=1), team, log)
+        constraints = Constraints(stiffness, *regions, places)
+        initial, for_regions = InitialMap.of(mapped), partial(matcher, threads=1)
+        found = wrap_from(shapes, initial, constraints, for_regions, pool, log)
     return found.for_caller(mapped.source, mapped.target)
 
 
 def wrap_from(
     shapes: tuple[Prepared, Prepared],
-    rough: Rough,
-    wishes: Wishes,
+    initial: InitialMap,
+    constraints: Constraints,
     matcher: Matcher,
-    team: Workers,
+    workers: Workers,
     log: StageLog,
 ) -> Wrapping:
     """All of `wrap` after the map. `matcher` is for detailed regions."""
     with log.stage("reduce"):
-        team.both(lambda side: (template_of, target_of)[side](shapes[side]))  # each shape keeps it
+        # Each shape keeps the result.
+        workers.both(lambda side: (template_of, target_of)[side](shapes[side]))
         template, target = template_of(shapes[0]), target_of(shapes[1])
-        problem = Problem(template, target, guides_of(wishes, template, target), team)
-    search = Search(problem, start_from(rough, template, target))
+        problem = Problem(template, target, guides_of(constraints, template, target), workers)
+    search = Search(problem, start_from(initial, template, target))
     fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
-    verdict, reason = verdict_of(evidence, rough, fit.start.mirrored)
+    verdict, reason = verdict_of(evidence, initial, fit.start.mirrored)
     with log.stage("refine"):
-        if wishes.unbiased and verdict != "failed":
+        if constraints.unbiased and verdict != "failed":
             problem, fit = relaxed(problem, fit)
         fit = finer_fit(problem, fit, SETTINGS.middle)
     if verdict != "failed":

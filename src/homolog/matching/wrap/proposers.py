@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.matching.wrap.fitting import Fit, Problem, coarse_fit
-from homolog.matching.wrap.settings import SETTINGS, Manner
+from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.matching.wrap.similarity import (
     best_aligned,
     closest_similarity,
@@ -48,11 +48,13 @@ class Search:
 
 
 def _given(search: Search, found: Found) -> list[Start]:
-    return [search.given._replace(manner=SETTINGS.solid) if search.solid else search.given]
+    return [search.given._replace(regularisation=SETTINGS.solid) if search.solid else search.given]
 
 
-def _similarity(search: Search, found: Found, manner: Manner = SETTINGS.solid) -> list[Start]:
-    return [best_aligned(search.problem, [search.similarity[0]], found[0].fit.side, manner)]
+def _similarity(
+    search: Search, found: Found, regularisation: Regularisation = SETTINGS.solid
+) -> list[Start]:
+    return [best_aligned(search.problem, [search.similarity[0]], found[0].fit.side, regularisation)]
 
 
 def _parts(search: Search, found: Found) -> list[Start]:
@@ -94,7 +96,7 @@ FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
 )
 FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("whole", lambda search, _: [search.given]),
-    Proposer("similarity", partial(_similarity, manner=SETTINGS.supple)),
+    Proposer("similarity", partial(_similarity, regularisation=SETTINGS.supple)),
     Proposer("map", lambda search, _: search.matched(), _imperfect),
 )
 
@@ -113,7 +115,7 @@ def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found
     def cost(each: Hypothesis) -> float:
         flipped = each.fit.start.mirrored != search.given.mirrored
         # A fit that trusts its map bears some strain for it, which no other start has to.
-        held = SETTINGS.trusting_strain * (each.fit.start.manner.trust > 0)
+        held = SETTINGS.trusting_strain * (each.fit.start.regularisation.trust > 0)
         return search.misfit(each.evidence) + SETTINGS.mirror_margin * flipped - held
 
-    return sorted(found + search.problem.team.map(tried, starts), key=cost)
+    return sorted(found + search.problem.workers.map(tried, starts), key=cost)

@@ -75,8 +75,8 @@ class Target(Pyramid):
         totals, normals = level.links.sum(1)[:, None], mesh.unit(level.normals)
         offsets = level.links @ level.points / totals - level.points
         offsets = normals * (offsets * normals).sum(1, keepdims=True)
-        heights = ((offsets - level.links @ offsets / totals) * normals).sum(1)
-        return 1.48 * float(np.median(np.abs(heights)))
+        residuals = ((offsets - level.links @ offsets / totals) * normals).sum(1)
+        return 1.48 * float(np.median(np.abs(residuals)))
 
     @cached_property
     def surface(self) -> Surface:

@@ -12,24 +12,24 @@ class Step:
     nodes: int  # of the template; one that has hardly more is used as it is
     rounds: int
     stiffness: tuple[float, float]  # the width of the smallest feature that the template follows
-    reach: tuple[float, float]  # beyond it, a closest point does not pull
+    max_distance: tuple[float, float]  # beyond it, a closest point does not pull
     facing: float  # the distance that a difference of 1 between normals counts as
     trust: float = 0.0  # the share of a start's trust that still holds
 
     def schedule(self) -> list[tuple[float, float]]:
-        """Each round's stiffness and reach."""
-        first, last = zip(self.stiffness, self.reach, strict=True)
+        """Each round's stiffness and max_distance."""
+        first, last = zip(self.stiffness, self.max_distance, strict=True)
         return [*map(tuple, np.geomspace(first, last, self.rounds).tolist())]
 
 
 @dataclass(frozen=True)
-class Manner:
+class Regularisation:
     """How a template is expected to deform."""
 
     trust: float  # the pull of the start, against 1 for a closest point
     smoothing: float  # of the local similarities, against 1 for a node's own edges
     scale_prior: float  # of the whole's scale, against 1 for a node's own
-    reach: float = 1.0  # times each step's
+    max_distance: float = 1.0  # times each step's
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,14 @@ class Settings:
     middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.035, trust=0.1)
     fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
     # Limbs are smooth tubes, along which only the map knows where a point belongs. Ears and tails
-    # differ so much between animals that their tips need a long reach.
-    jointed: Manner = Manner(trust=0.15, smoothing=2.0, scale_prior=0.2, reach=2.5)
+    # differ so much between animals that their tips need a long max_distance.
+    jointed: Regularisation = Regularisation(
+        trust=0.15, smoothing=2.0, scale_prior=0.2, max_distance=2.5
+    )
     # On heads and bones the least strain finds a point better than the map does.
-    solid: Manner = Manner(trust=0.0, smoothing=20.0, scale_prior=1.0)
+    solid: Regularisation = Regularisation(trust=0.0, smoothing=20.0, scale_prior=1.0)
     # A hand's joints are too small for the whole's map to have seen them.
-    supple: Manner = Manner(trust=0.0, smoothing=4.0, scale_prior=0.2)
+    supple: Regularisation = Regularisation(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
     squeezed_within: float = 0.06  # likewise, of one that squeezes a whole onto a broken part
     trusting_strain: float = 0.05  # what keeping to the map adds to a right fit's misfit
@@ -66,7 +68,9 @@ class Settings:
     damping: float = 0.01  # likewise; keeps a step within the region where its pairs hold
     iterations: int = 25  # of conjugate gradients, a round
     start_width: float = 0.02  # over which a start is smoothed: the spacing of a map's nodes
-    closed: float = 0.02  # with less of its coarse nodes on a rim, a mesh has a certain outside
+    closed: float = (
+        0.02  # with less of its coarse nodes on a boundary, a mesh has a certain outside
+    )
     same_side: float = 0.5  # the least mean cosine at which normals' signs are believed
 
     landmark_width: float = 0.012  # a pull on a single vertex would raise a spike
@@ -94,16 +98,16 @@ class Settings:
     slight_strain: float = 0.11  # of a face on the wrong place there is more
     whole: float = 0.85  # coarse patches never agree fully, so this much is all of the template
 
-    support_reach: float = 0.01  # within which a surface that faces the same way is support
-    snap_reach: float = 0.004  # a supported vertex this close is put exactly on a mesh
+    support_distance: float = 0.01  # within which a surface that faces the same way is support
+    snap_distance: float = 0.004  # a supported vertex this close is put exactly on a mesh
     least_area: float = 0.13  # of its own, with less of which a face is crushed
     unfolding_rounds: int = 8
 
     specks: float = 0.003  # of the area, that all pieces but the largest may have and just follow
     inner_visible: float = 0.4  # a piece of which less can be seen from outside is an inner one
     attached_share: float = 0.1  # of the area: the smallest pieces, up to this much together,
-    attached_reach: float = 0.012  # follow the surface if they lie this close to it,
-    sheet_reach: float = 0.04  # or are sheets, as lashes are, and lie this close
+    attached_distance: float = 0.012  # follow the surface if they lie this close to it,
+    sheet_distance: float = 0.04  # or are sheets, as lashes are, and lie this close
     contact: float = 0.004  # pieces that are fitted are tied where they come this close
 
     most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh

@@ -19,7 +19,7 @@ from homolog.geometry.sampling import farthest_points
 from homolog.geometry.twists import allowed_twists
 from homolog.matching.wrap.fitting import Fit, Problem, agreement, springs_of, target_level
 from homolog.matching.wrap.levels import Level
-from homolog.matching.wrap.settings import SETTINGS, Manner
+from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.matching.wrap.starts import Start
 from homolog.parallel.threads import Workers
 
@@ -55,8 +55,8 @@ def local_similarities(fit: Fit) -> list[np.ndarray]:
 def is_symmetric(level: Level) -> bool:
     """Whether it is its own mirror image in a principal plane, to within its nodes' spacing."""
     centre, _, axes = principal_axes(level.points)
-    heights = (level.points - centre) @ axes
-    mirrored = (level.points - 2 * np.outer(heights[:, k], axes[:, k]) for k in range(3))
+    offsets = (level.points - centre) @ axes
+    mirrored = (level.points - 2 * np.outer(offsets[:, k], axes[:, k]) for k in range(3))
     gaps = [np.quantile(nearest(level.tree, each, np.inf)[1], 0.97) for each in mirrored]
     return bool(min(gaps) < level.areas.mean() ** 0.5)
 
@@ -75,12 +75,14 @@ def mirrored_similarities(fit: Fit) -> list[np.ndarray]:
     return [motion @ as_matrix(each, centre - each @ centre) for each in mirrors]
 
 
-def best_aligned(problem: Problem, motions: list[np.ndarray], side: int, manner: Manner) -> Start:
+def best_aligned(
+    problem: Problem, motions: list[np.ndarray], side: int, regularisation: Regularisation
+) -> Start:
     """ICP that only moves, turns and scales: a template that bends would stop at a wrong size."""
-    found = problem.team.map(lambda each: _aligned(problem, each, side), motions)
+    found = problem.workers.map(lambda each: _aligned(problem, each, side), motions)
     _, frame, pose = max(found, key=itemgetter(0))
     points = frame.world(moved(problem.template.finest.points, pose))
-    return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, manner)
+    return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, regularisation)
 
 
 def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Frame, np.ndarray]:
@@ -90,7 +92,7 @@ def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Fr
     frame = Frame(motion[:3, 3], scale_of(motion))
     pose = as_matrix(motion[:3, :3] / frame.unit)
     other = target_level(problem.target, step, frame, side)
-    constraints = problem.guides.at(level, frame)
+    on_level = problem.guides.at(level, frame)
     schedule = list(step.schedule())
 
     def term(poses: np.ndarray, setting: tuple[float, float]) -> np.ndarray:
@@ -98,14 +100,12 @@ def _aligned(problem: Problem, motion: np.ndarray, side: int) -> tuple[float, Fr
             Deformation.affine(level.points, poses[0]),
             (setting[0], step.facing, setting[1]),
         )
-        springs = springs_of(level, bend, other, constraints, limits, Workers())
+        springs = springs_of(level, bend, other, on_level, limits, Workers())
         return _normal_equations(bend.positions, springs)
 
-    pose, reach = (
-        Icp(term, pose[None], allowed_twists(scale=True)).run(schedule)[0],
-        schedule[-1][1],
-    )
-    shares = agreement(level, Deformation.affine(level.points, pose), other, step.facing, reach / 2)
+    pose = Icp(term, pose[None], allowed_twists(scale=True)).run(schedule)[0]
+    bend, max_distance = Deformation.affine(level.points, pose), schedule[-1][1] / 2
+    shares = agreement(level, bend, other, step.facing, max_distance)
     overlap = max(
         np.average(w, weights=each.areas) for w, each in zip(shares, (level, other), strict=True)
     )

@@ -14,13 +14,13 @@ from homolog.geometry.rigid import Frame, closest_rotation
 from homolog.matching import Correspondence
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.pyramid import Target, Template
-from homolog.matching.wrap.settings import SETTINGS, Manner
+from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.shape import Verdict
 
 _SCALES = 0.3, 3.0  # the range of a node's scale, over the whole's
 
 
-class Rough(NamedTuple):
+class InitialMap(NamedTuple):
     """Where each finite vertex of the template goes, by a map or by an earlier wrap."""
 
     points: np.ndarray  # in the target's own coordinates
@@ -30,10 +30,10 @@ class Rough(NamedTuple):
     reason: str
 
     @staticmethod
-    def of(mapped: Correspondence) -> "Rough":
+    def of(mapped: Correspondence) -> "InitialMap":
         rows = np.isfinite(mapped.source.vertices).all(1)
         places = mapped.points[rows], mapped.confidence[rows]
-        return Rough(*places, mapped.mirrored, mapped.verdict, mapped.reason)
+        return InitialMap(*places, mapped.mirrored, mapped.verdict, mapped.reason)
 
 
 class Start(NamedTuple):
@@ -43,15 +43,15 @@ class Start(NamedTuple):
     points: np.ndarray  # in the target's normalised frame
     confidence: np.ndarray
     mirrored: bool
-    manner: Manner
+    regularisation: Regularisation
 
 
-def start_from(rough: Rough, template: Template, target: Target) -> Start:
+def start_from(initial: InitialMap, template: Template, target: Target) -> Start:
     rows = template.vertices
     # A doubted map is still the best start that there is.
-    confidence = rough.confidence[rows] / max(np.quantile(rough.confidence[rows], 0.9), 1e-6)
-    points = target.frame.local(rough.points[rows])
-    return Start("map", points, confidence.clip(max=1), rough.mirrored, SETTINGS.jointed)
+    confidence = initial.confidence[rows] / max(np.quantile(initial.confidence[rows], 0.9), 1e-6)
+    points = target.frame.local(initial.points[rows])
+    return Start("map", points, confidence.clip(max=1), initial.mirrored, SETTINGS.jointed)
 
 
 def frame_of(level: Level, goals: np.ndarray, confidence: np.ndarray, mirrored: bool) -> Frame:
@@ -64,8 +64,8 @@ def frame_of(level: Level, goals: np.ndarray, confidence: np.ndarray, mirrored: 
 def first_deformation(level: Level, goals: np.ndarray, confidence: np.ndarray) -> Deformation:
     """Through the confident goals, and elsewhere with the template's own form.
 
-    A map squeezes whatever the target lacks onto the nearest rim. ARAP would take many rounds to
-    unfold that, so the similarities are first spread out from where the map is sound.
+    A map squeezes whatever the target lacks onto the nearest boundary. ARAP would take many rounds
+    to unfold that, so the similarities are first spread out from where the map is sound.
     """
     weights, before, after, stretch = _edges(level, goals, confidence)
     weights /= 1 + (np.log(stretch + 1e-9) / 0.5) ** 4

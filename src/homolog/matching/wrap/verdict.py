@@ -8,7 +8,7 @@ from homolog.geometry import relief
 from homolog.geometry.neighbours import nearest
 from homolog.matching.wrap.fitting import Fit, Problem
 from homolog.matching.wrap.settings import SETTINGS
-from homolog.matching.wrap.starts import Rough
+from homolog.matching.wrap.starts import InitialMap
 from homolog.shape import Verdict
 
 
@@ -55,7 +55,7 @@ def evidence_of(problem: Problem, fit: Fit) -> Evidence:
     )
 
 
-def verdict_of(evidence: Evidence, rough: Rough, mirrored: bool) -> tuple[Verdict, str]:
+def verdict_of(evidence: Evidence, initial: InitialMap, mirrored: bool) -> tuple[Verdict, str]:
     """The wrap can add to the doubts about its map. It lifts none, but may soften a failure.
 
     The reason speaks of the template and the scan, which stay what they are in an inverted map.
@@ -66,15 +66,15 @@ def verdict_of(evidence: Evidence, rough: Rough, mirrored: bool) -> tuple[Verdic
             "do not match; they may be unrelated, or need a few landmarks"
         )
     if evidence.margin < SETTINGS.least_margin[1]:
-        verdict: Verdict = "failed" if rough.verdict == "failed" else "ambiguous"
+        verdict: Verdict = "failed" if initial.verdict == "failed" else "ambiguous"
         return verdict, (
             "the template is strained, and many of its ridges and hollows miss the scan's, so some "
             "may be misplaced; look at the report, or give a few landmarks"
         )
-    if rough.verdict != "good":
+    if initial.verdict != "good":
         return (
             "ambiguous",
-            f"the template fits, but the map that it started from is doubtful: {rough.reason}",
+            f"the template fits, but the map that it started from is doubtful: {initial.reason}",
         )
     if evidence.overlap < SETTINGS.least_overlap[1]:
         return "ambiguous", (

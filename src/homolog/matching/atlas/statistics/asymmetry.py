@@ -13,9 +13,9 @@ from homolog.matching import match
 from homolog.matching.atlas.procrustes import centroid_size
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.matching.atlas.statistics.sample import Sample
-from homolog.matching.wrap.guides import Wishes
+from homolog.matching.wrap.guides import Constraints
 from homolog.matching.wrap.pipeline import wrap_from
-from homolog.matching.wrap.starts import Rough
+from homolog.matching.wrap.starts import InitialMap
 from homolog.parallel.threads import SERIAL
 from homolog.shape import Floats, InputError, Shape
 from homolog.stages import Result, StageLog
@@ -110,9 +110,9 @@ def _opposites(mean: Shape, weights: np.ndarray) -> tuple[Projection, np.ndarray
             "asymmetry: the mean is not symmetric about any plane, as a skull or a pelvis is"
         )
     # The mean has an asymmetry of its own, so its mirror image must bend to fit it.
-    shape, start = prepare(mean), Rough(image, np.ones(len(image)), True, "good", "")
-    matcher, wishes = partial(match, threads=1), Wishes(unbiased=True)
-    skin = wrap_from((shape, shape), start, wishes, matcher, SERIAL, StageLog("mirror"))
+    shape, start = prepare(mean), InitialMap(image, np.ones(len(image)), True, "good", "")
+    matcher, constraints = partial(match, threads=1), Constraints(unbiased=True)
+    skin = wrap_from((shape, shape), start, constraints, matcher, SERIAL, StageLog("mirror"))
     doubt = ""
     if second < SETTINGS.symmetric_rival * gap:
         doubt = "the mean is about as symmetric about another plane"

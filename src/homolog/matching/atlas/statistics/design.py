@@ -59,13 +59,9 @@ def covariate_terms(given: Covariates, names: Sequence[str], sizes: np.ndarray) 
     """One variable, or a dict or a table of several."""
     if given is None:
         return []
-    several = dict(given.items()) if hasattr(given, "items") else {}
-    if (
-        not several
-        or not all(np.iterable(each) for each in several.values())
-        or (_by_name(given, names) is not None and any(key in names for key in several))
-    ):
-        several = {} if isinstance(given, Mapping) and not given else {"the covariate": given}
+    several = dict(given.items()) if hasattr(given, "items") else None
+    if several is None or not all(map(_is_variable, several.values())):
+        several = {"the covariate": given}
     return [term_of(values, str(name), names, sizes) for name, values in several.items()]
 
 
@@ -77,6 +73,10 @@ def _by_name(given: Any, names: Sequence[str]) -> dict[Any, Any] | None:
     """A mapping, or a column of pandas whose rows are named after specimens."""
     entries = dict(given.items()) if hasattr(given, "items") else {}
     return entries if isinstance(given, Mapping) or any(key in names for key in entries) else None
+
+
+def _is_variable(value: Any) -> bool:
+    return value == SIZE if isinstance(value, str) else np.iterable(value)
 
 
 def _is_missing(value: Any) -> bool:

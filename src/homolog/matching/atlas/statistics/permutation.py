@@ -99,7 +99,7 @@ def _local_p_values(residuals: np.ndarray, design: Design, orders: np.ndarray) -
             own /= (1 - explained(design.covariates, block)).clip(_TIE)
         return own
 
-    step = max(16, _BLOCK // residuals.shape[1])
+    step = max(16, _BLOCK // residuals.shape[1]) // max(each.shape[1] for each in design) + 1
     largest = [shares(orders[n : n + step]).max(1) for n in range(0, len(orders), step)]
     below = np.searchsorted(np.sort(np.concatenate(largest)), shares(orders[:1])[0] * (1 - _TIE))
     return 1 - below / len(orders)
