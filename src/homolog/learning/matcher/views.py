@@ -13,7 +13,7 @@ from homolog.learning.matcher.subjects import Subject
 from homolog.learning.synthesis.fusing import fused
 from homolog.learning.synthesis.objects import Mesh
 from homolog.learning.synthesis.rig import smooth_field
-from homolog.learning.synthesis.scanner import Camera, depth_scan
+from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
 from homolog.shape import Shape
 
 Form = Literal["mesh", "cloud", "depth", "fused"]
@@ -146,7 +146,7 @@ def _scanned(body: Body, mesh: Mesh, rng: np.random.Generator) -> View | None:
         shown.mean(0) - distance * forward, forward, 1.1 * radius / distance, (side,) * 2
     )
     if rng.random() < 0.5:
-        points = depth_scan(mesh, camera, rng, rng.uniform(0, 0.6))
+        points = depth_scan(mesh, camera, rng, Sensor.drawn(rng, 0.5))
     else:
         noise = rng.normal(0, rng.uniform(0, 0.7) * pixel, camera.pixels)
         points = camera.points(camera.depths(mesh) + noise)
