@@ -33,6 +33,7 @@ def dented_scan(part: Shape, seed: int = 0) -> Shape:
     rng, tilt = np.random.default_rng(seed), rotation_about(np.array([0.6, 0, 0]))
     eyes = (tilt @ rotation_about(np.array([0, 0, 2 * np.pi * k / 3])) for k in range(3))
     points = np.concatenate([seen_from(part, eye, rng) for eye in eyes])
+    points = points[points[:, 2] > 0]  # the underside shows only through gaps between samples
     away = np.linalg.norm(points - _DENT, axis=1)
     points[:, 2] -= _DENT_DEPTH * np.exp(-((away / _DENT_RADIUS) ** 2))
     points += rng.normal(0, _NOISE, points.shape)

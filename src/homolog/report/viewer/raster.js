@@ -113,7 +113,7 @@ class Frame {
         for (let column = left; column < right; column++) {
           const x = column + 0.5 - ax, y = row + 0.5 - ay, pixel = row * width + column;
           const v = (x * cy - y * cx) / area, w = (y * bx - x * by) / area, u = 1 - v - w;
-          if (u < 0 || v < 0 || w < 0) continue;
+          if (Math.min(u, v, w) < -1e-5) continue; // rounding would leave cracks between faces
           const z = u * screen[a + 2] + v * screen[b + 2] + w * screen[c + 2];
           if (z <= depths[pixel]) continue;
           const la = u * light[a / 3], lb = v * light[b / 3], lc = w * light[c / 3];
