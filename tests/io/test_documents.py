@@ -377,3 +377,13 @@ def test_fbx_gets_a_way_out(tmp_path):
     (tmp_path / "a.FBX").write_bytes(b"Kaydara FBX Binary")
     with pytest.raises(homolog.InputError, match=r"a.FBX: FBX .* \.glb.*Blender"):
         homolog.read(tmp_path / "a.FBX")
+
+
+def test_a_ply_s_triangle_strips_are_faces(tmp_path):
+    header = "ply\nformat ascii 1.0\nelement vertex 4\n" + "".join(
+        f"property float {a}\n" for a in "xyz"
+    )
+    strips = "element tristrips 1\nproperty list int int vertex_indices\nend_header\n"
+    (tmp_path / "a.ply").write_text(header + strips + rows(POINTS[:4]) + "9 0 1 2 3 3 -1 2 1 0\n")
+    faces = homolog.read(moved_copy(tmp_path / "a.ply")).faces
+    assert faces.tolist() == [[0, 1, 2], [2, 1, 3], [2, 1, 0]]

@@ -230,3 +230,78 @@ def test_unicode_is_never_taken_for_anything_else(text, encoding):
 def test_no_detector_has_a_say():
     data = "// лоб и подбородок\n".encode("cp1251") + bytes(range(32, 256))
     assert decode(data) == data.decode("latin-1")
+
+
+def test_an_encoding_that_does_not_fit_is_refused(tmp_path):
+    path = saved_in("cp1252", "côté", tmp_path)
+    with pytest.raises(homolog.InputError, match=r"a.csv: .*neither Unicode nor ascii"):
+        homolog.read_landmarks(path, encoding="ascii")
+    with pytest.raises(homolog.InputError, match="'klingon' is not known"):
+        homolog.read_landmarks(path, encoding="klingon")
+
+
+THREE = "1 2 3\n4 5 6\n7 8 9\n"
+OTHERS = "0 0 1\n0 1 0\n1 0 0\n"
+
+
+def long_table(header):
+    pairs = (("left", OTHERS), ("right", THREE))
+    rows = [f"{name} p{n} {row}" for name, text in pairs for n, row in enumerate(text.splitlines())]
+    return "\n".join([header, *rows])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.tps",
+            f"LM3=3\n{OTHERS}IMAGE=left.ply\nID=right\nLM3=3\n{THREE}IMAGE=C:\\s\\Right.ply\nID=1",
+        ),
+        ("a.nts", f'" two skulls\n1 2L 9 0 dim=3\nleft right\n{OTHERS}\n{THREE}'),
+        (
+            "a.txt",
+            "[individuals]\n2\n[landmarks]\n3\n[dimensions]\n3\n[names]\nleft\nright\n"
+            f"[rawpoints]\n'#1\n{OTHERS}'#2\n{THREE}",
+        ),
+        ("a.txt", long_table("specimen landmark x y z")),
+        ("a.txt", long_table("id name x y z")),
+        ("a.txt", long_table("")),
+        ("a.txt", "id x1 y1 z1 x2 y2 z2 x3 y3 z3\nleft 0 0 1 0 1 0 1 0 0\nright 1 2 3 4 5 6 7 8 9"),
+    ],
+)
+def test_specimens_are_never_joined(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert homolog.read_landmarks(tmp_path / name, "right").points.ravel().tolist() == [
+        *range(1, 10)
+    ]
+    with pytest.raises(homolog.InputError, match="holds 2 specimens, and one is needed"):
+        homolog.read_landmarks(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("a 1 2 3\nb 4 5 6\nc 7 8 0\n" * 2, "names repeat"), ("1 2 3 4 5 6 7 8 9\n" * 2, "each row")],
+)
+def test_specimens_without_names_are_refused(text, cause, tmp_path):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(homolog.InputError, match=cause):
+        homolog.read_landmarks(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "label,l,p,s,defined,selected\na,1,2.5,3,1,1\nb,0,0,0,0,1\n"),
+        (
+            "a.pp",
+            '<!DOCTYPE PickedPoints>\n<PickedPoints><DocumentData><User name="me"/></DocumentData>'
+            '<point x="1" active="1" name="a" y="2.5" z="3"/><point x="0" y="0" z="0" active="0" '
+            'name="b"/></PickedPoints>',
+        ),
+    ],
+)
+def test_a_point_that_was_not_picked_has_no_position(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    homolog.write_landmarks(tmp_path / "b.pp", homolog.read_landmarks(tmp_path / name))
+    marks = homolog.read_landmarks(tmp_path / "b.pp")
+    np.testing.assert_equal((marks.names, marks.points), (["a", "b"], [[1, 2.5, 3], [np.nan] * 3]))

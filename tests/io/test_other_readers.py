@@ -11,9 +11,9 @@ import trimesh
 from format_samples import EXPECTED
 from known_maps import SHIFT, TURN, placed
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonCore import vtkBitArray, vtkStringArray
 from vtkmodules.vtkFiltersCore import vtkAppendFilter, vtkStripper, vtkTriangleFilter
-from vtkmodules.vtkFiltersSources import vtkCylinderSource
+from vtkmodules.vtkFiltersSources import vtkCylinderSource, vtkSphereSource
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
 from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkPolyDataWriter, vtkUnstructuredGridWriter
 from vtkmodules.vtkIOPLY import vtkPLYReader
@@ -204,3 +204,41 @@ def test_what_is_no_vtk_surface_is_refused(body, cause, tmp_path):
     (tmp_path / "a.vtk").write_text(f"# vtk DataFile Version 3.0\n\nASCII\nDATASET {body}")
     with pytest.raises(homolog.InputError, match=f"a.vtk: .*{cause}"):
         homolog.read(tmp_path / "a.vtk")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "settings"),
+    [
+        (".vtk", [("SetFileType", 1)]),
+        (".vtk", [("SetFileType", 2)]),
+        (".vtp", []),
+        (".vtp", [("SetDataModeToAscii",)]),
+    ],
+)
+def test_bits_and_unnamed_components_are_read(suffix, settings, tmp_path):
+    data, mask, pair = cylinder(), vtkBitArray(), numpy_to_vtk(np.zeros((24, 2)), deep=True)
+    pair.SetName("pair")
+    pair.SetComponentName(1, "second")
+    mask.SetName("mask")
+    for row in range(24):
+        mask.InsertNextValue(row % 5 == 0)
+    for array in (pair, mask):
+        data.GetPointData().AddArray(array)
+    shape = homolog.read(saved_by_vtk(data, tmp_path / f"a{suffix}", *settings))
+    assert np.flatnonzero(shape.properties["mask"]).tolist() == [0, 5, 10, 15, 20]
+    homolog.write(tmp_path / f"b{suffix}", shape)
+    assert by_vtk(tmp_path / f"b{suffix}").GetPointData().GetArray("mask").GetTuple1(5) == 1
+
+
+def test_the_pieces_of_a_vtp_are_joined(tmp_path):
+    writer = vtkXMLPolyDataWriter()
+    writer.SetInputConnection((sphere := vtkSphereSource()).GetOutputPort())
+    writer.SetNumberOfPieces(3)
+    writer.SetFileName(str(tmp_path / "a.vtp"))
+    assert writer.Write() and (tmp_path / "a.vtp").read_bytes().count(b"<Piece") == 3 and sphere
+    shape, data = homolog.read(tmp_path / "a.vtp"), by_vtk(tmp_path / "a.vtp")
+    np.testing.assert_array_equal(shape.vertices, vtk_to_numpy(data.GetPoints().GetData()))
+    np.testing.assert_array_equal(
+        shape.faces.ravel(), vtk_to_numpy(data.GetPolys().GetConnectivityArray())
+    )
+    np.testing.assert_array_equal(shape.normals, vtk_to_numpy(data.GetPointData().GetNormals()))

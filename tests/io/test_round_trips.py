@@ -70,6 +70,29 @@ def test_any_coordinates_come_back_exactly(tmp_path_factory, suffix, points):
     np.testing.assert_array_equal(homolog.read(path).vertices, points)
 
 
+@pytest.mark.parametrize(
+    "suffix", [name for name, kind in FORMATS.items() if "colors" in kind.holds]
+)
+@settings(max_examples=4, deadline=None, derandomize=True, database=None)
+@given(top=st.sampled_from([256, 2, 40]), seed=st.integers(0, 2**32))
+def test_any_colours_come_back_exactly(tmp_path_factory, suffix, top, seed):
+    """Dark ones too, which a reader might take for shares of 1 or for 8 bits of 16."""
+    colors = np.random.default_rng(seed).permutation(600).reshape(200, 3) % top
+    path = tmp_path_factory.getbasetemp() / f"colors{suffix}"
+    homolog.write(path, homolog.Shape(EXPECTED["vertices"], EXPECTED["faces"], colors))
+    np.testing.assert_array_equal(homolog.read(path).colors, colors)
+
+
+@pytest.mark.parametrize(("offset", "binary"), [(0.1, True), (5_412_345.1, False)])
+@pytest.mark.parametrize("suffix", [".stl", ".pcd"])
+def test_a_new_file_is_binary_unless_float32_would_spoil_it(suffix, offset, binary, tmp_path):
+    vertices = EXPECTED["vertices"].astype(float) + offset
+    homolog.write(tmp_path / f"a{suffix}", (vertices, EXPECTED["faces"]))
+    assert (tmp_path / f"a{suffix}").read_bytes().isascii() != binary
+    found = homolog.read(tmp_path / f"a{suffix}").vertices
+    np.testing.assert_allclose(found.min(axis=0), vertices.min(axis=0), rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("suffix", [".obj", ".glb"])
 def test_another_reader_finds_the_texture(suffix, tmp_path):
     shape = homolog.read(FOLDER / "obj_uv_seam.obj")

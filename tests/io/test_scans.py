@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 import homolog
 from homolog.geometry.rigid import as_matrix
 from homolog.io import move_shape
+from homolog.io.e57 import nodes
 from homolog.io.merged import write_merged
 from homolog.io.scans import read_scans
 
@@ -160,3 +161,82 @@ def test_merging_holds_one_part_at_a_time(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 10 * part.nbytes < (tmp_path / "a.ply").stat().st_size / 3
+
+
+def sensor_file(path):
+    """A scan with 11 bits of intensity, 10 of colour and a photograph, and one with positions."""
+    with nodes.opened(path, "w") as (e57, file):
+        file.extensionsAdd("", e57.E57_V1_0_URI)
+        root, tops = file.root(), {"intensity": 2047, **dict.fromkeys(nodes.COLORS, 1023)}
+        nodes.fill(e57, file, root, {"formatName": "ASTM E57 3D Imaging Data File", "guid": "{0}"})
+        for name in ("data3D", "images2D"):
+            root.set(name, e57.VectorNode(file, True))
+        for fields in (tops, {}):
+            root["data3D"].append(scan := e57.StructureNode(file))
+            nodes.fill(e57, file, scan, {"guid": f"{{{len(fields)}}}"})
+            prototype = e57.StructureNode(file)
+            chunks, buffers = nodes.buffers(e57, file, [*nodes.CARTESIAN, *fields])
+            for axis, name in enumerate(nodes.CARTESIAN):
+                prototype.set(name, e57.FloatNode(file, 0.0))
+                chunks[name][:200] = POINTS[:, axis]
+            for name, top in fields.items():
+                prototype.set(name, e57.IntegerNode(file, 0, 0, top))
+                chunks[name][:200] = 400 + np.arange(200)
+            scan.set(
+                "points", e57.CompressedVectorNode(file, prototype, e57.VectorNode(file, True))
+            )
+            writer = scan["points"].writer(buffers)
+            writer.write(200)
+            writer.close()
+        root["images2D"].append(image := e57.StructureNode(file))
+        view = {"pinholeRepresentation": {"jpegImage": b"a photograph", "focalLength": 0.02}}
+        nodes.fill(
+            e57, file, image, {"associatedData3DGuid": "{4}"} | view | nodes.pose_tree(POSE, 1)
+        )
+    return homolog.read(path)
+
+
+def test_a_moved_e57_keeps_what_its_sensor_gave_and_gains_nothing(tmp_path):
+    shape = sensor_file(tmp_path / "a.e57")
+    assert np.isnan(shape.properties["intensity"][200:]).all()
+    assert homolog.write(tmp_path / "b.e57", move_shape(shape, POSE)) == []
+    with pye57.E57(str(tmp_path / "b.e57")) as file:
+        first, second = file.get_header(0), file.get_header(1)
+        assert (first.intensityMinimum, first.intensityMaximum) == (0, 2047)
+        assert (first["guid"].value(), tuple(second.point_fields)) == ("{4}", nodes.CARTESIAN)
+    with nodes.opened(tmp_path / "b.e57") as (e57, file):
+        limits = nodes.as_tree(e57, file.root()["data3D"][0])["colorLimits"]
+        photograph = nodes.as_tree(e57, file.root()["images2D"][0])
+    assert (limits["colorRedMaximum"], photograph["associatedData3DGuid"]) == (1023, "{4}")
+    assert photograph["pinholeRepresentation"]["jpegImage"] == b"a photograph"
+    np.testing.assert_allclose(nodes.pose_of(photograph), POSE @ POSE, atol=1e-9)
+    np.testing.assert_equal(homolog.read(tmp_path / "b.e57").properties, shape.properties)
+    assert "photographs" in homolog.write(tmp_path / "b.ptx", shape)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "low", "high"), [(".ptx", 0, 1), (".las", 0, 65535), (".pts", -2048, 2047)]
+)
+def test_intensity_keeps_its_share_in_another_format(suffix, low, high, tmp_path):
+    homolog.write(tmp_path / f"b{suffix}", sensor_file(tmp_path / "a.e57"))
+    shares = (homolog.read(tmp_path / f"b{suffix}").properties["intensity"] - low) / (high - low)
+    np.testing.assert_allclose(shares[:200], (400 + np.arange(200)) / 2047, atol=2e-4)
+
+
+def test_a_merge_puts_intensities_on_one_scale_and_marks_what_is_missing(tmp_path):
+    def lit(value, limits, **others):
+        columns = {name: np.full(200, v) for name, v in ({"intensity": value} | others).items()}
+        return homolog.Shape(POINTS, properties=columns, intensity_limits=limits)
+
+    write_merged(tmp_path / "a.ply", [lit(512, (0, 2048), label=0), lit(0.5, (0, 1))])
+    columns = homolog.read(tmp_path / "a.ply").properties
+    np.testing.assert_equal(
+        {k: c[::200] for k, c in columns.items()}, {"intensity": [0.25, 0.5], "label": [0, np.nan]}
+    )
+
+
+def test_an_e57_is_in_metres(tmp_path):
+    homolog.write(tmp_path / "a.e57", homolog.Shape(POINTS, unit="mm"))
+    back = homolog.read(tmp_path / "a.e57")
+    assert back.unit == "m"
+    np.testing.assert_allclose(back.vertices, POINTS / 1000)

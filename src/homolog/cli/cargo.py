@@ -53,7 +53,7 @@ class ShapeTransfer(Transfer):
         if self.part in checks:
             checks[self.part](source.shape, source.name)
         if self.keep_uv and target:
-            texture.check_own_uv(target.shape, target.name)
+            texture.check_kept_uv(target.shape, target.name)
 
     def default_suffix(self) -> str:
         suffix = (self.source if self.part == "warp" else self.target).suffix.lower()

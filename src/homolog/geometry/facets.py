@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from homolog.geometry.mesh import coincident, face_vectors, unit, wound_outward
+from homolog.geometry.mesh import boundary_vertices, coincident, face_vectors, unit, wound_outward
 
 _FLAT = np.cos(np.radians(0.2))  # allows for corners that were rounded to float32
 _SHARP = np.cos(np.radians(32))  # a cylinder of twelve sides is still round
@@ -96,14 +96,13 @@ def wound_inward(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, n
     joined = joined[proper]
     if not face_vectors(vertices, joined).any():
         return inward, at_rim
-    outward, rim = wound_outward(vertices, joined)
-    turned = outward[:, 0] != joined[:, 0]
     shells = components(hinges(vertices, joined).faces, len(joined))
-    at_rim[proper] = np.isin(joined, rim).any(axis=1)
+    at_rim[proper] = np.isin(joined, boundary_vertices(joined)).any(axis=1)
     closed = np.bincount(shells, at_rim[proper]) == 0
     if not closed.any():
         inward[:] = _encloses_backwards(vertices, joined)
         return inward, at_rim
+    turned = wound_outward(vertices, joined)[0][:, 0] != joined[:, 0]
     # The wall of a cavity rightly faces the cavity's middle, so it follows the shell around it.
     mostly = np.bincount(shells, turned) > np.bincount(shells) / 2
     outermost = _outermost(vertices[joined[:, 0]], shells, closed)

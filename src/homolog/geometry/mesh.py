@@ -93,6 +93,14 @@ def _edge_keys(faces: np.ndarray) -> np.ndarray:
     return np.minimum(faces, following).astype(np.int64) << 32 | np.maximum(faces, following)
 
 
+def boundary_vertices(faces: np.ndarray) -> np.ndarray:
+    """The ends of the edges that only one face has."""
+    keys = np.sort(_edge_keys(faces), axis=None)
+    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+    single = keys[~same[:-1] & ~same[1:]]
+    return np.union1d(single >> 32, single & 2**32 - 1)
+
+
 def wound_outward(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The faces wound alike within each patch and facing out, and the vertices on open edges."""
     keys = _edge_keys(faces).ravel()

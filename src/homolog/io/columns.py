@@ -92,10 +92,16 @@ def shape_from_columns(columns: Columns) -> Shape:
         _stack(axes, np.dtype(np.float64)),
         normals=None if normals is None else _stack(normals, np.dtype(np.float64)),
         colors=None if colors is None else as_colors(_stack(colors, np.result_type(*colors))),
-        properties={
-            key: np.require(value, value.dtype.newbyteorder("="), "COW")
-            for key, value in columns.items()
-        },
+        properties={key: _own(value) for key, value in columns.items()},
+    )
+
+
+def _own(column: np.ndarray) -> np.ndarray:
+    """A view would keep all the file's bytes alive."""
+    return (
+        column
+        if column.base is None and column.dtype.isnative
+        else column.astype(column.dtype.newbyteorder("="))
     )
 
 

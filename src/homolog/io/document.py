@@ -9,8 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved, scale_of
+from homolog.io.packing import Tile, pack_atlas
 from homolog.io.polygons import Faces, Polygons, faces_to_write
-from homolog.io.textures import Companions, ImageFile, image_paths
+from homolog.io.textures import Companions, ImageFile, encode_png, image_paths
 from homolog.io.validate import keep_vertices, precision_note, validate
 from homolog.shape import Shape
 
@@ -33,6 +34,13 @@ class Revision(NamedTuple):
         return bool(self.changed & {"uv", "texture"})
 
 
+class UvLayout(NamedTuple):
+    """A file's own UVs, where the shape's are places in an image that holds all its materials."""
+
+    uv: np.ndarray  # (m, 3, 2)
+    groups: np.ndarray  # (m,) each face's material or image, counted from 0
+
+
 @dataclass(eq=False, kw_only=True, repr=False)
 class Document:
     """A format's reader fills in a subclass, which then writes files of that format.
@@ -49,6 +57,7 @@ class Document:
     structure: list[str] = field(default_factory=list)  # the same, but of no use to any job
     polygons: Polygons | None = None  # None if all faces are triangles
     images: list[ImageFile] = field(default_factory=list)  # written beside the model
+    uv_layout: UvLayout | None = None
 
     def seal(self, raw: Shape, shape: Shape) -> None:
         """Remember the shape as it was read, and what `raw` had in the rows that it dropped."""
@@ -118,6 +127,10 @@ class Document:
         """The files that `write` puts beside `path`."""
         return image_paths(path, self.images)
 
+    def painted(self, images: list[ImageFile]) -> "Document":
+        """A copy in which each group of its `uv_layout` shows one of these."""
+        raise NotImplementedError
+
     def named_parts(self, shape: Shape) -> Iterable[tuple[str, np.ndarray]]:
         """Names with some of their vertices, or -1. A name may come more than once."""
         return ()
@@ -165,6 +178,33 @@ def named_parts(shape: Shape) -> dict[str, np.ndarray]:
         for name, vertices in document.named_parts(shape):
             blocks.setdefault(name, []).append(vertices[vertices >= 0])
     return {name: np.unique(np.concatenate(parts)) for name, parts in blocks.items() if name}
+
+
+def own_layout(shape: Shape) -> UvLayout:
+    """The UVs of a shape that has any, as its file gives them."""
+    uv = np.asarray(shape.uv)
+    return _file_layout(shape) or UvLayout(uv, np.zeros(len(uv), np.int64))
+
+
+def with_images(shape: Shape, images: list[np.ndarray]) -> Shape:
+    """The shape with an image for each group of its `own_layout`, which an output then keeps."""
+    layout, document = _file_layout(shape), shape.document
+    if layout is None or not isinstance(document, Document):
+        return replace(shape, texture=images[0])
+    texture, uv = pack_atlas([Tile(image) for image in images], *layout, notes=[])
+    painted = document.painted([ImageFile(".png", encode_png(image)) for image in images])
+    shape = replace(shape, uv=uv, texture=texture, document=painted)
+    stamps = painted._stamps_of(shape)
+    painted._stamps = painted._stamps | {part: stamps[part] for part in ("uv", "texture")}
+    return shape
+
+
+def _file_layout(shape: Shape) -> UvLayout | None:
+    document = shape.document
+    if not isinstance(document, Document) or document.uv_layout is None or shape.dropped:
+        return None
+    revision = document.revision(shape)
+    return document.uv_layout if revision and "uv" not in revision.changed else None
 
 
 def faces_of(shape: Shape) -> Faces:

@@ -64,7 +64,8 @@ def read(path: Path, _companions: Companions) -> Shape:
     if header[3] and width >= 6:
         shape.normals, extras = extras[:, :3], extras[:, 3:]
     if (header[2] or header[4]) and extras.shape[1] >= 3:
-        shape.colors = as_colors(extras[:, :3])
+        in_bytes = (extras[:, 3:4] == 255).any() and (extras[:, :3] == extras[:, :3].round()).all()
+        shape.colors = as_colors(extras[:, :3], may_be_shares=not in_bytes)
     polygons = triangulate(*_polygons(faces), shape.vertices)
     shape.faces = polygons.faces
     used = table.shape[1] - extras.shape[1]

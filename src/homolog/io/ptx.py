@@ -48,7 +48,8 @@ def read_scan(path: Path, index: int) -> RawScan:
         shape.properties["intensity"] = table[:, 3].copy()
         shape.intensity_limits = SHARES
     if width >= 6:
-        shape.colors = as_colors(table[:, 3:6] if width == 6 else table[:, 4:7])
+        colors = table[:, 3:6] if width == 6 else table[:, 4:7]
+        shape.colors = as_colors(colors, may_be_shares=bool((colors != colors.round()).any()))
     return RawScan(replace(station), shape)
 
 

@@ -101,7 +101,7 @@ def precision_note(vertices: np.ndarray) -> str | None:
     )
 
 
-def as_colors(values: np.ndarray) -> np.ndarray:
+def as_colors(values: np.ndarray, may_be_shares: bool = True) -> np.ndarray:
     """Colours as uint8, from floats in [0, 1], or numbers up to 255 or 65,535."""
     if values.dtype == np.uint8:
         return values
@@ -111,7 +111,7 @@ def as_colors(values: np.ndarray) -> np.ndarray:
         )
     scaled = np.nan_to_num(_as_float64(values), nan=0, posinf=0, neginf=0).clip(0, 65535)
     top = scaled.max(initial=0)
-    if values.dtype.kind == "f" and top <= 1.001:
+    if may_be_shares and values.dtype.kind == "f" and top <= 1.001:
         scaled *= 255
     elif top > 255:
         scaled /= 257

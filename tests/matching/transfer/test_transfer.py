@@ -55,6 +55,20 @@ def test_a_texture_is_baked_for_the_target_s_own_layout(fit):
     assert wrong_share(fit.source, result) < 0.01
 
 
+def test_kept_uvs_are_never_rescaled(fit):
+    cells = np.column_stack(np.divmod(np.arange(len(fit.target.faces)), 20))
+    uv = (cells[:, None] + np.array([[0.1, 0.1], [0.9, 0.1], [0.1, 0.9]])) / 20
+    shifted = replace(
+        fit.target, uv=uv - (0.02, 0.06)
+    )  # some faces cross the border, or lie beyond
+    result = homolog.transfer_texture(replace(fit, target=shifted), keep_uv=True)
+    np.testing.assert_array_equal(result.uv, shifted.uv)
+    assert wrong_share(fit.source, result) < 0.01
+    with pytest.raises(homolog.InputError, match="several tiles"):
+        tiled = replace(fit.target, uv=uv * (2.9, 1))
+        homolog.transfer_texture(replace(fit, target=tiled), keep_uv=True)
+
+
 def test_a_cloud_gets_a_texture_as_colours(fit):
     cloud = homolog.Shape(fit.target.vertices)
     expected = Paint(fit.source).colors(unplaced(cloud.vertices))[:, :3]

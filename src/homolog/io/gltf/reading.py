@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from homolog.geometry.rigid import moved
+from homolog.io.document import UvLayout
 from homolog.io.gltf.asset import MISSING, Asset, Entry, walking
 from homolog.io.gltf.compression import decompress
 from homolog.io.gltf.extensions import apply_centre, check_required, place_instances
@@ -26,7 +27,7 @@ from homolog.io.gltf.scene import (
 from homolog.io.packing import pack_atlas
 from homolog.io.parsing import FormatError
 from homolog.io.polygons import distinct_rows
-from homolog.io.textures import Companions
+from homolog.io.textures import Companions, flip_v
 from homolog.io.validate import check_counts
 from homolog.shape import Shape
 
@@ -64,9 +65,27 @@ def shape_of(as_bound: Asset, companions: Companions) -> Shape:
         + ["separate meshes"] * (len({piece.node for piece in pieces}) > 1),
         asset=asset,
         pieces=pieces,
+        uv_layout=_uv_layout(asset, pieces, shape),
         as_bound=None if asset is as_bound else as_bound,
     )
     return shape
+
+
+def _uv_layout(asset: Asset, pieces: list[Piece], shape: Shape) -> UvLayout | None:
+    """The first set of UVs, unless the shape has those as they are."""
+    if shape.uv is None or shape.texture is None:
+        return None
+    blocks, materials = [], []
+    for piece in pieces:
+        number, count = piece.attributes(asset).get("TEXCOORD_0"), len(piece.vertices)
+        uv = np.zeros((count, 2)) if number is None else flip_v(asset.array(number, count))
+        for primitive, faces in zip(piece.entries(asset), piece.faces, strict=True):
+            blocks.append(uv[faces])
+            materials.append(primitive.get("material"))
+    if np.array_equal(uv := np.concatenate(blocks), shape.uv):
+        return None
+    places = {material: place for place, material in enumerate(dict.fromkeys(materials))}
+    return UvLayout(uv, np.repeat([places[m] for m in materials], [len(b) for b in blocks]))
 
 
 def _unread(asset: Asset, used: list[Entry], shape: Shape) -> list[str]:

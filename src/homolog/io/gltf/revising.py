@@ -18,7 +18,7 @@ from homolog.io.gltf.scene import TRIANGLES, Piece, move_scene
 from homolog.io.gltf.writing import add_colors, add_properties, split_seams
 from homolog.io.moving import renewed_normals
 from homolog.io.polygons import distinct_rows
-from homolog.io.textures import encode_png, flip_v
+from homolog.io.textures import ImageFile, encode_png, flip_v
 from homolog.shape import Shape
 
 _BASE_COLORS = ("baseColorTexture", "diffuseTexture")
@@ -36,6 +36,12 @@ class GltfDocument(Document):
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         with walking():
             self.revised(shape, revision, keep_binding=True)[0].save(path)
+
+    def painted(self, images: list[ImageFile]) -> "GltfDocument":
+        painted = copy.copy(self)
+        painted.asset = _with_images(self.asset, self.pieces, images)
+        painted.as_bound = self.as_bound and _with_images(self.as_bound, self.pieces, images)
+        return painted
 
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
         asset = self.asset
@@ -80,6 +86,26 @@ class GltfDocument(Document):
             pieces = _repainted(asset, pieces, shape, revision)
         prune(asset)
         return asset, pieces
+
+
+def _with_images(asset: Asset, pieces: list[Piece], images: list[ImageFile]) -> Asset:
+    """A copy whose materials show these, in the order of their first use."""
+    asset, materials = asset.copy(), dict[int | None, int]()
+    own_meshes(asset, pieces)
+    for primitive in (primitive for piece in pieces for primitive in piece.entries(asset)):
+        if (old := primitive.get("material")) not in materials:
+            material = (
+                plain_material() if old is None else copy.deepcopy(asset.item("materials", old))
+            )
+            _whiten(material)
+            if len(materials) < len(images):
+                texture = asset.add_image(images[len(materials)].data)
+                material["pbrMetallicRoughness"]["baseColorTexture"] = {"index": texture}
+            materials[old] = asset.add("materials", material)
+        if "TEXCOORD_0" in primitive["attributes"]:
+            primitive["material"] = materials[old]
+    prune(asset)
+    return asset
 
 
 def own_meshes(asset: Asset, pieces: list[Piece]) -> None:

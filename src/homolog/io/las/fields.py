@@ -1,5 +1,6 @@
 """A shape's columns as the dimensions of LAS points: the standard ones, and extra ones."""
 
+import ctypes
 import re
 from collections.abc import Collection
 from typing import Any
@@ -12,7 +13,7 @@ from homolog.io.las.header import FIRST_EXTENDED_FORMAT, require_laspy
 from homolog.io.radiometry import DEEP_COLORS, SIXTEEN_BITS
 from homolog.shape import Shape
 
-EXTRA = "extra:"  # before the name of an extra dimension that a standard one has too
+EXTRA = "extra "  # before the name of an extra dimension that a standard one has too
 POSITIONS = ("X", "Y", "Z")
 _MAX_NAME = 32
 _SCAN_ANGLE_STEP = 0.006  # degrees; formats 0 to 5 have whole ones, as scan_angle_rank
@@ -110,7 +111,9 @@ def make_room(header: Any, columns: Columns) -> None:
     version = laspy.header.Version(1, max(header.version.minor, _FIRST_VERSION[layout.id]))
     header.set_version_and_point_format(version, layout)
     for name, entry in descriptions(header).items():
-        entry.name = name.removeprefix(EXTRA).encode()
+        if name.startswith(EXTRA):
+            spelled = name.removeprefix(EXTRA).encode().ljust(_MAX_NAME, b"\0")
+            ctypes.memmove(ctypes.addressof(entry) + type(entry).name.offset, spelled, _MAX_NAME)
         if entry.data_type:
             entry.no_data = old[name].no_data if name in old else None
             entry.options &= ~(entry.MIN_BIT_MASK | entry.MAX_BIT_MASK)  # laspy gets them wrong

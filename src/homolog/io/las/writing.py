@@ -18,6 +18,7 @@ from homolog.io.joining import concatenated, points_at
 from homolog.io.las.fields import as_points, columns_for, drop_extras, make_room
 from homolog.io.las.header import choose_grid, own_header, require_laspy, set_grid, settle_system
 from homolog.io.moving import move_shape
+from homolog.io.parsing import FormatError
 from homolog.shape import Shape
 
 _WAVEFORMS = "LASF_Spec", 65535  # the record that holds their samples
@@ -120,6 +121,7 @@ def _write(path: Path, header: Any, blocks: Iterable[Any]) -> None:
     header.global_encoding.waveform_data_packets_external = False
     header.start_of_waveform_data_packet_record = 0
     compressed = path.suffix.lower() == ".laz"
+    channels: set[int] = set()
     with (
         atomic_write(path) as stream,
         _Witness(stream) as witness,
@@ -128,12 +130,27 @@ def _write(path: Path, header: Any, blocks: Iterable[Any]) -> None:
         ) as writer,
     ):
         for points in blocks:
+            if compressed and _has_waves_on_channels(points, channels):
+                raise FormatError(
+                    "the LAZ compressor would change the waveform fields of points from several "
+                    "scanner channels; write it as .las"
+                )
             writer.write_points(points)
         if header.evlrs:
             header.evlrs.sort(key=lambda record: record not in waveforms)
             writer.write_evlrs(header.evlrs)
             start = writer.header.start_of_first_evlr * bool(waveforms)
             writer.header.start_of_waveform_data_packet_record = start
+
+
+def _has_waves_on_channels(points: Any, channels: set[int]) -> bool:
+    """`channels` gathers those of all blocks."""
+    if not {"scanner_channel", "wavepacket_size"} <= set(
+        points.point_format.standard_dimension_names
+    ):
+        return False
+    channels.update(np.unique(points["scanner_channel"]).tolist())
+    return len(channels) > 1 and bool(points["wavepacket_size"].any())
 
 
 class _Witness(io.RawIOBase):

@@ -1,7 +1,7 @@
 """MTL files: what each material paints, and their lines for writing them again."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from homolog.io import parsing
 from homolog.io.numerals import parse_numbers
 from homolog.io.packing import CLAMP, REPEAT, Tile, flat_tile, pack_atlas
 from homolog.io.parsing import FormatError
-from homolog.io.textures import Companions
+from homolog.io.textures import Companions, ImageFile
 from homolog.shape import Shape
 
 _MAP = re.compile(
@@ -84,6 +84,32 @@ class Library:
                 material = self.materials[rest] = Material()
             elif keyword == "kd" and (color := _numbers(rest.partition("#")[0])) is not None:
                 material.color = np.resize(color, 3)
+
+    def painted(
+        self, names: list[str], images: list[ImageFile], old: list[ImageFile]
+    ) -> tuple["Library", list[ImageFile]]:
+        """With those images as the colours of those materials, and the images that it then has."""
+        kept = [line for line in self.lines if line.keyword not in ("kd", "map_kd")]
+        others = list(dict.fromkeys(line.image for line in kept if line.image is not None))
+        paint = {
+            name: [Line("kd", "Kd 1 1 1"), Line("map_kd", "map_Kd ", True, number)]
+            for number, name in enumerate(names)
+        }
+        lines = []
+        for line in kept:
+            image = None if line.image is None else len(images) + others.index(line.image)
+            lines.append(line._replace(image=image))
+            if line.keyword == "newmtl":
+                lines += paint.pop(line.text.strip()[len("newmtl") :].strip(), [])
+        for name, colour in paint.items():
+            lines += [Line("newmtl", f"newmtl {name}"), *colour]
+        return replace(self, lines=lines), images + [old[number] for number in others]
+
+
+def material_changes(names: list[tuple[int, str, str]], face_count: int) -> dict[int, str]:
+    """The faces from which on another material holds, and its name."""
+    found = ((face, name) for face, keyword, name in names if keyword == "usemtl")
+    return {0: ""} | {face: name for face, name in found if face < face_count}
 
 
 def _numbers(text: str) -> np.ndarray | None:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from homolog.io import parsing
+from homolog.io.document import UvLayout
 from homolog.io.numerals import Ragged, parse_numbers, parse_rows, word_starts, words_per_line
-from homolog.io.obj.materials import Library, Material, add_texture
+from homolog.io.obj.materials import Library, Material, add_texture, material_changes
 from homolog.io.obj.statements import FACE, LISTS, NORMAL, PAINT, POSITION, UV, Chunk, chunks
 from homolog.io.obj.writing import Corners, ObjDocument
 from homolog.io.parsing import FormatError
@@ -157,11 +158,7 @@ def _add_faces(
     library = dict(document.library.materials)
     if len(library) == 1:  # some exporters leave out usemtl
         library[""] = next(iter(library.values()))
-    changes = {0: ""} | {
-        face: name
-        for face, keyword, name in document.names
-        if keyword == "usemtl" and face < len(sizes)
-    }
+    changes = material_changes(document.names, len(sizes))
     used = {name: place for place, name in enumerate(dict.fromkeys(changes.values()))}
     materials = [library.get(name, Material()) for name in used]
     if corners.uv.max() >= 0:
@@ -170,7 +167,8 @@ def _add_faces(
         numbers = np.array([used[name] for name in changes.values()], np.int32)
         of_polygon = np.repeat(numbers, np.diff([*changes, len(sizes)]))
         add_texture(shape, materials, of_polygon[polygons.owners], companions)
-        document.plain_uv = shape.uv is uv or np.array_equal(shape.uv, uv)
+        if shape.uv is not uv and not np.array_equal(shape.uv, uv):
+            document.uv_layout = UvLayout(uv, of_polygon[polygons.owners])
     if shape.texture is None and any(material.color is not None for material in materials):
         document.unread.append("material colours")
     elif len(materials) > 1:

@@ -1,5 +1,6 @@
 """Write a new OBJ file, or the lines of the one that was read with what has changed in them."""
 
+import copy
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,16 +15,17 @@ from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import renewed_normals
 from homolog.io.numerals import Ragged, format_rows, word_starts
-from homolog.io.obj.materials import Library
+from homolog.io.obj.materials import Library, material_changes
 from homolog.io.obj.statements import FACE, NORMAL, PAINT, POSITION, UV, Chunk, chunks
 from homolog.io.parsing import as_bytes
 from homolog.io.polygons import Faces, distinct_rows
 from homolog.io.radiometry import HAS_COLOR
 from homolog.io.sidecars import sidecar_path, write_sidecar
-from homolog.io.textures import image_paths, write_images, write_texture
+from homolog.io.textures import ImageFile, image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 _OWN_MATERIAL = "surface"
+_USEMTL = rb"(?m)^[ \t]*usemtl\b(.*)"
 
 
 class Corners(NamedTuple):
@@ -66,10 +68,9 @@ class ObjDocument(Document):
     names: list[tuple[int, str, str]]  # of o, g, usemtl and mtllib: the next face, keyword, name
     normals: np.ndarray  # the 'vn' lines
     corners: Corners = _NO_CORNERS
-    plain_uv: bool = True  # whether the shape's UVs are the file's, not places in an atlas
 
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
-        if revision.repainted and shape.texture is not None and not self.plain_uv:
+        if revision.repainted and shape.texture is not None and self.uv_layout is not None:
             revision = revision._replace(changed=revision.changed | {"uv"})
         same_space = parsing.declared_space(self.data[:1000].decode("latin-1")) == shape.space
         library = self._write_materials(path, shape, revision)
@@ -108,6 +109,23 @@ class ObjDocument(Document):
         images = [] if revision.repainted else image_paths(path, self.images)
         return [sidecar_path(path, ".mtl"), *images, *[sidecar_path(path, ".png")] * textured]
 
+    def painted(self, images: list[ImageFile]) -> "ObjDocument":
+        count = (
+            len(self.corners.vertices) // 3 if self.polygons is None else len(self.polygons.sizes)
+        )
+        changes = material_changes(self.names, count)
+        written = [b"", *re.findall(_USEMTL, self.data)]
+        decoded = ["", *(name for _, keyword, name in self.names if keyword == "usemtl")]
+        spelled = {
+            new: parsing.verbatim(old.strip()) for new, old in zip(decoded, written, strict=False)
+        }
+        names = [spelled.get(name) or _OWN_MATERIAL for name in dict.fromkeys(changes.values())]
+        painted = copy.copy(self)
+        painted.library, painted.images = self.library.painted(names, images, self.images)
+        if not changes[0]:
+            painted.data = f"usemtl {_OWN_MATERIAL}\n".encode() + self.data
+        return painted
+
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
         vertices = self.corners.vertices
         vertices = vertices if shape.row_vertices is None else shape.row_vertices[vertices]
@@ -135,8 +153,7 @@ class ObjDocument(Document):
         lines = [line.text for line in self.library.lines if not line.is_map]
         if shape.texture is None or shape.uv is None:
             return _write_library(path, lines)
-        found = re.findall(rb"(?m)^[ \t]*usemtl[ \t](.*)", self.data)
-        used = [parsing.verbatim(name.strip()) for name in found]
+        used = [parsing.verbatim(name.strip()) for name in re.findall(_USEMTL, self.data)]
         undefined, painted = dict.fromkeys([*used, _OWN_MATERIAL]), []
         paint = f"\nKd 1 1 1\nmap_Kd {write_texture(path, shape.texture)}"
         for line in lines:

@@ -7,6 +7,7 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.columns import Schema, find, shape_from_columns
+from homolog.io.document import UvLayout
 from homolog.io.packing import Tile, flat_tile, pack_atlas
 from homolog.io.parsing import FormatError
 from homolog.io.ply.elements import Element, read_elements
@@ -36,6 +37,7 @@ def read(path: Path, companions: Companions) -> Shape:
     shape.space = parsing.declared_space(text)
     references = [found[2] for found in TEXTURE_FILE.finditer(text)][:_MAX_IMAGES]
     marks: dict[str, str] = {}
+    uv_layout = None
     if corner_list:
         sizes, corners = face.lists.pop(corner_list)
         polygons = triangulate(sizes, parsing.whole_numbers(corners, "face index"), shape.vertices)
@@ -51,13 +53,14 @@ def read(path: Path, companions: Companions) -> Shape:
             )
         elif vertex_uv:
             shape.uv = np.column_stack(list(vertex_uv.values())).take(shape.faces, 0, mode="clip")
-        _add_texture(shape, references or list(marks), numbers, polygons, companions)
+        uv_layout = _add_texture(shape, references or list(marks), numbers, polygons, companions)
     vertex.scalars = vertex_uv
     for reference, mark in marks.items():
         companions.keep(reference, mark=mark)
     shape.document = PlyDocument(
         unread=_unread(elements),
         polygons=polygons,
+        uv_layout=uv_layout,
         header=header,
         order=order,
         elements=[element.copy() for element in elements],  # which frees the file's bytes
@@ -133,14 +136,15 @@ def _add_texture(
     numbers: np.ndarray,
     polygons: Polygons,
     companions: Companions,
-) -> None:
+) -> UvLayout | None:
     images = [companions.image(reference) for reference in references]
-    if shape.uv is not None and any(image is not None for image in images):
-        numbers = parsing.whole_numbers(numbers, "texture number").clip(0, len(images) - 1)
-        tiles = [flat_tile(np.full(3, 0.8)) if image is None else Tile(image) for image in images]
-        shape.texture, shape.uv = pack_atlas(
-            tiles, shape.uv, numbers[polygons.owners], companions.notes
-        )
+    if shape.uv is None or all(image is None for image in images):
+        return None
+    numbers = parsing.whole_numbers(numbers, "texture number").clip(0, len(images) - 1)
+    layout = UvLayout(shape.uv, numbers[polygons.owners])
+    tiles = [flat_tile(np.full(3, 0.8)) if image is None else Tile(image) for image in images]
+    shape.texture, shape.uv = pack_atlas(tiles, *layout, companions.notes)
+    return layout if len(tiles) > 1 else None
 
 
 def _unread(elements: list[Element]) -> list[str]:

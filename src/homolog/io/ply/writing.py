@@ -1,5 +1,6 @@
 """A shape as PLY elements: new ones, or those that it was read from."""
 
+import copy
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from homolog.io.moving import polygon_normals
 from homolog.io.ply.elements import ByteOrder, Element, write_elements
 from homolog.io.polygons import Faces, ragged_range
 from homolog.io.sidecars import sidecar_path
-from homolog.io.textures import image_paths, write_images, write_texture
+from homolog.io.textures import ImageFile, image_paths, write_images, write_texture
 from homolog.shape import Shape
 
 CORNER_LISTS = ("vertex_indices", "vertex_index")
@@ -66,6 +67,13 @@ class PlyDocument(Document):
         if not revision.repainted:
             return image_paths(path, self.images)
         return [sidecar_path(path, ".png")] * (shape.texture is not None and shape.uv is not None)
+
+    def painted(self, images: list[ImageFile]) -> "PlyDocument":
+        painted = copy.copy(self)
+        painted.image_numbers = [min(n, len(images) - 1) for n in range(len(self.image_numbers))]
+        marks = [f"_{n}" * (not self.image_numbers) for n in range(len(images))]  # as Artec's have
+        painted.images = [image._replace(mark=m) for image, m in zip(images, marks, strict=True)]
+        return painted
 
     def _remarks(self, path: Path, shape: Shape, revision: Revision) -> list[str]:
         text = parsing.verbatim(self.header)

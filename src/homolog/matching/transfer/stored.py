@@ -36,13 +36,15 @@ def _difference(role: str, stored: Shape, given: Prepared) -> str | None:
     ours, theirs = stored.vertices, shape.vertices
     if ours.shape != theirs.shape:
         return f"its {role} has {len(ours):,} vertices, and {given.name} has {len(theirs):,}"
-    allowed = _ROUNDING * np.ptp(given.shape.vertices, axis=0).max()
-    if not np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
+    if not np.array_equal(ours, theirs) and not _are_close(ours, theirs):
         return f"{given.name} has its vertices elsewhere, or in another order, than its {role}"
     # The map names faces by their number. Which corner of a face comes first plays no part.
-    faces = [
-        np.zeros((0, 3)) if each is None else np.sort(each) for each in (stored.faces, shape.faces)
-    ]
-    if not np.array_equal(faces[0], faces[1]):
+    faces = [np.zeros((0, 3)) if each is None else each for each in (stored.faces, shape.faces)]
+    if not np.array_equal(*faces) and not np.array_equal(*map(np.sort, faces)):
         return f"{given.name} has other faces, or has them in another order, than its {role}"
     return None
+
+
+def _are_close(stored: np.ndarray, given: np.ndarray) -> bool:
+    size = (np.nanmax(given, axis=0) - np.nanmin(given, axis=0)).max()
+    return np.allclose(stored, given, rtol=0, atol=_ROUNDING * size, equal_nan=True)

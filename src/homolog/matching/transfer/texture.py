@@ -9,8 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 
 from homolog.geometry.raster import pixel_weights, rasterise
+from homolog.io.document import own_layout, with_images
 from homolog.io.textures import MAX_TEXELS, flip_v, into_unit_square
 from homolog.matching import Correspondence
 from homolog.matching.transfer.paint import Paint, VertexPaint, paint_of
@@ -23,6 +25,9 @@ _SMALLEST_PATCH, _LARGEST_PATCH = 4, 512
 _BAKED_SIDES = 512, 4096  # the least and the most texels along a tile
 _MOST_TILES = 10  # in a row; UVs that reach further repeat their image
 _GUTTER = 8
+_MOST_OVERLAP = 0.02  # of the faces; more, and each tile of the UVs is an image of its own
+_SAME_PLACE = 0.005  # texels between the centres of a face and of its copy
+_LEAST_SHARE = 1 / 16  # of the largest image's texels, for a material with few faces
 _CHUNK = 2**18
 
 
@@ -34,7 +39,8 @@ def transfer_texture(fit: Correspondence, *, keep_uv: bool = False) -> Shape:
     """
     target, on_source = fit.target, fit.inverse().points
     if keep_uv:
-        return _baked(target, on_source, paint_of(fit.source, "the source"), "the target")
+        check_kept_uv(target, "the target")
+        return _baked_in_place(target, on_source, paint_of(fit.source, "the source"))
     paint = Paint(fit.source)
     if target.faces is None:
         return replace(target, colors=paint.colors(on_source)[:, :3], texture=None)
@@ -48,12 +54,26 @@ def bake_texture(skin: Wrapping) -> Shape:
 
     Where the target has no surface, the template takes the colour of the nearest that it has.
     """
-    return _baked(skin.shape, skin.vertices, paint_of(skin.target, "the target"), "the template")
+    check_own_uv(skin.shape, "the template")
+    uv, tiles = _on_one_image(np.asarray(skin.shape.uv))
+    paint = paint_of(skin.target, "the target")
+    image = _baked_for(uv, _image_size(paint, tiles), skin.vertices[skin.shape.faces], paint)
+    return replace(skin.shape, uv=uv, texture=image, colors=None)
 
 
 def check_own_uv(target: Shape, name: str) -> None:
     if target.uv is None or not np.ptp(target.uv, axis=1).any():
         raise InputError(f"{name}: it has no texture coordinates of its own to keep")
+
+
+def check_kept_uv(target: Shape, name: str) -> None:
+    check_own_uv(target, name)
+    uv, groups = own_layout(target)
+    if any(_hidden_faces(uv[groups == n])[1] > _MOST_OVERLAP for n in np.unique(groups)):
+        raise InputError(
+            f"{name}: its texture coordinates lie on several tiles, as UDIMs do, and one image "
+            "cannot hold those unless they are rescaled; leave out --keep-uv (keep_uv=True)"
+        )
 
 
 def _looked_up(uv: np.ndarray, corners: np.ndarray, paint: Paint) -> tuple[np.ndarray, np.ndarray]:
@@ -130,36 +150,78 @@ def _cell_sides(wanted: np.ndarray) -> np.ndarray:
     return np.round(2 ** (steps / 2)).astype(np.int64)
 
 
-def _baked(shape: Shape, points: np.ndarray, paint: Paint | VertexPaint, name: str) -> Shape:
-    """The shape with an image of the colours at `points`, which stand for its vertices."""
-    check_own_uv(shape, name)
-    uv, tiles = _on_one_image(np.asarray(shape.uv))
+def _baked_in_place(shape: Shape, points: np.ndarray, paint: Paint | VertexPaint) -> Shape:
+    """With images of the colours at `points`: one for each of its file's materials."""
+    (uv, groups), corners, images = own_layout(shape), points[shape.faces], []
+    counts = np.bincount(groups)
+    for number, count in enumerate(counts):
+        size = _image_size(paint, np.full(2, np.sqrt(max(count / counts.max(), _LEAST_SHARE))))
+        own = groups == number
+        images.append(
+            _baked_for(uv[own], size, corners[own], paint)
+            if count
+            else np.zeros((1, 1, 3), np.uint8)
+        )
+    return with_images(replace(shape, colors=None), images)
+
+
+def _image_size(paint: Paint | VertexPaint, tiles: np.ndarray) -> np.ndarray:
     size = np.clip(paint.size.max(), *_BAKED_SIDES) * tiles
-    size = np.ceil(size * min(1, 2 * _BAKED_SIDES[1] / size.max())).astype(np.int64)
-    image = _baked_for(uv, size, points[shape.faces], paint)
-    return replace(shape, uv=uv, texture=image, colors=None)
+    return np.ceil(size * min(1, 2 * _BAKED_SIDES[1] / size.max())).astype(np.int64)
 
 
 def _on_one_image(uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """UVs that lie on several tiles, as UDIMs do, scaled into one; and the tiles across and up."""
-    tiles = np.floor(np.nan_to_num(uv.mean(axis=1)))
-    first, counts = tiles.min(axis=0), np.ptp(tiles, axis=0) + 1
-    if counts.max() == 1 or counts.max() > _MOST_TILES:
+    if _hidden_faces(uv)[0] <= _MOST_OVERLAP:
         return uv, np.ones(2)
+    tiles = _tiles(uv)
+    first, counts = tiles.min(axis=0), np.ptp(tiles, axis=0) + 1
     return (uv - first) / counts, counts
+
+
+def _tiles(uv: np.ndarray) -> np.ndarray:
+    return np.floor(np.nan_to_num(uv.mean(axis=1)))
+
+
+def _hidden_faces(uv: np.ndarray) -> tuple[float, float]:
+    """The share of the faces that one on another tile would cover in an image that repeats.
+
+    Then the same without those that are another's copy, as a mirrored half one tile away is.
+    """
+    tiles = _tiles(uv)
+    if not 0 < np.ptp(tiles, axis=0).max() < _MOST_TILES:
+        return 0, 0
+    side = _BAKED_SIDES[0]
+    triangles = (np.nan_to_num(uv) - tiles[:, None]) * side
+    owners, _ = rasterise(np.pad(triangles, ((0, 0), (0, 0), (0, 1))), side, side)
+    centres = triangles.mean(axis=1)
+    columns, rows = centres.astype(np.int64).clip(0, side - 1).T
+    above = np.where(owners[rows, columns] < 0, np.arange(len(uv)), owners[rows, columns])
+    covered = (tiles[above] != tiles).any(axis=1)
+    copies = KDTree(centres).query(centres[covered], 2)[0][:, 1] < _SAME_PLACE
+    return covered.mean(), (~copies).sum() / len(uv)
 
 
 def _baked_for(
     uv: np.ndarray, size: np.ndarray, corners: np.ndarray, paint: Paint | VertexPaint
 ) -> np.ndarray:
-    triangles = flip_v(into_unit_square(uv)) * size
-    owners, _ = rasterise(np.pad(triangles, ((0, 0), (0, 0), (0, 1))), *size[::-1].tolist())
+    triangles, faces = flip_v(into_unit_square(uv)) * size, np.arange(len(uv))
+    # The image repeats, so a face that crosses its border goes on at the opposite one.
+    for shift, limit in zip(np.diag(size), size, strict=True):
+        along = triangles @ (shift / limit)
+        early, late = along.min(axis=1) < 0, along.max(axis=1) > limit
+        triangles = np.vstack([triangles, triangles[early] + shift, triangles[late] - shift])
+        faces = np.concatenate([faces, faces[early], faces[late]])
+    # Such a copy, or a face from another tile, yields to those that lie there themselves.
+    at_home = np.pad(~_tiles(uv).any(axis=1), (0, len(faces) - len(uv)))
+    heights = np.broadcast_to(at_home[:, None, None], (len(faces), 3, 1))
+    owners, _ = rasterise(np.concatenate([triangles, heights], axis=2), *size[::-1].tolist())
     # An island may be too small to cover the centre of any texel.
-    columns, rows = triangles.mean(axis=1).astype(np.int64).clip(0, size - 1).T
+    columns, rows = triangles[: len(uv)].mean(axis=1).astype(np.int64).clip(0, size - 1).T
     missed = np.flatnonzero(owners[rows, columns] < 0)
     owners[rows[missed], columns[missed]] = missed
     image = np.zeros((*owners.shape, paint.channels), np.uint8)
-    _bake(image, owners, triangles, corners, paint)
+    _bake(image, owners, triangles, corners[faces], paint)
     # Filtering reads past an island's border, so every free texel copies the nearest used one.
     nearest = distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
     return image[nearest[0], nearest[1]]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from homolog.geometry.mesh import coincident, wound_outward
+from homolog.geometry.mesh import boundary_vertices, coincident
 from homolog.io import deform_shape
 from homolog.io.columns import holds_classes
 from homolog.matching import Correspondence
@@ -74,5 +74,5 @@ def _rim(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Whether each vertex is on an open edge. Seams between copies of vertices are closed."""
     first, place = coincident(np.nan_to_num(vertices))
     flags = np.zeros(len(first), bool)
-    flags[wound_outward(np.nan_to_num(vertices[first]), place[faces])[1]] = True
+    flags[boundary_vertices(place[faces])] = True
     return flags[place]
