@@ -10,7 +10,14 @@ from scipy.spatial.distance import cdist, pdist
 from homolog.geometry.icp import Icp
 from homolog.geometry.neighbours import build_tree, nearest, neighbour_distances
 from homolog.geometry.normals import fit_patches, frames_around
-from homolog.geometry.rigid import as_matrix, fit_rigid, moved, rotation_about, rotation_between
+from homolog.geometry.rigid import (
+    adjoint,
+    as_matrix,
+    fit_rigid,
+    moved,
+    rotation_about,
+    rotation_between,
+)
 from homolog.geometry.sampling import face_areas, farthest_points
 from homolog.geometry.voxels import group, thin
 from homolog.learning.synthesis.objects import box
@@ -141,6 +148,15 @@ def test_outlines_alone_lay_two_samplings_of_a_plate_together():
     )
     poses = Icp(outlines.equations, poses).run([1.0] * 6)
     assert np.abs(moved(source, poses[0]) - source).max() < 0.5  # half the spacing
+
+
+def test_the_adjoint_carries_a_twist_through_a_similarity():
+    pose, twist = motion(0) @ as_matrix(2.5 * np.eye(3)), 1e-6 * np.array([1, -2, 3, 4, 0, -1])
+
+    def small(twist):
+        return as_matrix(rotation_about(twist[:3]), twist[3:])
+
+    np.testing.assert_allclose(small(adjoint(pose) @ twist) @ pose, pose @ small(twist), atol=1e-9)
 
 
 def test_blurred_brightness_has_the_gradient_of_a_ramp_up_to_its_edge():

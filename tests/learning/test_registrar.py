@@ -166,5 +166,5 @@ def test_fitted_odds_put_right_poses_first():
     trials = calibration.gather({"clouds": 3}, Stock(None), [None], 0)[0]["sparse"]
     table = calibration.fit_table(trials)
     related = [each for each in trials if np.isfinite(each.errors).all()]
-    errors = [each.errors[odds.scored(each.evidence, table).argmax()] for each in related]
+    errors = [each.errors[odds.scored(each.features, table).argmax()] for each in related]
     assert np.median(errors) < 0.12

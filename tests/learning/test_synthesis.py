@@ -6,6 +6,8 @@ from scipy.spatial import ConvexHull
 
 from homolog.geometry.mesh import wound_outward
 from homolog.learning.synthesis import heads, things
+from homolog.learning.synthesis.objects import box, joined
+from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
 
 
 @pytest.mark.parametrize("plan", things.PLANS)
@@ -15,6 +17,24 @@ def test_a_thing_is_closed_and_each_draw_differs(plan):
     first, second = rig.draw(rng), rig.draw(rng)
     assert len(wound_outward(first, rig.faces)[1]) == 0
     assert 0.001 < np.abs(first - second).mean() / np.ptp(first) < 0.2
+
+
+def test_each_fault_of_a_depth_camera_shows():
+    step = joined([box((-2, -2, 2), (4, 4, 1)), box((-0.3, -0.3, 1.92), (0.6, 0.6, 1))])
+    camera = Camera(np.zeros(3), np.array([0, 0, 1.0]), 0.4, (80, 80))
+
+    def scan(**faults):
+        return depth_scan(step, camera, np.random.default_rng(0), Sensor(**faults))
+
+    def between(points):
+        return np.mean(np.abs(points[:, 2] - 1.96) < 0.03)
+
+    assert between(scan(blur=2)) > 2 * between(scan()) + 0.02
+    assert len(np.unique(scan(ripples=1, step=1)[:, 2].round(6))) < 20
+    assert len(scan(baseline=1)) < len(scan()) - 40
+    assert np.ptp(scan(warp=2)[:, 2]) > 0.09
+    ragged = scan(jitter=2)
+    assert np.abs(ragged[ragged[:, 2] < 1.96, :2]).max() > 0.33
 
 
 def ball_with_neck_and_mouth():

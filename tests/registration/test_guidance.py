@@ -145,6 +145,7 @@ def test_a_pattern_fixes_the_pose_on_a_flat_wall(make, given):
     pose = homolog.register(*shapes, init=init)
     assert np.abs(pose.apply(source) - moved(source, motion(2))).max() < 0.002
     assert (pose.verdict, pose.proposer, len(pose.free_directions)) == ("good", "colour", 0)
+    assert pose.probability > 0.85
 
 
 @pytest.mark.slow
@@ -159,7 +160,8 @@ def test_a_pattern_fixes_the_pose_on_a_flat_wall(make, given):
 )
 def test_a_pattern_that_fixes_nothing_is_not_good(paints):
     shapes = (coloured(*wall(seed, paint)) for seed, paint in enumerate(paints))
-    assert homolog.register(*shapes).verdict == "ambiguous"
+    pose = homolog.register(*shapes)
+    assert pose.verdict == "ambiguous" and pose.probability < 0.6
 
 
 def outline(seed, count, noise, corners=CORNERS):
@@ -179,6 +181,20 @@ def test_a_flat_outline_fixes_its_pose(count, noise, truth):
     assert np.abs(miss).max() < 0.02
     assert np.abs(miss @ truth[:3, 2]).max() < 1e-9
     assert (pose.verdict, len(pose.free_directions)) == ("good", 0)
+
+
+def test_an_outline_that_is_turned_over_says_so():
+    source, target = outline(0, 200, 0), outline(1, 200, 0)
+    pose = homolog.register(source * (-1, 1, 1), target)
+    assert pose.transform[2, 2] < 0 and "turned over" in pose.reason
+
+
+def test_the_listed_rival_of_a_symmetric_outline_can_be_taken():
+    half = np.array([(0, 0, 0), (3, 0, 0), (3, 2, 0), (1, 2, 0), (1, 7, 0), (0, 7, 0)])
+    plan = outline(0, 100, 0, np.r_[half, half[-2::-1] * (-1, 1, 1)])
+    best, other = (homolog.register(plan, moved(plan, motion(1)), rival=k) for k in (0, 1))
+    assert len(best.rivals) == 1
+    assert np.abs(other.apply(plan) - moved(plan, best.rivals[0])).max() < 0.1
 
 
 def test_a_flat_circle_can_still_turn():

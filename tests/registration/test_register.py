@@ -176,13 +176,24 @@ def test_scale_fits_a_similarity(factor):
 
 
 @pytest.mark.parametrize(
-    ("factor", "words"), [(1000, "divided by 1000"), (1 / 25.4, "multiplied by 25.4")]
+    ("factor", "words"),
+    [(1000, "divided by 1000"), (1 / 25.4, "multiplied by 25.4"), (3, "divided by about 3;")],
 )
 def test_a_unit_mismatch_is_named(factor, words):
     source, target, _ = statue_pair()
     pose = homolog.register(source * factor, target)
     assert (pose.verdict, pose.scale) == ("failed", 1)
     assert words in pose.reason
+
+
+def test_a_bare_corner_which_fits_at_any_size_is_not_blamed_on_units():
+    def corner(count, size):
+        rng = np.random.default_rng(count)
+        points = rng.random((count, 3)) * size
+        points[np.arange(count), rng.integers(3, size=count)] = 0
+        return points + rng.normal(0, 0.002, points.shape)
+
+    assert "differ" not in homolog.register(corner(3000, 1.2), corner(12_000, (3, 4, 2.5))).reason
 
 
 def test_init_is_refined():

@@ -14,9 +14,10 @@ def allowed_twists(
     scale: bool = False, axis: np.ndarray | None = None, planar: bool = False
 ) -> np.ndarray:
     """(k, 7). With an `axis` the only rotation is about it; if `planar`, nothing moves along it."""
-    rotations = np.eye(3) if axis is None else axis[None]
-    translations = np.linalg.svd(rotations)[2][1:] if planar else np.eye(3)
-    rows = [np.pad(rotations, ((0, 0), (0, 4))), np.pad(translations, ((0, 0), (3, 1)))]
+    if axis is None:
+        return np.eye(7)[: 6 + scale]
+    translations = np.linalg.svd(axis[None])[2][1:] if planar else np.eye(3)
+    rows = [np.pad(axis[None], ((0, 0), (0, 4))), np.pad(translations, ((0, 0), (3, 1)))]
     return np.vstack([*rows, np.eye(7)[7 - scale :]])
 
 

@@ -86,11 +86,13 @@ def keep_vertices(shape: Shape, kept: np.ndarray) -> Shape:
 def precision_note(vertices: np.ndarray) -> str | None:
     """A warning if finite coordinates far from the origin were once rounded to float32."""
     sample = vertices[:: max(1, len(vertices) // 4096)]
-    size = np.linalg.norm(np.subtract(*np.quantile(sample, (0.99, 0.01), axis=0)))
     narrow = sample.astype(np.float32)
-    steps = np.spacing(np.abs(np.median(narrow, axis=0))).astype(np.float64)
     # Whole numbers fit float32 too, but only rounded ones use its last bit.
     rounded = (narrow == sample).all(axis=0) & (narrow.view(np.uint32) & 1).any(axis=0)
+    if not rounded.any():
+        return None
+    size = np.linalg.norm(np.subtract(*np.quantile(sample, (0.99, 0.01), axis=0)))
+    steps = np.spacing(np.abs(np.median(narrow, axis=0))).astype(np.float64)
     step = steps.max(where=rounded, initial=0)
     if len(sample) < 16 or step <= _COARSE * size:
         return None

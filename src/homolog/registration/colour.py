@@ -1,7 +1,8 @@
 """Let colour or intensity decide what the geometry leaves open: a painted wall, a printed can."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from homolog.geometry.normals import frames_around
 from homolog.registration.brightness import Sampled, brightness_samples
 from homolog.registration.description import Described
 from homolog.registration.hypotheses import Hypotheses, score
+from homolog.registration.odds import fixed_odds
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.proposers import matched_poses
 from homolog.registration.reduction import Cloud
@@ -29,20 +31,36 @@ from homolog.registration.verdict import rival_rows
 _RINGS = np.outer([1.5, 3, 5, 7], np.exp(2j * np.pi * np.arange(12) / 12))  # in voxels
 _LEAST_NOISE = 0.01  # in voxels, so that exact points do not drown the colours
 _FEWEST_SHARED = 10
+_TIE, _CLEAR_LEAD = 0.05, 2.0  # in the logarithm of what a correlation lacks of 1
 _LEAST_STEP = 0.005  # of the blur
 
 
+class Agreeing(NamedTuple):
+    """Distinct poses under which the two patterns agree."""
+
+    found: Hypotheses
+    features: np.ndarray  # for their calibrated odds
+    finish: Callable[[np.ndarray], Residuals]  # refines one of them
+
+
 def by_colour(found: Hypotheses) -> tuple[Hypotheses, Residuals] | None:
-    """The poses under which the two patterns agree, best first. None if there are none."""
+    """Those poses, best first. None if there are none."""
+    if found.pair.problem.keep_init or not (agreeing := agreeing_poses(found)):
+        return None
+    ranked = replace(agreeing.found, odds=fixed_odds("colour", agreeing.features)).ranked()
+    return ranked, agreeing.finish(ranked.poses[0])
+
+
+def agreeing_poses(found: Hypotheses) -> Agreeing | None:
     problem = found.pair.problem
     samples = brightness_samples([each.shape for each in problem.shapes], SETTINGS.working_points)
-    if samples is None or problem.keep_init:
+    if samples is None:
         return None
     with problem.log.stage("colour"):
         return _search(found, samples)
 
 
-def _search(found: Hypotheses, samples: list[Sampled]) -> tuple[Hypotheses, Residuals] | None:
+def _search(found: Hypotheses, samples: list[Sampled]) -> Agreeing | None:
     pair, problem = found.pair, found.pair.problem
     placed = [(c.frame.local(p), v) for c, (p, v) in zip(pair.clouds, samples, strict=True)]
     widths = [each for each in SETTINGS.colour_widths if each >= min(1.2 * spacing_of(pair), 1)]
@@ -67,11 +85,27 @@ def _search(found: Hypotheses, samples: list[Sampled]) -> tuple[Hypotheses, Resi
     agree &= tried.odds > found.odds[0] - SETTINGS.colour_odds
     if not agree.any():
         return None
-    # Not the likelihood, which would choose between the periods of a tiling by their overlap.
-    misfit = 1.02 - correlations[agree]
-    ranked = replace(tried[agree], odds=5 + 6 * np.log(misfit.min() / misfit)).ranked()
-    pose = refined(ranked.poses[0], widths[len(coarse) - 1 :])
-    return ranked, measure(pair, *real, pose, overlay(*fine, pose))
+    rows = np.flatnonzero(agree)[np.argsort(-correlations[agree], kind="stable")]
+    rows = rows[pair.distance.distinct(poses[rows], SETTINGS.same)]
+
+    def finish(pose: np.ndarray) -> Residuals:
+        pose = refined(pose, widths[len(coarse) - 1 :])
+        return measure(pair, *real, pose, overlay(*fine, pose))
+
+    return Agreeing(tried[rows], _features([overlay(*fine, each) for each in poses[rows]]), finish)
+
+
+def _features(overlays: list[Overlay]) -> np.ndarray:
+    """Each pose's misfit, then what the first shows: overlap must not choose between tiles."""
+    correlations, likelihoods = np.array([each.agreement() for each in overlays]).T
+    misfits, gradients = np.log(1.02 - correlations), overlays[0].gradients[1]
+    spreads = np.linalg.eigvalsh(gradients.T @ gradients)
+    # Between the periods of a tiling, noise leaves differences of about `_TIE`.
+    behind = np.log1p((misfits - misfits[0]).clip(max=_CLEAR_LEAD) / _TIE)
+    lead = behind[1] if len(behind) > 1 else np.log1p(_CLEAR_LEAD / _TIE)
+    evenness = np.log(spreads[1] / spreads[2] + 1e-3)  # low for stripes
+    shared = np.log(likelihoods[0]), evenness, lead, np.log(len(misfits))
+    return np.c_[misfits, behind, np.tile(shared, (len(misfits), 1))]
 
 
 def _described(cloud: Cloud, shading: Shading) -> Described:

@@ -12,6 +12,7 @@ from homolog.registration.settings import SETTINGS, Effort
 from homolog.shape import Both
 
 _BLOCK = 1 << 18  # similarities held at once
+_PLACE = 32  # consecutive samples, which the tree's order keeps within a few voxels
 
 
 def correspond(
@@ -64,22 +65,36 @@ def best_partners(
         queries.append(signs[: len(queries[0])] * (asking.cloud.normals[rows] @ axes[side]))
         keys[1:] = keys[1] - np.vecdot(along, along)[:, None] / 2, signs[: len(keys[0])] * along
     query = _side_by_side(queries).swapaxes(0, 1).copy()
-    key = _side_by_side(keys).reshape(-1, query.shape[2]).T
+    # In a map, a sample's best partners are mostly neighbours. One for each place is worth more.
+    members = _PLACE if size > SETTINGS.map_ratio * len(asking.saliency) else 1
+    columns = np.resize(np.arange(size), (-(-size // members), members)).T.ravel()
+    key = _side_by_side(keys)
+    key = (key if members == 1 else key[:, columns]).reshape(-1, query.shape[2]).T
 
     def block(start: int) -> np.ndarray:
-        scores = (query[start : start + step].reshape(-1, len(key)) @ key).reshape(-1, 2 * size)
+        scores = query[start : start + step].reshape(-1, len(key)) @ key
+        scores = scores.reshape(-1, 2, members, len(columns) // members)
         if prior is not None:
-            odds = prior.odds[prior.asking[rows[start : start + step]]].take(prior.asked, axis=1)
-            scores += np.tile(odds * (SETTINGS.graph_weight / SHARPNESS), 2)
-        best = np.empty((count, len(scores)), np.int64)
-        for rank in range(count):
-            best[rank] = scores.argmax(axis=1)
-            scores[np.arange(len(scores)), best[rank]] = -np.inf
-        return best
+            odds = prior.odds[prior.asking[rows[start : start + step]]][:, prior.asked[columns]]
+            scores += odds.reshape(scores[:, :1].shape) * (SETTINGS.graph_weight / SHARPNESS)
+        flips, best = _best_of_places(scores, count)
+        return np.dstack([columns[best], flips])
 
     step = max(_BLOCK // size, 16)
     partners = np.hstack(pair.problem.workers.map(block, range(0, len(rows), step)))
-    return np.column_stack([np.tile(rows, count), *np.divmod(partners.ravel(), size)[::-1]])
+    return np.column_stack([np.tile(rows, count), partners.reshape(-1, 2)])
+
+
+def _best_of_places(scores: np.ndarray, count: int) -> Both:
+    """(count, rows) flips, and columns of the last two axes of (rows, 2, members, places)."""
+    rows, places = np.arange(len(scores)), scores.shape[3]
+    tops = (scores.max(axis=2) if scores.shape[2] > 1 else scores).reshape(len(rows), -1)
+    best = np.empty((count, len(rows)), np.int64)
+    for rank in range(count):
+        best[rank] = tops.argmax(axis=1)
+        tops[rows, best[rank]] = -np.inf
+    flips, chosen = np.divmod(best, places)
+    return flips, scores[rows, flips, :, chosen].argmax(axis=2) * places + chosen
 
 
 def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:

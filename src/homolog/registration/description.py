@@ -10,7 +10,7 @@ from homolog.registration.moments import FLIP, PARITIES, SHELLS, WIDTH, moments
 from homolog.registration.reduction import Cloud
 
 SHARPNESS = 20.0  # turns the cosine of two descriptors into a log-likelihood, as in training
-_BLOCK = 750  # the most rows in one pass of the network, so that its tensors stay in the cache
+_BLOCK = 1200  # the most rows in one pass of the network, so that its tensors stay in the cache
 _NO_TOKENS = {
     "token_moments": np.zeros((2, 2, WIDTH), np.float32),
     "tokens": np.zeros((2, 2, 6), np.float32),

@@ -7,7 +7,7 @@ import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.icp import carried
-from homolog.geometry.neighbours import Tree, closest, neighbour_distances
+from homolog.geometry.neighbours import Tree, box_gap, closest, neighbour_distances
 from homolog.geometry.normals import frames_around
 from homolog.registration.description import SHARPNESS, Described
 from homolog.registration.hulls import Outlines, hull_planes
@@ -16,7 +16,8 @@ from homolog.registration.settings import SETTINGS
 from homolog.registration.shared_points import chance_closeness
 
 _MAX_DISTANCE = 3.0
-_NOBODY = np.int64(-1)  # for a plain -1, numba would compile the search a second time
+# For plain numbers, numba would compile the search a second time.
+_NOBODY, _ROOT = np.int64(-1), np.int64(0)
 _AHEAD, _BEHIND = 2.0, -5.0  # clearances beyond which a sample is blocking, or hidden
 # The columns of `Tallied.traits`, after the two tangents.
 _NORMAL, _FLATNESS, _BOUNDARY, _BACKGROUND, _SALIENCY, _GAP = 6, 9, 10, 11, 12, 13
@@ -95,7 +96,8 @@ def evidence_for(
         count = max(samples, samples * sizes[side] // (2 * sizes[1 - side]))
         rows = np.sort(clouds[side].shuffled[:count])
         _tally(sides[side], sides[1 - side], rows, into, tallies[side], facing[side])
-        if (depth_map := clouds[1 - side].depth_map) is not None:
+        is_map = sizes[side] > SETTINGS.map_ratio * sizes[1 - side]
+        if (depth_map := clouds[1 - side].depth_map) is not None and not is_map:
             ahead = depth_map.clearances(clouds[side].points[rows], into)
             tallies[side, :, Tally.BLOCKING] = (ahead > _AHEAD).sum(axis=1)
             tallies[side, :, Tally.HIDDEN] = (ahead < _BEHIND).sum(axis=1)
@@ -155,6 +157,8 @@ def _tally(
         pose, tally, partner = poses[number], tallies[number], _NOBODY
         for row in rows:
             x, y, z = carried(pose, own.tree.points[row], 1.0)
+            if box_gap(other.tree.boxes, _ROOT, x, y, z) >= _MAX_DISTANCE**2:  # most of a map
+                continue
             partner, square = closest(other.tree, x, y, z, _MAX_DISTANCE, partner)
             enclosed = _encloses(other.hull, np.float32(x), np.float32(y), np.float32(z))
             tally[Tally.STRANDED] += enclosed * _ramp(square, 1.3, 5.0)

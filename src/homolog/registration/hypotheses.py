@@ -1,12 +1,13 @@
 """The poses under consideration, each with its evidence and its odds of being right."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved
 from homolog.registration.evidence import Evidence, evidence_for
-from homolog.registration.odds import log_odds
+from homolog.registration.odds import chances_from, log_odds
 from homolog.registration.pair import DescribedPair
 from homolog.registration.settings import SETTINGS
 
@@ -42,23 +43,25 @@ class Hypotheses:
 
     def answers(self, count: int) -> np.ndarray:
         """The best poses that clearly differ."""
-        return self.poses[self.pair.distance.distinct(self.poses[:16], 2 * SETTINGS.same)[:count]]
+        return self.poses[
+            self.pair.distance.distinct(self.poses[: 5 * count + 1], 2 * SETTINGS.same)[:count]
+        ]
 
     @property
     def transforms(self) -> np.ndarray:
         """The poses between the files' coordinates."""
         return self.pair.in_files(self.poses)
 
-    @property
+    @cached_property
     def chances(self) -> np.ndarray:
-        return np.exp(self.odds - np.logaddexp.reduce(np.r_[self.odds, 0]))
+        return chances_from(self.odds)
 
     @property
     def plausibility(self) -> float:
         """The chance that any of the poses is right."""
         return float(self.chances.sum())
 
-    @property
+    @cached_property
     def confidence(self) -> float:
         """The chance that the first pose is right."""
         return float(self.support(self.poses[:1]).sum())

@@ -55,6 +55,7 @@ def lift(found: Hypotheses, residuals: Residuals, judgement: Judgement) -> Regis
         transform=pair.in_files(residuals.pose),
         verdict=judgement.verdict,
         reason=judgement.reason,
+        notes=judgement.notes,
         overlap=residuals.overlaps[0],
         target_overlap=residuals.overlaps[1],
         rmse=residuals.rmse * frame.unit,

@@ -13,8 +13,13 @@ import numpy as np
 from homolog.models import Model, calibration_of
 from homolog.registration.evidence import Evidence, Tally
 
+# For poses on a mesh and by colour, whose evidence owes nothing to the network.
+FIXED = Path(__file__).with_name("fixed_odds.json")
 CLASSICAL = Path(__file__).with_name("classical.json")
 _MOST_SAMPLES = 4000
+_AROUND_A_PART = [Tally.ON, Tally.HOVERING, Tally.CROSSING, Tally.STRANDED, Tally.ENCLOSED]
+
+Table = dict[str, np.ndarray]
 
 
 def features(evidence: Evidence) -> np.ndarray:
@@ -36,23 +41,40 @@ def features(evidence: Evidence) -> np.ndarray:
             surplus.clip(1, 3), surplus.clip(-1, 1), np.full(len(counts), evidence.chance)
         ]
     ratios, facing = counts[:, 1:] / (counts[:, :1] + 10), np.log(evidence.facing * worth + 1)
+    if evidence.kind == "map":  # but what it holds within the part's hull does
+        theirs = evidence.tallies[:, np.argmax(evidence.sizes), _AROUND_A_PART] * worth
+        extra = np.c_[extra, np.log(theirs + 3) - np.log(counts[:, 1:2] + 3)]
     return np.hstack([np.log(counts + 3), ratios, counts / size, shares, facing, extra])
 
 
 def log_odds(evidence: Evidence, model: Model | None) -> np.ndarray:
-    return scored(evidence, _tables(model)[evidence.kind])
+    return scored(features(evidence), _tables(model or CLASSICAL)[evidence.kind])
 
 
-def scored(evidence: Evidence, table: dict[str, np.ndarray]) -> np.ndarray:
+def fixed_odds(kind: str, values: np.ndarray) -> np.ndarray:
+    return scored(values, _tables(FIXED)[kind])
+
+
+def scored(values: np.ndarray, table: Table) -> np.ndarray:
     # Beyond what the fit has seen, more of a thing says nothing more.
-    values = features(evidence).clip(table["low"], table["high"])
+    # A stored table may know fewer features, so new ones go at the end.
+    values = values[:, : len(table["low"])].clip(table["low"], table["high"])
     hidden = np.maximum(values @ table["hidden"] + table["offsets"], 0)
     return values @ table["weights"] + hidden @ table["mix"] + table["bias"]
 
 
-@lru_cache(maxsize=4)
-def _tables(model: Model | None) -> dict[str, dict[str, np.ndarray]]:
-    tables = calibration_of(model, "register") if model else json.loads(CLASSICAL.read_text())
+def chances_from(odds: np.ndarray) -> np.ndarray:
+    """Of poses that exclude each other. What they leave of 1 is the chance of none."""
+    return np.exp(odds - np.logaddexp.reduce(np.r_[odds, 0]))
+
+
+@lru_cache(maxsize=6)
+def _tables(holder: Model | Path) -> dict[str, Table]:
+    tables = (
+        json.loads(holder.read_text())
+        if isinstance(holder, Path)
+        else calibration_of(holder, "register")
+    )
     return {
         name: {key: np.array(value) for key, value in table.items()}
         for name, table in tables.items()

@@ -81,7 +81,7 @@ def register(
             result = _with_rival(problem, result, rival)
     for each in shapes:  # a file's reader has said so already
         if not each.shape.files and (note := precision_note(each.shape.vertices)):
-            result = replace(result, reason=f"{result.reason} As for {each.name}, {note}.")
+            result = replace(result, notes=(*result.notes, f"As for {each.name}, {note}."))
     return result
 
 

@@ -10,6 +10,8 @@ from homolog.registration.outlines import flat_outline, ribbon
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
 
+_PARALLEL = 0.999  # a cosine
+
 
 def are_outlines(problem: Problem) -> bool:
     return all(flat_outline(each.points, each.frame) for each in problem.normalised())
@@ -27,15 +29,22 @@ def solve_planar(problem: Problem) -> Registration:
     ups = problem.up or (source.normal, target.normal)
     turned = ups[0] if problem.init is None else problem.init[:3, :3] @ ups[0]
     sign = np.copysign(1, turned @ ups[1])
-    results = []
+    results, is_parallel = [], abs(source.normal @ target.normal) > _PARALLEL
     for flip in (sign, -sign) if problem.init is None and problem.up is None else (sign,):
         up = problem.up or (ups[0], flip * ups[1])
-        heights = source.centre, target.centre
-        results.append(solve(replace(problem, shapes=shapes, up=up, planes=heights, voxel=voxel)))
-        if results[0].verdict == "good" and abs(ups[0] @ ups[1]) > 0.999:
+        centres = source.centre, target.centre
+        results.append(solve(replace(problem, shapes=shapes, up=up, planes=centres, voxel=voxel)))
+        if results[0].verdict == "good" and is_parallel:
             break
     best, *other = sorted(results, key=lambda each: (each.verdict != "good", -each.confidence))
     if not other or other[0].verdict != "good":
+        # Between planes that are not parallel, neither side is the upper one.
+        turned_over = source.normal @ best.transform[:3, :3] @ source.normal < 0
+        if is_parallel and turned_over and best.verdict != "failed":
+            mirrored = (
+                "The source was turned over: within its plane, it is the target's mirror image."
+            )
+            return replace(best, reason=f"{best.reason} {mirrored}")
         return best
     reason = "The outline fits as well when it is turned over."
     tie = {"confidence": 0.5, "rivals": (other[0].transform,), "rival_scores": (0.5,)}

@@ -140,8 +140,10 @@ def _local_search(count: int, turn: float, slides: list[float], icp: bool = True
 def _finer_voxel(problem: Problem, found: Hypotheses) -> Proposals:
     """What the two share may be small: a part in a scene, or a corner of a site."""
     pair = describe_pair(problem, reduce_pair(problem, _size(found), SETTINGS.finer))
-    leaders = pair.in_voxels(found.pair.in_files(found.answers(SETTINGS.carried)))
-    return Proposals(np.r_[matched_poses(pair, SETTINGS.wide), leaders], pair=pair)
+    in_map = found.evidence.kind == "map"
+    leaders = found.answers(SETTINGS.carried * (SETTINGS.map_partners if in_map else 1))
+    poses = matched_poses(pair, SETTINGS.in_finer_map if in_map else SETTINGS.wide)
+    return Proposals(np.r_[poses, pair.in_voxels(found.pair.in_files(leaders))], pair=pair)
 
 
 def _size(found: Hypotheses) -> float:
@@ -210,5 +212,6 @@ def refined(problem: Problem, found: Hypotheses, proposals: Proposals, name: str
     )
     new = sum(others, first).ranked()
     if pair is not found.pair:
-        return new if new.plausibility >= SETTINGS.plausible else found
+        is_better = new.evidence.kind == "map" and new.odds[0] > found.odds[0]
+        return new if is_better or new.plausibility >= SETTINGS.plausible else found
     return new[:1] if problem.init is not None else (found[proposals.replaces :] + new).ranked()

@@ -4,14 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from homolog.geometry.icp import Icp, TwoWay, support
 from homolog.geometry.rigid import fit_rigid, scale_of
+from homolog.geometry.twists import allowed_twists
 from homolog.registration.hypotheses import Hypotheses
 from homolog.registration.pair import describe_pair, reduce_pair
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import quick_search
+from homolog.registration.refinement import coarse_weighting, real_points
 from homolog.registration.settings import SETTINGS
 from homolog.registration.verdict import Judgement
 from homolog.shape import UNIT_FACTORS
+
+_FREE_GROWTH = 0.1  # logarithm: half a step between the sizes that are tried
+_SHRINKING_ODDS = 20.0  # lost for each factor of e beyond that
 
 
 def find_size(problem: Problem) -> float:
@@ -30,7 +36,7 @@ def _searched_size(problem: Problem) -> float:
         found = _search_at(problem, tried)
         growth = scale_of(found.poses[0])
         # Shrinking one cloud onto the other flatters the evidence, so such a pose must be retried.
-        odds = found.odds[0] - 20 * max(abs(np.log(growth)) - 0.1, 0)
+        odds = found.odds[0] - _SHRINKING_ODDS * max(abs(np.log(growth)) - _FREE_GROWTH, 0)
         if odds > best:
             best, size = odds, tried * growth
         if odds == found.odds[0] and found.confidence >= SETTINGS.sure:
@@ -39,21 +45,38 @@ def _searched_size(problem: Problem) -> float:
 
 
 def with_unit_check(judgement: Judgement, problem: Problem) -> Judgement:
+    """A factor is named only if it was measured."""
     if problem.scale or judgement.verdict == "good":
         return judgement
     apparent = _apparent_size(problem)
     ratio = max(apparent, 1 / apparent)
     misses = {factor: abs(np.log(factor / ratio)) for factor in UNIT_FACTORS}
-    likely = [each for each in misses if misses[each] < np.log(SETTINGS.crop_ratio) and ratio > 1.8]
-    for factor in sorted(likely, key=misses.__getitem__)[:3]:
-        if _search_at(problem, factor ** np.sign(apparent - 1)).plausibility >= SETTINGS.sure:
-            reason = f"The units differ: the shapes fit {_conversion(factor, apparent)}."
-            return Judgement("failed", reason, 0.0)
-    likely = [factor for factor in likely if factor > 20]  # a part and its whole can differ by less
-    if judgement.verdict != "failed" or not likely:
+    likely = [each for each in misses if misses[each] < np.log(SETTINGS.crop_ratio)]
+    for factor in (
+        sorted(likely, key=misses.__getitem__)[:3] if ratio > SETTINGS.least_ratio else ()
+    ):
+        tried = factor ** np.sign(apparent - 1)
+        if (found := _search_at(problem, tried)).plausibility >= SETTINGS.sure:
+            growth = _fitted_growth(found)
+            return (
+                judgement
+                if growth is None
+                else Judgement("failed", _differing(tried * growth), 0.0)
+            )
+    if judgement.verdict != "failed" or ratio < SETTINGS.noted_ratio:
         return judgement
-    hint = f"The units may differ: the sizes would agree {_conversion(likely[0], apparent)}."
-    return judgement._replace(reason=f"{judgement.reason} {hint}")
+    size = f"{float(f'{ratio:.1g}'):,.0f} times {'smaller' if apparent > 1 else 'larger'}"
+    note = f"The source is about {size} than the target; check that both have the same unit."
+    return judgement._replace(notes=(*judgement.notes, note))
+
+
+def _fitted_growth(found: Hypotheses) -> float | None:
+    """The factor that ICP adds to the best pose. None if any would fit, as on a bare corner."""
+    icp = Icp(TwoWay(*real_points(found.pair)), found.poses[:1], allowed_twists(scale=True))
+    pose = icp.run(map(coarse_weighting, SETTINGS.thorough.max_distances))[0]
+    hessian = icp.equations[0, :7, :7] / support(icp.equations)[0]
+    stiffness = 1 / np.linalg.inv(hessian + 1e-6 * np.eye(7))[6, 6] / found.pair.distance.radius**2
+    return scale_of(pose) if stiffness > SETTINGS.scale_stiffness else None
 
 
 def _apparent_size(problem: Problem) -> float:
@@ -69,10 +92,15 @@ def _search_at(problem: Problem, size: float) -> Hypotheses:
     return quick_search(describe_pair(problem, reduce_pair(problem, size)))
 
 
-def _conversion(factor: float, apparent: float) -> str:
-    small, large = UNIT_FACTORS[factor]
-    verb, start, end = ("multiplied", large, small) if apparent > 1 else ("divided", small, large)
+def _differing(size: float) -> str:
+    """Why the pose failed, if the shapes fit once the source is enlarged by `size`."""
+    ratio, verb = (size, "multiplied") if size > 1 else (1 / size, "divided")
+    factor = min(UNIT_FACTORS, key=lambda each: abs(np.log(each / ratio)))
+    if abs(np.log(factor / ratio)) > SETTINGS.unit_error:
+        fit = f"the shapes fit with the source {verb} by about {ratio:.3g}"
+        return f"The sizes differ: {fit}; ask for the scale to be fitted."
+    start, end = UNIT_FACTORS[factor][:: -1 if size > 1 else 1]
     return (
-        f"with the source {verb} by {factor:.7g}, as from {start} to {end}; "
-        "convert it, or ask for the scale to be fitted"
+        f"The units differ: the shapes fit with the source {verb} by {factor:.7g}, as from {start} "
+        f"to {end}; convert it, or ask for the scale to be fitted."
     )

@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
     map_partners: int = 4  # times as many, since a map has that many more lookalikes
     in_map: Effort = Effort(400, 5, 1000, 400)  # the true place may rank far down among them
+    in_finer_map: Effort = Effort(600, 3, 600, 200)
     carried: int = 24  # hypotheses that are weighed again at a finer voxel
     graph_starts: int = 3  # hypotheses that RGM makes a second pass from
     graph_weight: float = 0.5  # of RGM's log matching, beside the descriptors' log-likelihood
@@ -109,6 +110,10 @@ class Settings(NamedTuple):
     mirror_overlap: float = 0.9  # with less, the two may be opposite sides of one symmetric thing
     scale_step: float = 2 ** (1 / 3)  # between the sizes tried: descriptors bear half of this
     crop_ratio: float = 2.2  # how much two crops of one thing are likely to differ in size
+    least_ratio: float = 1.8  # of two sizes, for other units to be tried
+    noted_ratio: float = 20.0  # a part and its whole can differ by less
+    unit_error: float = 0.02  # logarithm; within it, a fitted factor is that of two units
+    scale_stiffness: float = 0.01  # the share of a growth's square that lifts a surface off itself
 
 
 SETTINGS = Settings()

@@ -19,6 +19,7 @@ class Judgement(NamedTuple):
     confidence: float
     rivals: np.ndarray = np.empty((0, 4, 4))  # in voxels
     rival_scores: np.ndarray = np.empty(0)
+    notes: tuple[str, ...] = ()
 
 
 def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
@@ -26,7 +27,8 @@ def judge(found: Hypotheses, residuals: Residuals) -> Judgement:
     rivals, problem, free = found.poses[rival_rows(found)], found.pair.problem, len(residuals.free)
     shared = f"{residuals.overlaps[0]:.0%} of the source lies on the target"
     if found.proposers[0] == "colour":
-        shared += " with matching colours"
+        # A tiling has more periods than were found, and all of them are fits.
+        shared, plausible = f"{shared} with matching colours", True
     # A plane or a tube fits perfectly, yet nothing on it tells one pose from another.
     contained = found.evidence.share(Tally.ON)[0].max() > 0.6
     if min(found.evidence.sizes) < SETTINGS.fewest_samples and not found.evidence.sparse:

@@ -1,21 +1,24 @@
 """Run the search on synthetic pairs, and keep each pose's evidence and its error."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import as_matrix, local_pose, moved, random_rotation
-from homolog.learning.registrar.scenes import Kind, make_scene
-from homolog.learning.synthesis.objects import Stock, waves
-from homolog.learning.synthesis.rooms import room, room_scans
+from homolog.learning.registrar.fitting import Trial
+from homolog.learning.registrar.scenes import ROOM_SEVERITY, Kind, make_scene
+from homolog.learning.synthesis.objects import Mesh, Stock, waves
+from homolog.learning.synthesis.rooms import building, room_scans
+from homolog.learning.synthesis.scanner import Sensor
 from homolog.models import Model
 from homolog.registration.description import describe
-from homolog.registration.evidence import Evidence, evidence_for
+from homolog.registration.evidence import evidence_for
+from homolog.registration.odds import features
 from homolog.registration.pair import DescribedPair, pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.proposers import PROPOSERS, Proposals, matched_poses, search, variants
@@ -26,13 +29,7 @@ from homolog.shape import Shape
 from homolog.stages import Proposer
 
 EFFORT = Effort(600, 1, 60, 14)
-
-
-class Trial(NamedTuple):
-    """The poses found for one pair."""
-
-    evidence: Evidence
-    errors: np.ndarray  # each pose's gap to the truth; infinite for unrelated shapes
+_ROOMS = 3  # of one building, which follow one another and so are each other's strangers
 
 
 def cloud_pairs(
@@ -43,10 +40,7 @@ def cloud_pairs(
         yield from _map_pairs(count, stock, rng)
         return
     stranger = None
-    for _ in range(count):
-        views = make_scene(cast(Kind, kind), stock, rng, 4).views
-        if kind == "rooms":
-            views = [_disturbed(points, rng) for points in views]
+    for views in _scenes(kind, count, stock, rng):
         turns = [as_matrix(random_rotation(rng)) for _ in views]
         shapes = [normalise(Shape(moved(*each))) for each in zip(views, turns, strict=True)]
         voxel = max(choose_voxel(shapes[:2]), *(each.finest_voxel for each in shapes))
@@ -60,8 +54,24 @@ def cloud_pairs(
             truth, seen = _overlap(part, clouds[1], turns[1] @ turns[0].T)
             yield part, clouds[1], truth if seen > 0.1 else None
         if stranger is not None:
-            yield clouds[0], stranger, None
+            yield from ((each, stranger, None) for each in clouds[: 1 + (kind == "rooms")])
         stranger = clouds[1]
+
+
+def _scenes(
+    kind: str, count: int, stock: Stock, rng: np.random.Generator
+) -> Iterator[list[np.ndarray]]:
+    if kind != "rooms":
+        yield from (make_scene(cast(Kind, kind), stock, rng, 4).views for _ in range(count))
+        return
+    for mesh in _rooms(count, stock, rng):
+        if len(scans := room_scans(mesh, rng, 4, Sensor.drawn(rng, ROOM_SEVERITY))) >= 2:
+            yield [_disturbed(points, rng) for points in scans]
+
+
+def _rooms(count: int, stock: Stock, rng: np.random.Generator) -> Iterator[Mesh]:
+    for start in range(0, count, _ROOMS):
+        yield from building(stock, rng, min(_ROOMS, count - start))
 
 
 def _map_pairs(
@@ -69,8 +79,7 @@ def _map_pairs(
 ) -> Iterator[tuple[Cloud, Cloud, np.ndarray | None]]:
     """Parts of single scans, and a room merged from scans that are each a little off."""
     strangers: list[np.ndarray] = []
-    for _ in range(count):
-        mesh = room(stock, rng)
+    for mesh in _rooms(count, stock, rng):
         scans = [_disturbed(each, rng) for _ in range(5) for each in room_scans(mesh, rng, 2)]
         if len(scans) < 4:
             continue
@@ -122,12 +131,17 @@ def poses_found(pair: DescribedPair, truth: np.ndarray | None, offer_truth: bool
 
 
 def gather(
-    scenes: dict[str, int], stock: Stock, models: list[Model | None], seed: int
+    scenes: dict[str, int],
+    stock: Stock,
+    models: list[Model | None],
+    seed: int,
+    progress: Callable[[str], None] = lambda message: None,
 ) -> list[dict[str, list[Trial]]]:
     """For each model, its evidence on the first one's poses, by the kind of that evidence."""
     trials: list[dict[str, list[Trial]]] = [defaultdict(list) for _ in models]
     described = lru_cache(16)(describe)
     for number, (kind, count) in enumerate(scenes.items()):
+        progress(f"{kind}: {count} scenes")
         rng = np.random.default_rng([seed, number])
         for source, target, truth in cloud_pairs(kind, count, stock, rng):
             pairs = [
@@ -140,5 +154,6 @@ def gather(
                 errors = pairs[0].distance.between(truth[None], poses)[0]
             for pair, own in zip(pairs, trials, strict=True):
                 evidence = evidence_for(pair.clouds, pair.tallied, poses)
-                own[evidence.kind].append(Trial(evidence, errors))
+                wrong_from = SETTINGS.same * (1 if evidence.sparse else 2)
+                own[evidence.kind].append(Trial(features(evidence), errors, wrong_from))
     return trials

@@ -38,7 +38,7 @@ class ScanPair(NamedTuple):
     target: int
     status: Status
     overlap: float  # in the result: the share of the smaller scan within one voxel of the other
-    rmse: float  # of that part, along its normals; NaN if there is none
+    rmse: float  # of that part, along the target's normals; NaN if there is none
     confidence: float  # the chance of the pair's best pose, judged alone; NaN if it was not tried
 
     @property

@@ -9,6 +9,7 @@ from homolog.geometry.rigid import adjoint, moved
 from homolog.geometry.sampling import sample_faces
 from homolog.geometry.signed import SignedSurface
 from homolog.geometry.surface_fit import fit_to_surface
+from homolog.geometry.twists import allowed_twists
 from homolog.registration.cad.attempts import Attempt, Task
 from homolog.registration.cad.model import signed_surface
 from homolog.registration.cad.settings import SETTINGS
@@ -19,25 +20,25 @@ from homolog.registration.result import Registration, unit_rows
 _MEASURED = 2000
 
 
-def lift(task: Task, attempt: Attempt, judgement: Judgement) -> Registration:
-    (rough, model, scan, found), (verdict, reason, doubts) = attempt, judgement
-    poses = np.array([found.poses[0], *doubts.rivals])
-    doubted = len(poses) + len(doubts.free) + bool(doubts.patch)
-    scores = np.full(len(poses), 0 if verdict == "failed" else SETTINGS.confidence / doubted)
-    if doubts.outdone:
-        scores[:2] = 0, scores[:2].sum()
+def lift(task: Task, attempt: Attempt, judgement: Judgement, rough: Registration) -> Registration:
+    model, scan, doubts, up = attempt.model, attempt.scan, judgement.doubts, task.problem.up
+    poses = np.array([judgement.pose, *doubts.rivals])
     transforms, surface = attempt.in_files(poses), signed_surface(task.mesh)
     points = moved(scan.samples[: SETTINGS.final_points], np.linalg.inv(scan.from_file))
-    width = found.fit_width * model.radius
-    transform = fit_to_surface(surface.field, points, transforms[0], (width, width))[0]
+    width = attempt.found.fit_width * model.radius
+    twists = allowed_twists(axis=up and up[task.side])
+    transform = fit_to_surface(surface.field, points, transforms[0], (width, width), twists=twists)[
+        0
+    ]
     to_target = np.linalg.inv(model.from_file if task.side else model.from_file @ transform)
     return replace(
         _measured(rough, surface, task.points, transform, task.side),
-        verdict=verdict,
-        reason=reason,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        notes=judgement.notes,
         rivals=tuple(task.turned(transforms[1:])),
-        confidence=float(scores[0]),
-        rival_scores=tuple(scores[1:].tolist()),
+        confidence=float(doubts.chances[0]),
+        rival_scores=tuple(doubts.chances[1:].tolist()),
         free_directions=unit_rows(doubts.free @ adjoint(to_target).T),
         symmetric=doubts.symmetric,
         misfit=doubts.patch * model.radius,

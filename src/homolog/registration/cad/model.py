@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homolog.geometry.facets import creases, hinges, welded
-from homolog.geometry.mesh import face_vectors, unit, used_part
+from homolog.geometry.facets import creases, hinges, welded, wound_inward
+from homolog.geometry.mesh import distinct_faces, face_vectors, unit, used_part
 from homolog.geometry.rigid import as_matrix, moved
 from homolog.geometry.sampling import face_areas, sample_faces
 from homolog.geometry.scatter import some_rows
 from homolog.geometry.signed import SignedSurface
+from homolog.geometry.voxels import cell_keys, group, group_means
 from homolog.inputs.prepared import Prepared
 from homolog.registration.cad.face_grid import FaceGrid
 from homolog.registration.cad.settings import SETTINGS
@@ -27,9 +28,11 @@ class Model:
     from_file: np.ndarray  # (4, 4) a similarity
     radius: float  # in the file's unit
     grid: FaceGrid
+    normals: np.ndarray  # (m, 3) of the faces, outward
     samples: np.ndarray  # even by area
     corners: np.ndarray  # some vertices, which crowd at small features
     axes: np.ndarray  # (k, 3) that a symmetry could turn about
+    spreads: np.ndarray  # (3,) the surface's variances along the frame's axes
     area: float
     thickness: float  # of a typical wall
     # (m, 2) how far each face, and then its border, may lie from the curve that it stands for
@@ -44,10 +47,6 @@ class Model:
             at_border = np.abs(np.vecdot(directions, self.grid.normals.take(faces, axis=0))) < 0.99
             beyond[row] = distances[row] - self.sags.take(2 * faces + at_border)
         return distances, beyond.clip(0)
-
-    def is_symmetry(self, motion: np.ndarray, width: float) -> bool:
-        batches = self.samples[:200], self.corners, self.samples
-        return all(self.clearances(each, motion[None])[1].max() <= 2 * width for each in batches)
 
 
 def is_designed(mesh: Shape) -> bool:
@@ -71,21 +70,27 @@ def _by_area(areas: np.ndarray) -> np.ndarray:
 def model_of(vertices: np.ndarray, faces: np.ndarray) -> Model:
     used, faces = used_part(faces, len(vertices))
     vertices = vertices[used]
-    centre, axes = _inertia(vertices, faces)
+    centre, spreads, axes = _inertia(vertices, faces)
     radius = float(np.linalg.norm(vertices - centre, axis=1).max())
     from_file = as_matrix(axes.T / radius, -centre @ axes / radius)
     vertices = (vertices - centre) @ axes / radius
+    error = 0.0
+    if len(faces) > SETTINGS.most_faces:
+        vertices, faces, error = _coarsened(vertices, faces)
     vectors = face_vectors(vertices, faces)
     areas = np.linalg.norm(vectors, axis=1)
     volume = abs(np.einsum("ij,ij->", vectors, vertices[faces[:, 0]])) / 3
-    sags = _sags(vertices, welded(vertices, faces), areas)
+    sags = _sags(vertices, welded(vertices, faces), areas) + error
+    inward = wound_inward(vertices, faces)[0]
     return Model(
         from_file,
         radius,
         FaceGrid(vertices, faces),
+        unit(vectors) * np.where(inward, -1, 1)[:, None],
         sample_faces(vertices, faces, _SAMPLES, np.random.default_rng(0), areas),
-        vertices[some_rows(len(vertices), _SAMPLES)],
+        np.random.default_rng(0).permutation(vertices[some_rows(len(vertices), _SAMPLES)]),
         distinct_axes(np.vstack([_main_normals(unit(vectors), areas), np.eye(3)])),
+        spreads / radius**2,
         float(areas.sum()),
         float(2 * volume / areas.sum()),
         sags,
@@ -97,14 +102,25 @@ def distinct_axes(axes: np.ndarray) -> np.ndarray:
     return axes[~np.tril(np.abs(axes @ axes.T) > _PARALLEL, -1).any(axis=1)]
 
 
-def _inertia(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The surface's centre and its principal axes. The sides' middles give both exactly."""
-    middles = ((vertices[faces] + vertices[faces[:, [1, 2, 0]]]) / 2).reshape(-1, 3)
-    weights = face_areas(vertices, faces).repeat(3)
-    centre = weights @ middles / weights.sum()
-    spread = (middles - centre) * np.sqrt(weights)[:, None]
-    axes = np.linalg.eigh(spread.T @ spread)[1]
-    return centre, axes * np.sign(np.linalg.det(axes))
+def _coarsened(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """By vertex clustering, for the search alone; and how far that moves a sharp edge."""
+    cell = float(np.sqrt(3 * face_areas(vertices, faces).sum() / SETTINGS.coarse_faces))
+    labels = group(cell_keys(vertices, cell))[0]
+    faces = labels[faces]
+    return group_means(vertices, labels)[0], faces[distinct_faces(faces)], cell / 3
+
+
+def _inertia(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The surface's centre, variances and principal axes. The sides' middles give them exactly."""
+    weights = face_areas(vertices, faces)
+    weights /= 3 * weights.sum()
+    origin, centre, moments = vertices[0], np.zeros(3), np.zeros((3, 3))
+    for side in range(3):
+        middles = (vertices[faces[:, side]] + vertices[faces[:, side - 1]]) / 2 - origin
+        centre += weights @ middles
+        moments += (middles.T * weights) @ middles
+    spreads, axes = np.linalg.eigh(moments - np.outer(centre, centre))
+    return origin + centre, spreads, axes * np.sign(np.linalg.det(axes))
 
 
 def _main_normals(normals: np.ndarray, areas: np.ndarray) -> np.ndarray:

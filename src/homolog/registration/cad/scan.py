@@ -31,9 +31,12 @@ class Scan:
     from_file: np.ndarray  # (4, 4) a similarity
     dense: np.ndarray  # in a random order
     points: np.ndarray  # the first of those
-    samples: np.ndarray  # the same, with walls, edges and rims drawn first
+    samples: np.ndarray  # the same, with walls, edges and boundaries drawn first
+    normals: np.ndarray  # of the samples, with either sign
     broadside: np.ndarray  # the direction that most of it faces
     spacing: float  # of `points`
+    noise: float  # about their local planes, which misses a depth camera's waves
+    support: Plane | None  # that was cut off, facing the scan
     distance: PoseDistance  # in the model's radii too
 
 
@@ -67,16 +70,16 @@ def above(plane: Plane, points: np.ndarray) -> np.ndarray:
     return points[plane.heights(points) > plane.thickness]
 
 
-def reduce_scan(points: np.ndarray, radius: float) -> Scan:
+def reduce_scan(points: np.ndarray, radius: float, support: Plane | None = None) -> Scan:
     centre = np.median(points[: SETTINGS.working_points], axis=0)
     dense = (points - centre) / radius
     points = dense[: SETTINGS.working_points]
-    spacing = resolution_of(distinct_tree(points)).spacing
+    spacing, noise = resolution_of(distinct_tree(points))
     patches = fit_patches(build_tree(points), points, _PATCH_SPACINGS * spacing)
     normals = patches.normals
     alike = np.abs(normals.astype(np.float32) @ normals[:100].T.astype(np.float32)) > 0.95
     broadside = normals[alike[:2000].sum(axis=0).argmax()]
-    # A broad face fixes three of the six freedoms. What is rare, bent or at a rim fixes the rest.
+    # A broad face fixes three of the six freedoms. What is rare, bent or at an edge fixes the rest.
     rare = 1 / (1 + 20 * alike.mean(axis=1))
     boundary = np.linalg.norm(patches.offsets, axis=1) > 0.3 * spacing
     weights = (SETTINGS.plain_weight + np.maximum(rare**2, 0.5 * boundary)) * np.minimum(
@@ -85,4 +88,9 @@ def reduce_scan(points: np.ndarray, radius: float) -> Scan:
     order = np.argsort(np.random.default_rng(0).exponential(size=len(points)) / weights)
     from_file = as_matrix(np.eye(3) / radius, -centre / radius)
     distance = PoseDistance.of(points[order[:100]], girth=0)._replace(radius=1.0)
-    return Scan(from_file, dense, points, points[order], broadside, spacing, distance)
+    if support is not None:
+        support = Plane(
+            support.normal, -float(support.heights(centre)) / radius, support.thickness / radius
+        )
+    samples = points[order], normals[order]
+    return Scan(from_file, dense, points, *samples, broadside, spacing, noise, support, distance)

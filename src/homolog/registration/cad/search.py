@@ -9,30 +9,29 @@ from homolog.geometry.icp import Icp, ToField
 from homolog.geometry.sampling import farthest_points
 from homolog.geometry.surface_fit import fit_to_noise, truncated_cost, width_for
 from homolog.parallel.threads import Workers
+from homolog.registration.cad.constraints import Constraints
 from homolog.registration.cad.model import Model
 from homolog.registration.cad.proposals import axis_poses, near_symmetries
 from homolog.registration.cad.ranking import Ranking, apart, beats
 from homolog.registration.cad.scan import Scan
 from homolog.registration.cad.settings import SETTINGS, Effort
-
-Filter = Callable[[np.ndarray], np.ndarray]  # which of some poses the caller's landmarks allow
-
-
-def anywhere(poses: np.ndarray) -> np.ndarray:
-    return np.ones(len(poses), bool)
+from homolog.registration.cad.symmetry import Symmetries
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
     model: Model
+    symmetries: Symmetries
     scan: Scan
     workers: Workers
-    allowed: Filter = anywhere
+    constraints: Constraints
 
     def from_scratch(self, hints: np.ndarray) -> Ranking:
         """`hints` are rough poses, the most likely first."""
         samples = self.scan.samples
-        blind = self._sift(axis_poses(self.model, self.scan), samples, SETTINGS.far)
+        blind = self._sift(
+            axis_poses(self.model, self.scan, self.constraints.up), samples, SETTINGS.far
+        )
         sifted = self._sift(np.concatenate([hints, blind]), samples, SETTINGS.near)
         return self._climb(np.concatenate([hints[:1], sifted[: SETTINGS.leaders]]))
 
@@ -55,21 +54,20 @@ class Search:
         near_start = self.scan.distance.apart(own.poses[0], found.poses[0]) < SETTINGS.start_slack
         if near_start and not keep:
             return found
-        rows = self.scan.distance.distinct(poses, found.apart)
-        distances = np.vstack([own.distances, found.distances])
-        return found._replace(poses=poses[rows], distances=distances[rows])
+        both = found._replace(poses=poses, distances=np.vstack([own.distances, found.distances]))
+        return both.rows(self._distinct(poses, found.apart))
 
     def _climb(self, poses: np.ndarray) -> Ranking:
         """Try the near-symmetries of the leader, until none takes its place."""
-        found = self._rank(poses)
+        found, near = self._rank(poses), SETTINGS.near
         for _ in range(SETTINGS.rounds):
             leader, samples = found.distances[0], self._misfits_first(found)
-            poses = near_symmetries(
-                self.model, samples[: SETTINGS.near.samples // 2], found.poses[0]
-            )
-            found = self._rank(
-                np.concatenate([found.poses[:4], self._sift(poses, samples, SETTINGS.near)])
-            )
+            # A weight that is narrower than the noise would catch on its waves.
+            least = 0 if found.is_exact else found.fit_width
+            effort = near._replace(widths=tuple(max(each, least) for each in near.widths))
+            width = max(SETTINGS.sweep_width, least)
+            poses = near_symmetries(self.model, samples[: near.samples // 2], found.poses[0], width)
+            found = self._rank(np.r_[found.poses[:4], self._sift(poses, samples, effort)])
             if not beats(found.distances[0], leader, found.width):
                 break
         return found
@@ -86,31 +84,35 @@ class Search:
 
     def _sift(self, poses: np.ndarray, samples: np.ndarray, effort: Effort) -> np.ndarray:
         """The best distinct poses that `poses` refine to."""
+        level = self.constraints._replace(landmarks=None).allow(poses)
         poses, width = (
-            self._icp(poses, samples[: effort.samples], effort.widths),
+            self._icp(poses[level], samples[: effort.samples], effort.widths),
             effort.widths[-1],
         )
-        if not len(poses := poses[self.allowed(poses)]):
+        if not len(poses := poses[self.constraints.allow(poses)]):
             return poses
         costs = self._costs(poses, samples[: 2 * effort.samples], width)
         poses = poses[np.argsort(costs, kind="stable")]
-        return poses[self.scan.distance.distinct(poses, width / 2)[: effort.kept]]
+        return poses[self._distinct(poses, width / 2)[: effort.kept]]
 
     def _rank(self, poses: np.ndarray) -> Ranking:
         """The most promising pose sets the width, and then all are refined to it."""
         samples, widest = self.scan.samples[: SETTINGS.fine_samples], SETTINGS.near.widths[-1]
         least = max(SETTINGS.least_width, self.model.usual_sag)
+        poses = self.constraints.levelled(poses)
         leader = poses[self._costs(poses, samples, widest / 2).argmin()]
-        width = fit_to_noise(ToField(self.model.grid, samples), leader, 2 * widest, least)[1]
+        term, twists = ToField(self.model.grid, samples), self.constraints.twists
+        width = fit_to_noise(term, leader, 2 * widest, least, twists)[1]
+        if width > SETTINGS.exact_width:  # it has not narrowed, so the noise may be wider still
+            leader = poses[self._costs(poses, samples, 2 * width).argmin()]
+            width = fit_to_noise(term, leader, SETTINGS.widest, least, twists)[1]
         poses = self._icp(poses, samples, tuple(np.geomspace(max(widest, width), width, 5)))
-        poses = poses[kept if (kept := self.allowed(poses)).any() else slice(1)]
+        poses = poses[kept if (kept := self.constraints.allow(poses)).any() else slice(1)]
         costs = self._costs(poses, samples, width)
         poses = poses[np.argsort(costs, kind="stable")][
             np.sort(costs) < costs.min() + SETTINGS.hopeless
         ]
-        poses = self._icp(
-            poses[self.scan.distance.distinct(poses, apart(width))], samples, (width, width)
-        )
+        poses = self._icp(poses[self._distinct(poses, apart(width))], samples, (width, width))
         return self._on_all_points(poses, width)
 
     def _on_all_points(self, poses: np.ndarray, width: float) -> Ranking:
@@ -127,17 +129,23 @@ class Search:
         # Of poses that tie, the first is the one that also suits the way the curves were cut.
         beaten = np.array([beats(distances[best], each, noise) for each in distances])
         order = np.lexsort((truncated_cost(plain, width), beaten))
-        order = order[self.scan.distance.distinct(poses[order], apart(width))]
+        order = order[self._distinct(poses[order], apart(width))]
         return Ranking(poses[order], distances[order], noise, width)
 
     def _icp(self, poses: np.ndarray, samples: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
         term = ToField(self.model.grid, samples)
-        return self._shared(poses, lambda some: Icp(term, some).run(widths))
+        poses, twists = self.constraints.levelled(poses), self.constraints.twists
+        return self._shared(poses, lambda some: Icp(term, some, twists).run(widths))
 
     def _costs(self, poses: np.ndarray, samples: np.ndarray, width: float) -> np.ndarray:
         term = ToField(self.model.grid, samples)
         return self._shared(poses, lambda some: truncated_cost(term.distances(some), width))
 
+    def _distinct(self, poses: np.ndarray, gap: float) -> np.ndarray:
+        return self.symmetries.distinct(poses, gap, self.scan.distance)
+
     def _shared(self, poses: np.ndarray, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        if not len(poses):
+            return poses
         shares = np.array_split(poses, min(self.workers.count, len(poses)))
         return np.concatenate(self.workers.map(work, shares))

@@ -12,7 +12,9 @@ class Effort(NamedTuple):
 class Settings(NamedTuple):
     # Which meshes
     flat_share: float = 0.15  # of the area in large flat facets, for CAD; a scanned mesh has none
-    most_faces: int = 1_000_000  # the grid of a finer mesh takes seconds
+    most_faces: int = 500_000  # the grid of a finer mesh takes seconds, so it is searched with
+    coarse_faces: int = 150_000  # about this many, and only the last fit is on its own faces
+    symmetry: float = 0.003  # how far a symmetry may move the surface off itself
     # Reduce
     working_points: int = 30_000  # on which all poses are compared
     deciding_points: int = 400_000  # for poses that those do not tell apart
@@ -29,7 +31,10 @@ class Settings(NamedTuple):
     rounds: int = 4
     landmark_slack: float = 0.1  # how far rough picks may miss, beyond their own disagreement
     start_slack: float = 0.1  # a better pose this close to a given start is that start, refined
+    most_tilt: float = 0.5  # radians from a given vertical, for a start
     # Refine
+    exact_width: float = 0.03  # up to here the scan is a precise one; beyond, a depth camera's
+    widest: float = 0.2
     far: Effort = Effort(100, (0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07), 40)
     near: Effort = Effort(300, (0.08, 0.05, 0.04, 0.03, 0.02), 24)
     leaders: int = 8  # first poses that are compared on all points
@@ -41,11 +46,11 @@ class Settings(NamedTuple):
     # Judge. A width is about 4 standard deviations of what is left between scan and mesh.
     apart: float = 6.0  # widths between poses that are different answers
     least_apart: float = 0.01
+    most_apart: float = 0.15  # about 12 degrees, however noisy the scan
     least_step: float = 0.004  # between two poses' distances at a point, to count for one of them
     lead: float = 1.3  # points won for each one lost: neighbours err together, so a count misleads
     sigmas: float = 2.0  # of the sign test: eight points won and none lost decide
     holding_points: float = 4.0  # on walls across a motion, for ICP to fix it
-    widest: float = 0.03  # of the smaller shape's radius: wider, and it is no fit
     patch_widths: float = 5.0  # a patch this far off the mesh is not noise
     least_patch_depth: float = 0.005
     patch_points: int = 8
@@ -55,7 +60,9 @@ class Settings(NamedTuple):
     mostly: float = 0.7  # of the scan on the mesh, for a patch that is off it to be a defect
     smallest_scan: float = 0.12  # a smaller one may be in another unit, and fits anywhere
     most_rivals: int = 8
-    confidence: float = 0.95  # of a pose that beat all others; it is not calibrated
+    weighed: int = 8  # poses whose odds are found
+    most_rescaling: float = 0.2  # logarithm; a fit that changes the scale by more has collapsed
+    scale_rounds: int = 3  # of search and fit, for one guess of the scale
 
 
 SETTINGS = Settings()

@@ -8,6 +8,9 @@ import homolog
 from homolog.demo import BODIES
 from homolog.geometry.rigid import as_matrix, moved, random_rotation, rotation_about
 from homolog.geometry.sampling import sample_faces
+from homolog.learning.synthesis.objects import box, joined
+from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
+from homolog.registration.cad import model as cad_model
 
 MOTION = as_matrix(random_rotation(np.random.default_rng(0)), np.array([4e5, 6e6, 80]))
 BACK = np.linalg.inv(MOTION)
@@ -104,6 +107,46 @@ def test_a_left_hand_part_does_not_fit_the_right_hand_model():
     scan, model = case("housing")
     pose = homolog.register(scan * (1, 1, -1), model)
     assert (pose.verdict, "mirror" in pose.reason) == ("failed", True)
+
+
+@pytest.mark.parametrize("hint", ["up", "scale", "other scale", "fine mesh"])
+def test_a_true_hint_or_a_fine_mesh_keeps_the_pose_exact(hint, monkeypatch):
+    scan, model = case("gear", lambda part: [made.table(part)], count=3000)
+    size = 3.7 if hint == "other scale" else 1
+    options = {"up": (MOTION[:3, 2], "z")} if hint == "up" else {"scale": "scale" in hint}
+    if hint == "fine mesh":
+        monkeypatch.setattr(cad_model, "SETTINGS", cad_model.SETTINGS._replace(most_faces=100))
+    pose = homolog.register(scan * size, model, **options)
+    assert (pose.verdict, pose.proposer) == ("good", "mesh")
+    assert miss(pose.transform @ as_matrix(size * np.eye(3)), model) < 0.1
+    if hint == "up":
+        assert pose.transform[2, :3] @ MOTION[:3, 2] == pytest.approx(1, abs=1e-12)
+
+
+def by_depth_camera(mesh):
+    """Millimetres, with rounded edges and about half a millimetre of waves."""
+    eye = np.array([150.0, 170, 190])
+    camera, sensor = Camera(eye, -eye, 0.2, (110, 110)), Sensor(0.5, blur=3, step=0.5, jitter=1)
+    return depth_scan(mesh, camera, np.random.default_rng(0), sensor)
+
+
+def test_a_depth_camera_neither_hides_a_symmetry_nor_invents_one():
+    block = box((-15, -30, -15), (30, 60, 30))
+    pose = homolog.register(by_depth_camera(block), block)
+    assert (pose.symmetric, len(pose.rivals), pose.confidence > 0.65) == (True, 7, True)
+    marked = joined([block, box((5, 20, 15), (4, 4, 0.5))])  # lower than the noise
+    pose = homolog.register(by_depth_camera(block), marked)
+    assert (pose.verdict, pose.symmetric) == ("ambiguous", False)
+
+
+def test_a_noisy_scan_is_good_on_its_own_model_alone():
+    bracket = joined([box((-30, -20, -20), (60, 12, 40)), box((-30, -8, -20), (14, 35, 24))])
+    scan = by_depth_camera(bracket)
+    pose = homolog.register(scan, bracket)
+    assert (pose.verdict, pose.proposer, pose.probability > 0.8) == ("good", "mesh", True)
+    assert np.abs(pose.apply(scan) - scan).max() < 2
+    other = homolog.register(scan, box((-30, -20, -20), (60, 30, 40)))
+    assert other.verdict != "good" and not other.symmetric and other.probability < 0.5
 
 
 def test_a_free_form_shape_takes_the_exact_search_only_when_it_lies_on_a_table():

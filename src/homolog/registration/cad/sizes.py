@@ -1,0 +1,84 @@
+"""A scan whose scale is to be fitted: guesses of the factor, and the task at one of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from homolog.geometry.icp import ToField
+from homolog.geometry.rigid import as_matrix, fit_rigid, scale_of
+from homolog.geometry.scatter import diameter
+from homolog.geometry.surface_fit import fit_to_noise
+from homolog.geometry.twists import allowed_twists
+from homolog.inputs.prepared import prepare
+from homolog.registration.cad.attempts import Attempt, Task
+from homolog.registration.cad.scan import above, support_planes
+from homolog.registration.cad.settings import SETTINGS
+from homolog.registration.result import Registration
+from homolog.shape import Shape
+
+_OUTLIERS = 0.002
+_SHOWN = 0.4, 1.1  # of the model's diameter: what a scan of it may span
+_SAME_SIZE = 0.03  # logarithm; the fit finds one of two such guesses from the other
+
+
+def likely_sizes(task: Task, whole: Registration | None) -> Iterator[float]:
+    """Factors that enlarge the source to fit the target, the likeliest first."""
+    tried: list[float] = []
+    for size in _guesses(task, whole):
+        if all(abs(np.log(size / each)) > _SAME_SIZE for each in tried):
+            tried.append(size)
+            yield size
+
+
+def _guesses(task: Task, whole: Registration | None) -> Iterator[float]:
+    problem, parts = task.problem, [task.points]
+    if problem.init is not None:
+        yield scale_of(problem.init)
+        return
+    if problem.landmarks is not None and len(problem.landmarks[0]) > 2:
+        yield scale_of(fit_rigid(*problem.landmarks, scale=True))
+    # The largest plane is a support if the rest is narrower: no size of the part can tell.
+    for plane, _ in support_planes(task.points, np.inf):
+        rest = above(plane, task.points)
+        if (
+            len(rest) >= SETTINGS.fewest_points
+            and _span(rest) < _span(task.points) / SETTINGS.oversize
+        ):
+            parts.insert(0, rest)
+        break
+    shown = [_span(each) / diameter(task.mesh.shape.vertices) for each in parts]
+    if any(_SHOWN[0] < each < _SHOWN[1] for each in shown):
+        yield 1.0
+    for points, share in zip(parts, shown, strict=True):
+        yield (whole if whole and points is task.points else task.rough(points)).scale
+        yield 1 / share if task.side else share
+
+
+def _span(points: np.ndarray) -> float:
+    return diameter(points, _OUTLIERS)
+
+
+def rescaled(task: Task, size: float) -> Task:
+    """The rigid task that is left once the source is enlarged."""
+    problem, (source, target) = task.problem, task.problem.shapes
+    if size != 1:
+        source = prepare(Shape(source.shape.vertices * size, source.shape.faces), source.name)
+    init, picks = problem.init, problem.landmarks
+    problem = replace(
+        problem,
+        shapes=(source, target),
+        scale=False,
+        init=None if init is None else init @ as_matrix(np.eye(3) / scale_of(init)),
+        landmarks=picks and (picks[0] * size, picks[1]),
+    )
+    return Task(problem, task.side, task.points * size if task.side else task.points)
+
+
+def size_change(task: Task, attempt: Attempt) -> float:
+    """The further factor on the source that ICP finds from the best pose."""
+    found, up = attempt.found, attempt.search.constraints.up
+    term = ToField(attempt.model.grid, attempt.scan.samples[: SETTINGS.final_points])
+    least, twists = SETTINGS.least_width, allowed_twists(True, up and up[1])
+    growth = scale_of(fit_to_noise(term, found.poses[0], 2 * found.fit_width, least, twists)[0])
+    return growth if task.side else 1 / growth
