@@ -3,7 +3,7 @@
     python benchmarks/register.py recall DATA [SUITE ...] [--with METHOD_OR_PEER]
     python benchmarks/register.py proposers DATA [SUITE ...] [--with learned]
     python benchmarks/register.py without DATA [SUITE ...] --proposer NAME [--with learned]
-    python benchmarks/register.py speed DATA [SUITE ...]
+    python benchmarks/register.py speed DATA [SUITE ...] [--cpu]
     python benchmarks/register.py command DATA
     python benchmarks/register.py size
 
@@ -43,10 +43,10 @@ PEERS = {"open3d": register_peers.open3d, "kiss": register_peers.kiss}
 RIVAL_OF = {"3dmatch": "kiss", "lidar": "kiss", "rgm-partial": "open3d"}
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def recall(suite: str, data: Path, pairs: int, seed: int, solver: str) -> dict[str, float]:
@@ -56,7 +56,7 @@ def recall(suite: str, data: Path, pairs: int, seed: int, solver: str) -> dict[s
             rows.append((is_right(PEERS[solver](source, target, voxel)), True))
         else:
             pose = homolog.register(source, target, method=solver)
-            rows.append((is_right(pose.transform), pose.verdict == "good"))
+            rows.append((is_right(pose.transform), pose.verdict == "good" or pose.symmetric))
     right, good = np.array(rows).T
     return {
         "recall": 100 * right.mean(),
@@ -101,7 +101,7 @@ def compared(rows: list[list[float]], peer: str) -> dict[str, float]:
     return {"homolog": ours, peer: theirs, "ratio": ours / theirs, "runs": len(rows)}
 
 
-def speed(suite: str, data: Path, pairs: int, seed: int) -> dict[str, float]:
+def speed(suite: str, data: Path, pairs: int, seed: int, cpu: bool) -> dict[str, float]:
     """Median seconds a pair. The two tools take turns, after one run each to load."""
     peer, rows = RIVAL_OF.get(suite, "kiss"), []
     for source, target, voxel, _ in cases(suite, data, pairs, seed):
@@ -115,7 +115,7 @@ def speed(suite: str, data: Path, pairs: int, seed: int) -> dict[str, float]:
         rows.append([])
         for tool in tools:
             time.sleep(0.05)  # the last tool's threads stop spinning
-            rows[-1].append(seconds(tool))
+            rows[-1].append(seconds(tool, time.process_time if cpu else time.perf_counter))
     return compared(rows, peer)
 
 
@@ -174,6 +174,7 @@ def main() -> None:
     solvers = ["auto", "learned", "classical", *PEERS]
     parser.add_argument("--with", dest="solver", choices=solvers, default="auto")
     parser.add_argument("--proposer", choices={each.name for each in PROPOSERS}, default="graph")
+    parser.add_argument("--cpu", action="store_true", help="for speed: CPU time, of all threads")
     parser.add_argument("--pairs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -181,20 +182,21 @@ def main() -> None:
         parser.error("name the data folder")
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    clouds = [suite for suite in SUITES if suite != "depth"]  # the peers and `solve` take no mesh
     if args.what == "recall":
-        for suite in args.suites or SUITES:
+        for suite in args.suites or (clouds if args.solver in PEERS else SUITES):
             show(suite, recall(suite, args.data, args.pairs, args.seed, args.solver))
     elif args.what == "proposers":
-        for suite in args.suites or SUITES:
+        for suite in args.suites or clouds:
             show(suite, proposers(suite, args.data, args.pairs, args.seed, args.solver))
     elif args.what == "without":
-        for suite in args.suites or SUITES:
+        for suite in args.suites or clouds:
             show(
                 suite, without(args.proposer, suite, args.data, args.pairs, args.seed, args.solver)
             )
     elif args.what == "speed":
         for suite in args.suites or RIVAL_OF:
-            show(suite, speed(suite, args.data, args.pairs, args.seed))
+            show(suite, speed(suite, args.data, args.pairs, args.seed, args.cpu))
     elif args.what == "command":
         show("whole command", command(args.data))
     else:

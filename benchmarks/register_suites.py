@@ -2,6 +2,8 @@
 
 Object sets are `NAME/shapes.npz` with `points` (shapes, n, 3) in the unit sphere. Scan sets are
 `NAME/SCAN.npz` with `points`, listed in `NAME/pairs.json` as source, target and transform.
+`depth_parts/NAME.npz` has `points`, a mesh as `vertices` and `faces`, the equivalent true `poses`
+of the mesh in the scan, and whether any turn about the mesh's y is right too (`revolved`).
 """
 
 import json
@@ -22,7 +24,7 @@ from homolog.geometry.voxels import voxel_means
 
 class Case(NamedTuple):
     source: np.ndarray
-    target: np.ndarray
+    target: np.ndarray | tuple[np.ndarray, np.ndarray]
     voxel: float  # for the peers alone
     is_right: Callable[[np.ndarray], bool]
 
@@ -43,11 +45,12 @@ SCANS = {
     "lidar": Scans("[kl]i[td]*", 1, 0.3, 0.3),
 }
 OBJECTS = ("rgm-clean", "rgm-noise", "rgm-partial", "shapenet-partial", "rgm-turned", "resampled")
-SUITES = (*OBJECTS, *SCANS, "map")
+SUITES = (*OBJECTS, *SCANS, "map", "depth")
 
 
 def cases(suite: str, data: Path, count: int, seed: int) -> Iterator[Case]:
-    make = _scan_cases if suite in SCANS else _object_cases if suite in OBJECTS else _map_cases
+    make = _scan_cases if suite in SCANS else _object_cases
+    make = {"map": _map_cases, "depth": _depth_cases}.get(suite, make)
     return make(suite, data, count, np.random.default_rng(seed))
 
 
@@ -93,6 +96,20 @@ def _map_cases(suite: str, data: Path, count: int, rng: np.random.Generator) -> 
             part, truth = moved(part, motion), np.linalg.inv(motion)
             is_right = partial(_scan_is_right, SCANS["3dmatch"], truth, part.mean(0))
             yield Case(part, merged, 0.05, is_right)
+
+
+def _depth_cases(suite: str, data: Path, count: int, rng: np.random.Generator) -> Iterator[Case]:
+    for file in sorted((data / "depth_parts").glob("*.npz"))[:count]:
+        case, motion = dict(np.load(file)), as_matrix(random_rotation(rng), rng.normal(0, 50, 3))
+        is_right = partial(_part_is_right, motion @ case["poses"], bool(case["revolved"]))
+        yield Case(moved(case["points"], motion), (case["vertices"], case["faces"]), 0, is_right)
+
+
+def _part_is_right(truths: np.ndarray, revolved: bool, found: np.ndarray) -> bool:
+    errors = found @ truths
+    tilts = np.degrees(np.arccos(np.abs(errors[:, 1, 1]).clip(0, 1)))
+    turns = tilts if revolved else [degrees_between(each, np.eye(4)) for each in errors]
+    return bool(min(turns) <= 10 and np.linalg.norm(errors[0, :3, 3]) <= 10)
 
 
 def _placed_scans(folder: Path) -> list[np.ndarray]:

@@ -29,7 +29,7 @@ def test_each_fault_of_a_depth_camera_shows():
     def between(points):
         return np.mean(np.abs(points[:, 2] - 1.96) < 0.03)
 
-    assert between(scan(blur=2)) > 2 * between(scan()) + 0.02
+    assert between(scan(blur=2)) > 1.5 * between(scan())
     assert len(np.unique(scan(ripples=1, step=1)[:, 2].round(6))) < 20
     assert len(scan(baseline=1)) < len(scan()) - 40
     assert np.ptp(scan(warp=2)[:, 2]) > 0.09

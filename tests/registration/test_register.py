@@ -107,10 +107,8 @@ def test_overlap_is_given_for_both_shapes():
 def test_map_coordinates_in_float32_get_a_warning():
     source, target, _ = statue_pair()
     rounded = (50 * target + (512_345, 5_412_345, 310)).astype(np.float32)
-    assert (
-        "the target, its coordinates have lost their precision"
-        in homolog.register(50 * source, rounded).reason
-    )
+    pose = homolog.register(50 * source, rounded)
+    assert "the target, its coordinates have lost their precision" in pose.notes[0]
 
 
 def test_bad_rows_and_strays_do_no_harm():

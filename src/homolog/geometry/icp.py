@@ -222,7 +222,8 @@ def _add_field(
             x, y, z = placed[pose, sample, 0], placed[pose, sample, 1], placed[pose, sample, 2]
             nx, ny, nz = directions[at, 0], directions[at, 1], directions[at, 2]
             row[0], row[1], row[2] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
-            row[3], row[4], row[5], row[6], row[7] = nx, ny, nz, 0.0, distances[at]
+            row[3], row[4], row[5] = nx, ny, nz
+            row[6], row[7] = x * nx + y * ny + z * nz, distances[at]
             for first in range(8):
                 value = weight * row[first]
                 for second in range(first, 8):

@@ -44,8 +44,8 @@ def register(
     Each is a `Shape`, a path, an (n, 3) array, `(vertices, faces)`, a trimesh or Open3D object,
     or the result of `prepare`. A poor fit is a verdict; only bad input raises `InputError`.
 
-    method: where poses come from. "learned" is the network, "classical" needs none, "auto" is
-        both, and "paper" is RGM as published.
+    method: what describes the shapes. "auto" is the network, "learned" adds its graph matching,
+        "classical" needs none, and "paper" is RGM as published.
     model: a model file in place of the shipped one.
     init: a 4 x 4 pose to refine, in place of a search.
     landmarks: three or more rough pairs: (k, 3) positions on the source, and on the target.

@@ -111,7 +111,7 @@ def test_a_left_hand_part_does_not_fit_the_right_hand_model():
 
 @pytest.mark.parametrize("hint", ["up", "scale", "other scale", "fine mesh"])
 def test_a_true_hint_or_a_fine_mesh_keeps_the_pose_exact(hint, monkeypatch):
-    scan, model = case("gear", lambda part: [made.table(part)], count=3000)
+    scan, model = case("plate", lambda part: [made.table(part)], count=3000)
     size = 3.7 if hint == "other scale" else 1
     options = {"up": (MOTION[:3, 2], "z")} if hint == "up" else {"scale": "scale" in hint}
     if hint == "fine mesh":

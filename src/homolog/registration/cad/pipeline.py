@@ -22,6 +22,7 @@ from homolog.registration.cad.verdict import judge
 from homolog.registration.method import solve
 from homolog.registration.problem import Problem
 from homolog.registration.result import Registration
+from homolog.registration.settings import SETTINGS as REGISTER
 
 # The exact result if there is one, and the rough one for the whole scan if that is known.
 Outcome = tuple[Registration | None, Registration | None]
@@ -66,7 +67,7 @@ def _at_one_scale(task: Task, whole: Registration | None) -> Outcome:
 
 
 def _at_any_scale(task: Task, whole: Registration | None) -> Outcome:
-    """Each likely factor is searched as a fixed one and then fitted, until one is exact."""
+    """Each likely factor is searched as a fixed one and then fitted, until one is sure."""
     fits: list[tuple[float, Searched]] = []
     for size in likely_sizes(task, whole):
         for rounds_left in reversed(range(SETTINGS.scale_rounds)):
@@ -79,9 +80,9 @@ def _at_any_scale(task: Task, whole: Registration | None) -> Outcome:
             if abs(change) > SETTINGS.most_rescaling:
                 break
             size *= np.exp(change)
-        if fits and fits[-1][1].attempt.is_exact:
+        if fits and fits[-1][1].attempt.chances.sum() >= REGISTER.sure:
             break
-    fits.sort(key=lambda each: each[1].attempt.merit)
+    fits.sort(key=lambda each: each[1].attempt.chances.sum())
     if not fits or (result := fits[-1][1].result()) is None:
         return None, whole
     scaling = as_matrix(fits[-1][0] * np.eye(3))

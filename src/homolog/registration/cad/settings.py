@@ -62,6 +62,7 @@ class Settings(NamedTuple):
     most_rivals: int = 8
     weighed: int = 8  # poses whose odds are found
     most_rescaling: float = 0.2  # logarithm; a fit that changes the scale by more has collapsed
+    scale_widths: tuple[float, ...] = (0.15, 0.15, 0.1, 0.1, 0.07, 0.05, 0.03, 0.02)
     scale_rounds: int = 3  # of search and fit, for one guess of the scale
 
 

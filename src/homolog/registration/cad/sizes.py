@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from homolog.geometry.icp import ToField
+from homolog.geometry.icp import Icp, ToField
 from homolog.geometry.rigid import as_matrix, fit_rigid, scale_of
 from homolog.geometry.scatter import diameter
 from homolog.geometry.surface_fit import fit_to_noise
@@ -18,7 +19,7 @@ from homolog.registration.result import Registration
 from homolog.shape import Shape
 
 _OUTLIERS = 0.002
-_SHOWN = 0.4, 1.1  # of the model's diameter: what a scan of it may span
+_SHOWN = 0.3, 3.0  # of the model's diameter: what a scan of it may span, with its fixtures
 _SAME_SIZE = 0.03  # logarithm; the fit finds one of two such guesses from the other
 
 
@@ -38,21 +39,18 @@ def _guesses(task: Task, whole: Registration | None) -> Iterator[float]:
         return
     if problem.landmarks is not None and len(problem.landmarks[0]) > 2:
         yield scale_of(fit_rigid(*problem.landmarks, scale=True))
-    # The largest plane is a support if the rest is narrower: no size of the part can tell.
-    for plane, _ in support_planes(task.points, np.inf):
-        rest = above(plane, task.points)
-        if (
-            len(rest) >= SETTINGS.fewest_points
-            and _span(rest) < _span(task.points) / SETTINGS.oversize
-        ):
+    # With no size of the part to go by, a plane is a support if it is wider than what is above it.
+    for plane, _ in islice(support_planes(task.points, np.inf), SETTINGS.retries + 1):
+        rest, held = above(plane, task.points), task.points[plane.holds(task.points)]
+        if len(rest) >= SETTINGS.fewest_points and _span(held) > SETTINGS.oversize * _span(rest):
             parts.insert(0, rest)
-        break
+            break
     shown = [_span(each) / diameter(task.mesh.shape.vertices) for each in parts]
-    if any(_SHOWN[0] < each < _SHOWN[1] for each in shown):
+    if _SHOWN[0] < shown[-1] and shown[0] < _SHOWN[1]:
         yield 1.0
     for points, share in zip(parts, shown, strict=True):
-        yield (whole if whole and points is task.points else task.rough(points)).scale
         yield 1 / share if task.side else share
+        yield (whole if whole and points is task.points else task.rough(points)).scale
 
 
 def _span(points: np.ndarray) -> float:
@@ -78,7 +76,10 @@ def rescaled(task: Task, size: float) -> Task:
 def size_change(task: Task, attempt: Attempt) -> float:
     """The further factor on the source that ICP finds from the best pose."""
     found, up = attempt.found, attempt.search.constraints.up
-    term = ToField(attempt.model.grid, attempt.scan.samples[: SETTINGS.final_points])
-    least, twists = SETTINGS.least_width, allowed_twists(True, up and up[1])
-    growth = scale_of(fit_to_noise(term, found.poses[0], 2 * found.fit_width, least, twists)[0])
+    term = ToField(attempt.model.grid, attempt.scan.samples[: 2 * SETTINGS.fine_samples])
+    # Wide at first: a flat face fits at any scale, and would narrow it before the walls tell.
+    icp = Icp(term, found.poses[:1], allowed_twists(True, up and up[1]))
+    pose = icp.run(max(each, found.fit_width) for each in SETTINGS.scale_widths)[0]
+    widest = max(SETTINGS.scale_widths[-1], found.fit_width)
+    growth = scale_of(fit_to_noise(term, pose, widest, SETTINGS.least_width, icp.twists)[0])
     return growth if task.side else 1 / growth
