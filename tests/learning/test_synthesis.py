@@ -33,8 +33,9 @@ def test_each_fault_of_a_depth_camera_shows():
     assert len(np.unique(scan(ripples=1, step=1)[:, 2].round(6))) < 20
     assert len(scan(baseline=1)) < len(scan()) - 40
     assert np.ptp(scan(warp=2)[:, 2]) > 0.09
-    ragged = scan(jitter=2)
-    assert np.abs(ragged[ragged[:, 2] < 1.96, :2]).max() > 0.33
+    slab = box((-0.3, -0.3, 2), (0.6, 0.6, 0.1))
+    ragged = depth_scan(slab, camera, np.random.default_rng(0), Sensor(jitter=2))
+    assert np.abs(ragged[:, :2]).max() > 0.33
 
 
 def ball_with_neck_and_mouth():
