@@ -122,15 +122,12 @@ class Stage(nn.Module):
                 joined = joined & (offsets.square().sum(-1) < self.settings.graph_radius**2)
             edges = joined.to(points.dtype)
         # The supplement has a softmax over columns; the authors' program, over rows and then this.
-        # The supplement has a softmax over columns; the authors' program, over rows and then this.
         edges = edges / edges.sum(1, keepdim=True).clamp(min=1e-12)
-        # Graph convolution: G = E relu(message(F)) + relu(own(F)).
         # Graph convolution: G = E relu(message(F)) + relu(own(F)).
         nodes = edges @ self.message(features).relu() + self.own(features).relu()
         return computed | {"edges": edges, "g": nodes}
 
     def scores(self, source: Tensor, target: Tensor) -> Tensor:
-        """Z: the affinity A = G_X (W + W^T) / 2 G_Y^T, normalised over all of its entries."""
         """Z: the affinity A = G_X (W + W^T) / 2 G_Y^T, normalised over all of its entries."""
         if not self.settings.ais:
             return 0.5 - squared_distances(source, target)
