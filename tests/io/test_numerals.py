@@ -98,6 +98,11 @@ def test_a_column_that_turns_to_names_is_text_throughout(small_chunks, tmp_path)
     assert homolog.read(tmp_path / "a.csv").properties["id"].tolist() == names
 
 
+def test_a_quoted_cell_may_span_lines(small_chunks, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z,code\n" + '1,2,3,"kerb\n4,5,6,top"\n' * 9)
+    assert homolog.read(tmp_path / "a.csv").properties["code"].tolist() == ["kerb\n4,5,6,top"] * 9
+
+
 def test_long_label_files_keep_their_order(small_chunks, tmp_path):
     labels = [["left arm", "tête", "=x"][n % 3] for n in range(100)]
     lines = [f'{100 - n},"{label}"' for n, label in enumerate(labels)]

@@ -20,8 +20,8 @@ from homolog.io.parsing import FormatError
 BLANKS = " "  # the separator that stands for any run of white space
 SAMPLE_ROWS = 200
 MAX_TEXT = 256  # characters in a cell of text, which is stored at the width of the longest
-COMMENT_MARKS = ("#", "//", "%")
-_PLAIN_COMMENT = re.compile(r"[#%]( |$)|##|//")  # as opposed to "#1", "#ff0000" or "#N/A"
+COMMENT_MARKS = ("#", "//", "%", "```")
+_PLAIN_COMMENT = re.compile(r"[#%]( |$)|##|//|```")  # as opposed to "#1", "#ff0000" or "#N/A"
 _SEPARATORS = (";", "\t", "|", ",", BLANKS)
 _NUMBER = re.compile(
     r"[-+\u2212]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE
@@ -158,7 +158,8 @@ def _split(data: bytes, start: int, separator: str) -> Iterator[tuple[int, list[
     lines = (match[0].decode() for match in _LINE.finditer(data, start))
     if separator != BLANKS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return ((reader.line_num, cells) for cells in reader)
+        first_lines = iter(lambda: reader.line_num + 1, None)  # a quoted cell may span several
+        return zip(first_lines, reader, strict=False)
     return ((number, _words(line)) for number, line in enumerate(lines, 1))
 
 

@@ -112,8 +112,7 @@ def from_table(table: Table, counts: set[int], labels: bool) -> Values:
     table, late = _as_meant(table, labels)
     head, rest = list(islice(_rows(table), _MAX_TITLE_ROWS + 2)), _Body()
     if len(head) > _MAX_TITLE_ROWS + 1:
-        rest.add_table(table.split_at(head[-2].line + 1)[1])
-        head.pop()
+        rest.add_table(table.split_at(head.pop().line)[1])
     titles, rows = _split_titles(head, rest, late, counts, labels)
     body = _Body()
     body.add_rows(rows)
