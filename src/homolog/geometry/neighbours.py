@@ -167,17 +167,21 @@ def _nearest_all(
 ) -> None:
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        row, square = closest(tree, x, y, z, reach, tree.links[_leaf_near(tree, x, y, z), 0])
+        row, square = closest(tree, x, y, z, reach, tree.links[_node_near(tree, x, y, z, _ROOT), 0])
         rows[query], distances[query] = row, np.sqrt(square)
 
 
 @helper
-def _leaf_near(tree: Tree, x: float, y: float, z: float) -> np.int64:
+def _node_near(tree: Tree, x: float, y: float, z: float, fewest: int) -> np.int64:
+    """A leaf near a place, or a small node above it if the leaf has under `fewest` points."""
     _, _, boxes, links = tree
     node = _ROOT
     while links[node, 2] != node + 1:
         left, right = node + 1, links[node + 1, 2]
-        node = left if box_gap(boxes, left, x, y, z) <= box_gap(boxes, right, x, y, z) else right
+        near = left if box_gap(boxes, left, x, y, z) <= box_gap(boxes, right, x, y, z) else right
+        if links[near, 1] - links[near, 0] < fewest <= links[node, 1] - links[node, 0] <= 8 * LEAF:
+            break
+        node = near
     return node
 
 
@@ -187,8 +191,8 @@ def _closest_few(tree: Tree, queries: np.ndarray, rows: np.ndarray, squares: np.
     last = squares.shape[1] - 1
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        home = _leaf_near(tree, x, y, z)
-        node = _ROOT - 1  # stands for the home leaf, searched first for a tight bound
+        home = _node_near(tree, x, y, z, last + 1)
+        node = _ROOT - 1  # stands for the home node, searched first for a tight bound
         while node < len(links):
             if node >= 0 and (
                 node == home or box_gap(boxes, node, x, y, z) >= squares[query, last]
@@ -196,7 +200,7 @@ def _closest_few(tree: Tree, queries: np.ndarray, rows: np.ndarray, squares: np.
                 node = links[node, 2]
                 continue
             leaf = home if node < 0 else node
-            if links[leaf, 2] == leaf + 1:
+            if node < 0 or links[leaf, 2] == leaf + 1:
                 for row in range(links[leaf, 0], links[leaf, 1]):
                     square, place = square_to(points, row, x, y, z), last
                     if square < squares[query, last]:

@@ -113,6 +113,10 @@ def _measured_panels(
     title = f"Share of {'points' if weights is None else 'the area'} by {what}"
     bars = histogram(title, values, scale, 60, weights)
     bars.quantiles = found.quantiles(np.linspace(0, 1, _QUANTILES))
+    heading = f"{what.capitalize()}{in_unit}"
+    if found.earthworks:
+        cut, fill = (volume_text(each, found.unit) for each in found.earthworks[:2])
+        heading += f": cut {cut}, fill {fill}"
     faults = [layer.placed(frame) for layer in _unshared(found)]
     if body.faces is None:  # a cloud is too rough to take a decal
         painted = [replace(decal, decal=False, radius=0.6 * decal.radius)]
@@ -131,7 +135,7 @@ def _measured_panels(
     marks = region_marks(found, frame)
     first, *others = (
         View(
-            f"{what.capitalize()}{in_unit}" + f", seen from region {row + 1}" * (number > 0),
+            heading if number == 0 else f"{what.capitalize()}{in_unit}, seen from region {row + 1}",
             painted + faults,
             scale,
             marks,
@@ -211,7 +215,7 @@ def _unshared(found: Comparison) -> Iterator[Layer]:
     measured = found.measurement
     for state, color in ((State.MISSING, _MISSING), (State.EXTRA, _EXTRA)):
         if len(rows := np.flatnonzero(measured.states == state)):
-            is_decal = state == State.MISSING and not is_survey(found)
+            is_decal = state == State.MISSING and found.level_of_detection is None
             places = measured.feet(rows) if state == State.MISSING else measured.points[rows]
             kept, spacing = even_rows(places, measured.spacing, _DECAL_POINTS // 6)
             radius = max(measured.spacing, spacing) * (_DECAL_SPACINGS if is_decal else 1)

@@ -22,7 +22,7 @@ _SAMPLES = 100_000  # of the scan, whose nearest tells which way a region faces
 
 
 def is_survey(found: Comparison) -> bool:
-    return found.level_of_detection is not None
+    return found.level_of_detection is not None or found.earthworks is not None
 
 
 def facts_of(found: Comparison) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import Delaunay
 
 import homolog
 from homolog.geometry.mesh import unit
@@ -97,6 +98,14 @@ def test_volumes_are_right_in_either_order_and_whatever_the_tolerance(name):
     assert (forth.cut, forth.fill) == pytest.approx((max(-volume, 0), max(volume, 0)), rel=0.03)
     assert 0 < forth.net.uncertainty < 0.05 * abs(volume)
     assert (back.passed, forth.to_dict()["fill"]) == (False, forth.fill)
+
+
+def test_a_mesh_of_the_ground_serves_as_the_earlier_survey():
+    height, _, volume = EARTHWORKS["cone"]
+    x, y = np.mgrid[-13:13:0.25, -13:13:0.25].reshape(2, -1)
+    design = np.c_[x, y, height(x, y)], Delaunay(np.c_[x, y]).simplices
+    found = homolog.compare(yard(0), design, aligned=True)
+    assert (found.cut, found.fill) == pytest.approx((volume, 0), rel=0.03)
 
 
 def test_the_registration_error_adds_to_the_uncertainty_of_a_volume():

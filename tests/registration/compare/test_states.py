@@ -44,8 +44,15 @@ def test_a_boss_fails_at_any_height_and_its_top_is_no_table(radius, height, towa
     assert found.regions[0].volume == pytest.approx(np.pi * radius**2 * height, rel=0.3)
 
 
-def test_a_plate_that_is_too_long_fails():
-    assert inspect(scan_of(made.box((0, 0, 0), (80, 40, 3)), toward=(0, 0, 1))).passed is False
+@pytest.mark.parametrize("sides", [1, 2])
+def test_a_plate_that_is_too_long_fails(sides):
+    top = scan_of(made.box((0, 0, 0), (80, 40, 3)), toward=(0, 0, 1))
+    assert inspect(np.vstack([top, top - (0, 0, 3)][:sides])).passed is False
+
+
+def test_a_part_that_was_turned_over_and_merged_still_has_its_table():
+    under = scan_of(PLATE, toward=(0, 0, -1))
+    assert inspect(np.vstack([scan_of(PLATE, TABLE), under])).passed is True
 
 
 def test_a_clamp_fails_the_part_until_it_is_marked_as_the_message_says():

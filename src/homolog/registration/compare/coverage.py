@@ -43,15 +43,20 @@ class Footprint:
 
 def mesh_states(reference: Prepared, measured: Measurement) -> tuple[np.ndarray, np.ndarray]:
     """Places spread evenly over the mesh, and the `State` of each."""
-    samples, normals = reference.cached("coverage samples", lambda: _samples(reference))
+    samples, normals = mesh_samples(reference)
     states = np.full(len(samples), State.UNSEEN, np.uint8)
     for state in (State.MISSING, State.SHARED):
         states[Footprint(measured, measured.states == state).covers(samples, normals)] = state
     return samples, states
 
 
-def _samples(reference: Prepared) -> tuple[np.ndarray, np.ndarray]:
-    surface, rng = signed_surface(reference), np.random.default_rng(0)
-    assert surface.faces is not None
-    samples = sample_faces(surface.vertices, surface.faces, SETTINGS.coverage_samples, rng)
-    return samples, surface.offsets(samples).directions
+def mesh_samples(reference: Prepared) -> tuple[np.ndarray, np.ndarray]:
+    """Places spread evenly over its outer surface, and their normals."""
+
+    def build() -> tuple[np.ndarray, np.ndarray]:
+        surface, rng = signed_surface(reference), np.random.default_rng(0)
+        assert surface.faces is not None
+        samples = sample_faces(surface.vertices, surface.faces, SETTINGS.coverage_samples, rng)
+        return samples, surface.offsets(samples).directions
+
+    return reference.cached("coverage samples", build)

@@ -33,10 +33,15 @@ class Layers(NamedTuple):
     ahead: np.ndarray  # to the closest point of any surface in front of the core, or infinite
 
 
-def plane_normals(tree: Tree, rows: np.ndarray, radius: float) -> np.ndarray:
-    """Of the least-squares plane through the points around each of the tree's `rows`."""
+def plane_normals(tree: Tree, rows: np.ndarray, radius: float, fewest: int = 6) -> np.ndarray:
+    """Of the least-squares plane through the points around each of the tree's `rows`.
+
+    Where a scan thins out, the ball grows until it has `fewest` points.
+    """
     normals, found = np.empty((len(rows), 3)), np.empty(len(tree.points) + 1, np.int64)
-    _fit_planes(tree, rows, float(radius), found, np.empty(3), normals)
+    _fit_planes(
+        tree, rows, float(radius), min(fewest, len(tree.points)), found, np.empty(3), normals
+    )
     return normals
 
 
@@ -63,6 +68,7 @@ def _fit_planes(
     tree: Tree,
     rows: np.ndarray,
     radius: float,
+    fewest: int,
     found: np.ndarray,
     spreads: np.ndarray,
     normals: np.ndarray,
@@ -71,18 +77,34 @@ def _fit_planes(
     for query, row in enumerate(rows):
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
         count, reach = within(tree, x, y, z, radius, found), radius
-        while count < min(5, len(points)):  # where a scan thins out
+        while count < fewest:
             reach *= 2
             count = within(tree, x, y, z, reach, found)
-        mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
-        for other in found[:count]:
-            dx, dy, dz = points[other, 0] - x, points[other, 1] - y, points[other, 2] - z
-            mx, my, mz = mx + dx, my + dy, mz + dz
-            xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
-            yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
-        xx, xy, xz = xx - mx * mx / count, xy - mx * my / count, xz - mx * mz / count
-        yy, yz, zz = yy - my * my / count, yz - my * mz / count, zz - mz * mz / count
-        least_axis(xx, xy, xz, yy, yz, zz, spreads, normals[query])
+        plane_through(points, found[:count], x, y, z, spreads, normals[query])
+
+
+@helper
+def plane_through(
+    points: np.ndarray,
+    rows: np.ndarray,
+    x: float,
+    y: float,
+    z: float,
+    spreads: np.ndarray,
+    normal: np.ndarray,
+) -> None:
+    """Writes the rising variances of some points near (x, y, z), and the least one's axis."""
+    mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
+    for row in rows:
+        dx, dy, dz = points[row, 0] - x, points[row, 1] - y, points[row, 2] - z
+        mx, my, mz = mx + dx, my + dy, mz + dz
+        xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
+        yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
+    share = 1 / len(rows)
+    mx, my, mz = mx * share, my * share, mz * share
+    xx, xy, xz = xx * share - mx * mx, xy * share - mx * my, xz * share - mx * mz
+    yy, yz, zz = yy * share - my * my, yz * share - my * mz, zz * share - mz * mz
+    least_axis(xx, xy, xz, yy, yz, zz, spreads, normal)
 
 
 @kernel

@@ -3,16 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from homolog.geometry.normals import local_planes
-from homolog.geometry.scatter import distinct_tree
+from homolog.geometry.compiled import kernel
+from homolog.geometry.neighbours import nearest_few
 from homolog.geometry.signed import SignedSurface
 from homolog.inputs.prepared import prepare
+from homolog.parallel.threads import workers
 from homolog.registration.cad.model import signed_surface
+from homolog.registration.compare.cylinders import plane_through
+from homolog.registration.compare.terrain import distinct_points
 
 _NEIGHBOURS = 10
-_CHUNK = 2**17
+_DISC_SIGMAS = 1.5
+_BLOCK = 1 << 14
 
 
 def deviation(source: Any, target: Any) -> np.ndarray:
@@ -21,27 +24,45 @@ def deviation(source: Any, target: Any) -> np.ndarray:
     Against a mesh it has a sign, positive outside. On an open mesh the winding says where that is.
     """
     points, reference = prepare(source, "source"), prepare(target, "target")
-    distances = np.full(points.count, np.nan)
-    kept = slice(None) if points.kept is None else points.kept
     if reference.shape.faces is None:
-        distances[kept] = distances_to(reference.shape.vertices, None, points.shape.vertices)
+        distances = distances_to(reference.shape.vertices, None, points.shape.vertices)
     else:
-        distances[kept] = signed_surface(reference).offsets(points.shape.vertices).heights
-    return distances
+        distances = signed_surface(reference).offsets(points.shape.vertices).heights
+    return points.expand(distances, np.nan)
 
 
 def distances_to(vertices: np.ndarray, faces: np.ndarray | None, points: np.ndarray) -> np.ndarray:
     if faces is not None:
         return SignedSurface(vertices, faces).offsets(points).heights
-    tree = distinct_tree(vertices)
-    chunks = np.array_split(points, -(-len(points) // _CHUNK))
-    return np.concatenate([_from_cloud(tree, chunk) for chunk in chunks])
+    tree, distances = distinct_points(vertices)[0], np.empty(len(points))
+
+    def measure(start: int) -> None:
+        block = np.array(points[start : start + _BLOCK], np.float64, order="C")
+        rows = nearest_few(tree, block, min(_NEIGHBOURS, len(tree.points)))[0]
+        _to_discs(tree.points, block, rows, np.empty(3), np.empty(3), distances[start:])
+
+    with workers(None) as team:
+        team.map(measure, range(0, len(points), _BLOCK))
+    return distances
 
 
-def _from_cloud(tree: KDTree, points: np.ndarray) -> np.ndarray:
+@kernel
+def _to_discs(
+    cloud: np.ndarray,
+    points: np.ndarray,
+    rows: np.ndarray,
+    spreads: np.ndarray,
+    normal: np.ndarray,
+    distances: np.ndarray,
+) -> None:
     """To a disc of the local plane, so that the gaps between points do not count as deviation."""
-    planes = local_planes(tree, points, _NEIGHBOURS)
-    along = np.einsum("nc,nck->nk", points - tree.data[planes.rows[:, 0]], planes.axes)
-    # The lesser spread within the plane: a row of points or a heap spans no disc.
-    radius = 1.5 * np.sqrt(planes.spreads[:, 1])
-    return np.hypot(along[:, 0], np.maximum(np.hypot(along[:, 1], along[:, 2]) - radius, 0))
+    for query in range(len(points)):
+        first = rows[query, 0]
+        x, y, z = cloud[first, 0], cloud[first, 1], cloud[first, 2]
+        plane_through(cloud, rows[query], x, y, z, spreads, normal)
+        x, y, z = points[query, 0] - x, points[query, 1] - y, points[query, 2] - z
+        height = x * normal[0] + y * normal[1] + z * normal[2]
+        aside = np.sqrt(max(x * x + y * y + z * z - height * height, 0.0))
+        # The lesser spread within the plane: a row of points or a heap spans no disc.
+        beyond = max(aside - _DISC_SIGMAS * np.sqrt(spreads[1]), 0.0)
+        distances[query] = np.sqrt(height * height + beyond * beyond)

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.rays import cast
+from homolog.geometry.rigid import moved
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
 from homolog.inputs.prepared import Prepared
-from homolog.parallel.threads import workers
+from homolog.parallel.threads import Workers, workers
 from homolog.registration.cad.model import signed_surface
-from homolog.registration.compare.coverage import mesh_states
-from homolog.registration.compare.cylinders import layers
+from homolog.registration.compare.coverage import mesh_samples, mesh_states
 from homolog.registration.compare.features import Feature, measure_features
 from homolog.registration.compare.m3c2 import Surveys
 from homolog.registration.compare.options import Options
@@ -25,19 +26,21 @@ from homolog.registration.compare.regions import (
 from homolog.registration.compare.settings import SETTINGS
 from homolog.registration.compare.sight import is_possible
 from homolog.registration.compare.states import Measurement, State
-from homolog.registration.compare.terrain import terrain_of
+from homolog.registration.compare.terrain import UP, Terrain, is_level, terrain_of
 from homolog.registration.compare.to_mesh import Lengths, measure_to_mesh
-from homolog.registration.compare.volumes import Earthworks, Site, earthworks
+from homolog.registration.compare.volumes import Earthworks, earthworks
 from homolog.shape import InputError
 from homolog.stages import StageLog
 
 
 class Scan(NamedTuple):
-    """In the reference's frame."""
-
     points: np.ndarray
     viewpoints: np.ndarray | None = None  # (3,) or (n, 3)
     ignored: Marks = lambda measured: np.zeros(len(measured.points), bool)
+
+    def moved(self, pose: np.ndarray) -> "Scan":
+        eyes = None if self.viewpoints is None else moved(self.viewpoints, pose)
+        return self._replace(points=moved(self.points, pose), viewpoints=eyes)
 
 
 class Findings(NamedTuple):
@@ -77,6 +80,15 @@ class MeshGauge:
     def on_part(self, scan: Scan) -> np.ndarray:
         return measure_to_mesh(self.surface, scan.points, self.lengths, None, scan.ignored).on_part
 
+    def marked_off_it(self, scan: Scan) -> int:
+        """How many points stand off the model in places that are ignored."""
+        heights, directions, faces = self.surface.offsets(scan.points)
+        off = heights > self.reach
+        measured = Measurement(
+            scan.points, heights, directions, np.zeros(len(off), np.uint8), 0, 0, faces, off
+        )
+        return int(np.sum(scan.ignored(measured) & off))
+
     def __call__(self, scan: Scan, log: StageLog, threads: int | None) -> Findings:
         notes, viewpoints, band = [], scan.viewpoints, self.options.band
         if share := self.surface.inward_share:
@@ -99,7 +111,26 @@ class MeshGauge:
             samples = mesh_states(self.reference, measured)
         with log.stage("features"):
             features = tuple(measure_features(self.reference, measured))
-        return Findings(measured, slice(None), regions, *samples, features, notes=tuple(notes))
+        totals = None
+        if not self.surface.is_closed and is_level(mesh_samples(self.reference)[1]):
+            with log.stage("volumes"), workers(threads) as team:
+                totals = self._earthworks(measured, team)
+        return Findings(measured, slice(None), regions, *samples, features, totals, tuple(notes))
+
+    def _earthworks(self, measured: Measurement, team: Workers) -> Earthworks | None:
+        """Against open ground, as against a survey of the places straight under the scan."""
+        points = measured.points[
+            np.isin(measured.states, (State.SHARED, State.EXTRA, State.MISSING))
+        ]
+        above = np.c_[points[:, :2], np.full(len(points), self.surface.vertices[:, 2].max())]
+        above[:, 2] += self.reach
+        drops = cast(self.surface, above, -UP).distances
+        if (over := np.isfinite(drops)).sum() < SETTINGS.fewest_datum_points:
+            return None
+        terrain = Terrain(above[over] - np.outer(drops[over], UP), None)
+        surveys = Surveys(terrain, points[over], self.options._replace(max_distance=None))
+        change = surveys.measure(None, None, team)[0]
+        return earthworks(surveys, change, changed_groups(change, (0, 0)))[0]
 
 
 class CloudGauge:
@@ -130,17 +161,8 @@ class CloudGauge:
             measured.states[scan.ignored(measured)] = State.IGNORED
         terrain, band = surveys.terrain, self.options.band
         with log.stage("volumes"):
-            unlimited = surveys.cylinder._replace(max_distance=np.inf)
-            site = Site(
-                surveys.scan,
-                terrain.tree,
-                terrain.is_ground,
-                lambda points, axis: layers(terrain.tree, points, axis, unlimited).heights,
-            )
             changed = changed_groups(measured, (0, 0))
-            totals, shares = earthworks(
-                site, measured, changed, self.options.registration_error or 0
-            )
+            totals, shares = earthworks(surveys, measured, changed)
             measured = measured._replace(volumes=shares)
         with log.stage("regions"):
             beyond = changed_groups(measured, band) if band else changed

@@ -81,7 +81,9 @@ class Surveys:
     def _change(self, cores: np.ndarray, are_own: bool) -> Change:
         terrain, cylinder = self.terrain, self.cylinder
         closest, gaps = nearest(terrain.tree, cores, np.inf)
-        normals = terrain.normals_at(closest, self.normal_radius)
+        normals = terrain.normals_at(
+            closest, self.normal_radius, 3 if self.options.normal_radius else 6
+        )
         old = layers(terrain.tree, cores, normals, cylinder, self.seen)
         if terrain.is_ground:  # a cylinder from far above a wall may meet nothing
             rows = np.flatnonzero((old.counts == 0) & (gaps > cylinder.window))
@@ -92,9 +94,11 @@ class Surveys:
         own = cylinder._replace(fewest=1, off_axis=1.0) if are_own else cylinder
         new = layers(self.scan, cores, normals, own)
         change = new.heights - old.heights
-        far = np.flatnonzero(np.abs(change) > min(cylinder.window, cylinder.max_distance))
-        # The far side of a room is no counterpart of a wall that the reference lacks.
-        change[far[np.vecdot(terrain.facing(old.rows[far]), normals[far]) < 0]] = np.nan
+        # The far side of a room is no counterpart of a wall that the reference lacks, and the
+        # ground is none of a twig that it has too few points on.
+        far = np.flatnonzero(np.abs(change) > cylinder.window)
+        is_other = np.vecdot(terrain.facing(old.rows[far]), normals[far]) < 0
+        change[far[is_other | (gaps[far] < cylinder.radius)]] = np.nan
         states = np.where(np.isnan(change), State.UNSEEN, State.SHARED).astype(np.uint8)
         points = cores if are_own else cores + np.nan_to_num(new.heights)[:, None] * normals
         detection = np.where(np.isnan(change), np.nan, self._detection(new, old))

@@ -65,12 +65,19 @@ def look_behind(
     if rivals:
         dents, further = _out_of_sight(surface, measured, is_open, sunken, rivals, fit)
         _measure_again(measured, dents)
-        found.append(further)
     else:
-        found.append(_across_the_wall(surface, measured, np.flatnonzero(sunken), fit.clear))
-    behind = Behind(*map(np.concatenate, zip(*found, strict=True)))
+        further = _across_the_wall(surface, measured, np.flatnonzero(sunken), fit.clear)
+    behind = Behind(*map(np.concatenate, zip(*found, further, strict=True)))
     if len(behind.rows) >= SETTINGS.fewest_points:
-        behind = _where_bare(surface, measured, behind, fit.allowed)
+        is_bare = _is_bare(surface, measured, behind, fit.allowed)
+        if viewpoints is None and rivals:
+            guessed = is_bare[len(is_bare) - len(further.rows) :]
+            guessed &= (
+                np.vecdot(further.directions, surface.normals[further.faces]) > SETTINGS.face_on
+            )
+            # If other points lie behind faces that were seen, the guessed direction is wrong.
+            guessed &= guessed.sum() > SETTINGS.bare_share * len(guessed)
+        behind = behind.only(is_bare)
         measured.states[behind.rows[~sunken[behind.rows]]] = State.MISSING
         _measure_again(measured, behind)
 
@@ -146,10 +153,10 @@ def _exits(
     return Behind(rows, distances, directions, faces).only(faces >= 0)
 
 
-def _where_bare(
+def _is_bare(
     surface: SignedSurface, measured: Measurement, behind: Behind, allowed: float
-) -> Behind:
-    """Those whose place on the face lies in a gap that is too wide for chance, or at its edge."""
+) -> np.ndarray:
+    """Whether each one's place lies in a gap that is too wide for chance, or at its edge."""
     shown = measured.on_part
     shown[behind.rows] = False
     places = behind.places(measured)
@@ -157,4 +164,4 @@ def _where_bare(
     labels = patches(places[bare], measured.spacing)
     seeds = places[bare][(np.bincount(labels) >= SETTINGS.fewest_points)[labels]]
     edge = 2 * SETTINGS.seen_within * measured.spacing + allowed
-    return behind.only(np.isfinite(KDTree(seeds).query(places, distance_upper_bound=edge)[0]))
+    return np.isfinite(KDTree(seeds).query(places, distance_upper_bound=edge)[0])

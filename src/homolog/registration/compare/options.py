@@ -114,7 +114,7 @@ def selected(
     """Each cloud's points of those classes, and notes. One without classes is taken whole."""
     chosen, notes = [], []
     for shape, factors, role in zip(shapes, scales, ("scan", "reference"), strict=True):
-        rows = np.arange(shape.count) if shape.kept is None else shape.kept
+        rows = given_rows(shape)
         if classes and (column := _classes_of(shape)) is not None:
             wanted = np.isin(column, classes)
             if wanted.sum() < _FEWEST_POINTS:
@@ -130,6 +130,11 @@ def selected(
     if classes and all(_classes_of(shape) is None for shape in shapes):
         raise InputError(f"classes: neither {shapes[0].name} nor {shapes[1].name} has any")
     return chosen, notes
+
+
+def given_rows(shape: Prepared) -> np.ndarray:
+    """The caller's index of each vertex."""
+    return np.arange(shape.count) if shape.kept is None else shape.kept
 
 
 def _classes_of(shape: Prepared) -> np.ndarray | None:

@@ -1,7 +1,5 @@
 """Find the table that a part lies on."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from homolog.geometry.scatter import Plane, Resolution, is_face_of, large_planes, some_rows
@@ -14,7 +12,7 @@ _CORNERS = 5000
 
 def tables(
     surface: SignedSurface, measured: Measurement, off: np.ndarray, slack: float
-) -> Iterator[Plane]:
+) -> list[Plane]:
     """Large planes that have the model on their upper side, and lie behind what was seen of it.
 
     `off` are the points that are clearly off the model, which may dip `slack` into a table.
@@ -23,16 +21,22 @@ def tables(
     corners = surface.vertices[some_rows(len(surface.vertices), _CORNERS)]
     resolution, outside = Resolution(measured.spacing, measured.noise), off & (heights > 0)
     facing = directions[~off].sum(axis=0) / max(np.count_nonzero(~off), 1)
+    found = []
     for plane in large_planes(
         points[outside], resolution, int(SETTINGS.support_share * len(points))
     ):
         plane = plane if plane.heights(corners).mean() > 0 else plane.flipped()
-        if plane.heights(corners).min() < -plane.thickness - slack:
-            continue
-        # The top of a boss has the model on one side too, but it lies in front.
-        held, seen_from_above = plane.holds(points), facing @ plane.normal
-        if seen_from_above > SETTINGS.from_above or (
+        # The top of a boss has the model on one side too, but it lies in front of a face.
+        held, seen_from_above = plane.holds(points) & outside, facing @ plane.normal
+        is_behind = seen_from_above > SETTINGS.from_above or (
             seen_from_above > -SETTINGS.from_above
             and not is_face_of(plane, heights[held], directions[held], np.inf)
-        ):
-            yield plane
+        )
+        if is_behind and plane.heights(corners).min() > -plane.thickness - slack:
+            found.append(plane)
+    # Two that hold the model between them are the sides of a plate that is too long.
+    touching = [each for each in found if each.heights(corners).min() < each.thickness + slack]
+    sides = [
+        each for each in touching if any(each.normal @ other.normal < -0.9 for other in touching)
+    ]
+    return [each for each in found if not any(each is side for side in sides)]

@@ -28,6 +28,10 @@ def distinct_points(vertices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]
     return tree, rows[tree.order], places[copies]
 
 
+def is_level(normals: np.ndarray) -> bool:
+    return bool(np.mean(np.abs(normals[:, 2]) > _LEVEL) > _GROUND)
+
+
 class Terrain:
     def __init__(self, vertices: np.ndarray, normals: np.ndarray | None) -> None:
         self.tree, self.rows, _ = distinct_points(vertices)
@@ -37,7 +41,7 @@ class Terrain:
         starts, stops = links[links[:, 2] == np.arange(1, len(links) + 1), :2].T
         guides = (starts + stops) // 2
         facing = plane_normals(self.tree, guides, _GUIDE_SPACINGS * self.resolution.spacing)
-        self.is_ground = bool(np.mean(np.abs(facing[:, 2]) > _LEVEL) > _GROUND)
+        self.is_ground = is_level(facing)
         self.has_own_normals = normals is not None and bool(normals.any())
         if normals is not None and self.has_own_normals:
             self._facing, self._guide_of = normals, self.rows
@@ -49,9 +53,9 @@ class Terrain:
         """Roughly which way is out, at these rows of the tree."""
         return self._facing[self._guide_of[rows]]
 
-    def normals_at(self, rows: np.ndarray, radius: float) -> np.ndarray:
+    def normals_at(self, rows: np.ndarray, radius: float, fewest: int = 6) -> np.ndarray:
         distinct, place = np.unique(rows, return_inverse=True)
-        normals = plane_normals(self.tree, distinct, radius)
+        normals = plane_normals(self.tree, distinct, radius, fewest)
         normals[np.vecdot(normals, self.facing(distinct)) < 0] *= -1
         return normals[place]
 

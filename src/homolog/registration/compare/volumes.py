@@ -15,6 +15,8 @@ from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import Tree, build_tree, nearest, rows_within
 from homolog.geometry.normals import frames_around
 from homolog.geometry.scatter import some_rows
+from homolog.registration.compare.cylinders import layers
+from homolog.registration.compare.m3c2 import Surveys
 from homolog.registration.compare.states import Measurement
 from homolog.registration.compare.terrain import UP
 
@@ -45,17 +47,8 @@ class Earthworks(NamedTuple):
     net: Volume  # fill less cut
 
 
-class Site(NamedTuple):
-    scan: Tree
-    reference: Tree
-    is_ground: bool
-    reach: Callable[
-        [np.ndarray, np.ndarray], np.ndarray
-    ]  # from points to the reference, on an axis
-
-
 def earthworks(
-    site: Site, measured: Measurement, groups: list[np.ndarray], registration_error: float
+    site: Surveys, measured: Measurement, groups: list[np.ndarray]
 ) -> tuple[Earthworks, np.ndarray]:
     """The totals over `groups` of rows, and each row's share of its group's volume."""
     assert measured.areas is not None and measured.detection is not None
@@ -73,7 +66,11 @@ def earthworks(
 
     figures = np.zeros((len(groups), 3))
     for number, rows in enumerate(groups):
-        axis = _axis(measured.directions[rows], site.is_ground) if len(rows) >= _FEWEST else None
+        axis = (
+            _axis(measured.directions[rows], site.terrain.is_ground)
+            if len(rows) >= _FEWEST
+            else None
+        )
         rough, area = shares[rows].sum(), measured.areas[rows].sum()
         error = np.mean(measured.detection[rows]) / 2 * area / np.sqrt(1 + len(rows) / _FEWEST)
         figures[number] = rough, area, error**2
@@ -82,7 +79,9 @@ def earthworks(
             shares[rows] *= figures[number, 0] / rough
     # Ground that has not changed shows how far the two surveys lie apart as a whole.
     still = measured.deviation[measured.on_part & (owners < 0)]
-    bias = float(np.hypot(registration_error, np.median(still) if len(still) else 0.0))
+    bias = float(
+        np.hypot(site.options.registration_error or 0, np.median(still) if len(still) else 0.0)
+    )
 
     def total(weights: np.ndarray) -> Volume:
         volume, area = weights @ figures[:, :2]
@@ -102,7 +101,7 @@ def _axis(directions: np.ndarray, is_ground: bool) -> np.ndarray | None:
 
 
 def _on_grid(
-    site: Site,
+    site: Surveys,
     measured: Measurement,
     rows: np.ndarray,
     axis: np.ndarray,
@@ -119,7 +118,9 @@ def _on_grid(
     )
     fringe = _FRINGE + measured.spacing / cell
     # Only the surfaces that the region lies between count, and none above or below them.
-    below = own[some, 2] + np.nan_to_num(site.reach(measured.points[rows[some]], axis))
+    endless = site.cylinder._replace(max_distance=np.inf)
+    steps = layers(site.terrain.tree, measured.points[rows[some]], axis, endless).heights
+    below = own[some, 2] + np.nan_to_num(steps)
     low, high = own.min(axis=0), own.max(axis=0)
     low[2], high[2] = min(low[2], below.min()), max(high[2], below.max())
     margin = (fringe + 2 * _GAP) * cell + np.array([0, 0, 0.1 * (high[2] - low[2])])
@@ -135,7 +136,7 @@ def _on_grid(
         local = local[((local >= low) & (local <= high)).all(axis=1)]
         return _surface(cells_of(local), local[:, 2], shape)
 
-    (new, in_new), (old, in_old) = heights_of(site.scan), heights_of(site.reference)
+    (new, in_new), (old, in_old) = heights_of(site.scan), heights_of(site.terrain.tree)
     outside = np.ones(shape, bool)
     outside.flat[cells_of(own)] = False
     counted = in_new & in_old & (ndimage.distance_transform_edt(outside) <= fringe)
