@@ -1,4 +1,4 @@
-"""Poses, faults and diameters on made-up machined parts: python benchmarks/parts.py [KIND ...] [--seeds N]
+"""Inspect made-up machined parts: python benchmarks/parts.py [KIND ...] [--seeds N]
 
 Each kind is scanned from one side in each scene, with 0.03 mm of noise and a dent 0.3 mm deep.
 A pose is right if it leaves every point of the model within 0.1 mm of the model's surface. A clamp
@@ -121,7 +121,7 @@ def main() -> None:
     errors = np.concatenate([diameter_errors(*case) for case in cases])
     if len(seen := errors[np.isfinite(errors)]):
         print(
-            f"{len(seen)} of {len(errors)} diameters are seen, {np.sum(seen <= 0.02)} within 0.02 mm;"
+            f"{len(seen)} of {len(errors)} diameters seen, {np.sum(seen <= 0.02)} within 0.02 mm;"
             f" median {np.median(seen):.4f}, worst {seen.max():.4f}"
         )
 

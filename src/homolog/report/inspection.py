@@ -13,6 +13,7 @@ from homolog.geometry.rigid import as_matrix, rotation_about, rotation_between
 from homolog.geometry.scatter import some_rows
 from homolog.inputs.checks import checked_length
 from homolog.inputs.prepared import prepare
+from homolog.registration.compare.result import volume_text
 from homolog.registration.compare.states import State
 from homolog.report.content import Control, Layer, Marks, Panel, Scale, Section, View, inspection_of
 from homolog.report.inspection_tables import (

@@ -35,8 +35,8 @@ from homolog.stages import StageLog
 
 class Scan(NamedTuple):
     points: np.ndarray
-    viewpoints: np.ndarray | None = None  # (3,) or (n, 3)
-    ignored: Marks = lambda measured: np.zeros(len(measured.points), bool)
+    viewpoints: np.ndarray | None  # (3,) or (n, 3)
+    ignored: Marks
 
     def moved(self, pose: np.ndarray) -> "Scan":
         eyes = None if self.viewpoints is None else moved(self.viewpoints, pose)
@@ -82,12 +82,8 @@ class MeshGauge:
 
     def marked_off_it(self, scan: Scan) -> int:
         """How many points stand off the model in places that are ignored."""
-        heights, directions, faces = self.surface.offsets(scan.points)
-        off = heights > self.reach
-        measured = Measurement(
-            scan.points, heights, directions, np.zeros(len(off), np.uint8), 0, 0, faces, off
-        )
-        return int(np.sum(scan.ignored(measured) & off))
+        heights, _, faces = self.surface.offsets(scan.points)
+        return int(np.sum(scan.ignored.hold(scan.points, faces) & (heights > self.reach)))
 
     def __call__(self, scan: Scan, log: StageLog, threads: int | None) -> Findings:
         notes, viewpoints, band = [], scan.viewpoints, self.options.band

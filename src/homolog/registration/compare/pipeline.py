@@ -23,7 +23,7 @@ from homolog.registration.compare.options import (
     given_rows,
     selected,
 )
-from homolog.registration.compare.places import Place, Places, checked_places, marks_of
+from homolog.registration.compare.places import Marks, Place, Places, checked_places
 from homolog.registration.compare.posing import beside_its_marks, finished, start_of
 from homolog.registration.compare.result import Comparison
 from homolog.registration.compare.rows import Rows, dense_points, viewpoints, weights_by_row
@@ -105,7 +105,7 @@ def compare(
     chosen = [] if datums is None else checked_places(datums, "datums", wholes[1], theirs)
     points, weights = dense_points(own)
     marks = _ignored(ignore, wholes[1], theirs, points)
-    unplaced = Scan(points, viewpoints(options, wholes[0], own), marks_of(marks))
+    unplaced = Scan(points, viewpoints(options, wholes[0], own), Marks(marks))
 
     pose, transform = None, frames.in_place
     if not aligned:

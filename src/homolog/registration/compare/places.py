@@ -1,7 +1,7 @@
 """Places that the caller names in the reference's frame: datums, and what to ignore."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,6 @@ from homolog.shape import InputError, ShapeLike
 Places: TypeAlias = ShapeLike | Sequence[ShapeLike | ArrayLike]
 # Whether points lie in a place. It also gets the faces under them, or a cloud's closest rows.
 Place = Callable[[np.ndarray, np.ndarray], np.ndarray]
-Marks = Callable[[Measurement], np.ndarray]
 
 _FORMS = (
     "a place is a point on a face (3 numbers), a ball (4), a box (6), a mask of the reference's "
@@ -136,19 +135,24 @@ def _piece(piece: Prepared, chosen: Selection, margin: float) -> Place:
     return holds
 
 
-def marks_of(places: list[Place]) -> Marks:
-    """Which of a measurement's points lie in any of the places, or over one."""
+class Marks(NamedTuple):
+    """The places to ignore."""
 
-    def marked(measured: Measurement) -> np.ndarray:
-        found = np.zeros(len(measured.points), bool)
-        for place in places:
-            rows = np.flatnonzero(~found)
-            found[rows] = place(measured.points[rows], measured.faces[rows])
-            rows = np.flatnonzero(~found & np.isfinite(measured.deviation))
-            found[rows] = place(measured.feet(rows), measured.faces[rows])
+    places: list[Place]
+
+    def hold(self, points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(points), bool)
+        for place in self.places:
+            found[~found] = place(points[~found], faces[~found])
         return found
 
-    return marked
+    def __call__(self, measured: Measurement) -> np.ndarray:
+        """Which points lie in any of them, or over one."""
+        found = self.hold(measured.points, measured.faces)
+        if self.places:
+            rows = np.flatnonzero(~found & np.isfinite(measured.deviation))
+            found[rows] = self.hold(measured.feet(rows), measured.faces[rows])
+        return found
 
 
 def diagonal(shape: Prepared) -> float:
