@@ -122,9 +122,8 @@ def main():
             if path.suffix == ".obj":
                 tracemalloc.start()
                 homolog.read(path)
-                print(
-                    f"(memory: {tracemalloc.get_traced_memory()[1] / path.stat().st_size:.1f} times its size)"
-                )
+                share = tracemalloc.get_traced_memory()[1] / path.stat().st_size
+                print(f"(reading takes {share:.1f} times its size in memory)")
                 tracemalloc.stop()
 
 

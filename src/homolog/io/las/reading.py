@@ -11,6 +11,7 @@ import numpy as np
 from homolog.io import crs
 from homolog.io.columns import COLORS, NORMAL_NAMES, Columns, take
 from homolog.io.joining import points_at
+from homolog.io.las.compression import prepare_chunks
 from homolog.io.las.fields import EXTRA, POSITIONS, descriptions, extra_values, standard_names
 from homolog.io.las.header import declared_system, require_laspy
 from homolog.io.las.writing import LasDocument
@@ -21,7 +22,6 @@ from homolog.io.validate import as_colors, check_counts, keep_vertices
 from homolog.shape import InputError, Shape
 
 _CHUNK = 2**20
-_UNCHUNKED = b"\x01\x00"  # how LASzip's record starts in its first layout
 
 
 def read(path: Path, companions: Companions) -> Shape:
@@ -31,11 +31,8 @@ def read(path: Path, companions: Companions) -> Shape:
         with laspy.open(path) as reader:
             header = reader.header
             _rename_twins(header)
-            for record in header.vlrs.get("LasZipVlr"):
-                if (data := record.record_data).startswith(_UNCHUNKED):
-                    # It is read as one chunk, whatever size the record gives.
-                    record.record_data = data[:12] + struct.pack("<I", 2**32 - 2) + data[16:]
-                    reader.laz_backend = laspy.LazBackend.Lazrs
+            if header.are_points_compressed and not prepare_chunks(path, header):
+                reader.laz_backend = laspy.LazBackend.Lazrs  # the parallel one needs chunks
             # In chunks, since a compressed file's size does not bound its count.
             chunks = [chunk.array for chunk in reader.chunk_iterator(_CHUNK)]
         records = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)

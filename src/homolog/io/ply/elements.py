@@ -273,7 +273,11 @@ def declared(element: Element) -> Element:
             kind = values.dtype
         if kind.str[1:] not in _NAMES:  # PLY has no 64-bit integers
             kind = np.dtype(np.int32 if (values.astype(np.int32) == values).all() else np.float64)
-        length = None if sizes is None else np.dtype(np.uint8 if sizes.max() < 256 else np.int32)
+        length = (
+            None
+            if sizes is None
+            else np.dtype(np.uint8 if sizes.max(initial=0) < 256 else np.int32)
+        )
         properties.append(_Property(name, kind, length))
     return replace(element, properties=properties)
 
