@@ -39,10 +39,10 @@ def test_a_few_goals_move_the_whole_graph_and_the_points_between(rng):
     motion = similarity(rng)
     exact = arap.Deformation.affine(REST, motion)
     pulls = (np.arange(len(REST)) < 12).astype(float)
-    goals = arap.Goals(exact.positions, pulls, np.zeros_like(REST))
     start = exact._replace(positions=exact.positions + rng.normal(0, 0.1, REST.shape).astype("f4"))
+    springs = arap.Springs.towards(exact.positions - start.positions, pulls)
     found, residuals = arap.deform(
-        REST, EDGES, start, goals, rounds=30, tearing=10, smoothing=0.01, scale=1, scale_prior=0
+        REST, EDGES, start, springs, rounds=30, tearing=10, smoothing=0.01, scale=1, scale_prior=0
     )
     assert np.allclose(found.positions, exact.positions, atol=0.01) and residuals.max() < 0.005
     centres = REST[BALL.faces].mean(1)

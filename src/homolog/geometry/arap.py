@@ -33,14 +33,6 @@ class Deformation(NamedTuple):
         return np.einsum("nij,nj->ni", self.linear, vectors) / self.scales[:, None]
 
 
-class Goals(NamedTuple):
-    """Soft constraints: point-to-point and point-to-plane terms."""
-
-    points: np.ndarray  # (n, 3)
-    weights: np.ndarray  # (n,) in the unit of the edges' weights
-    planes: np.ndarray  # (n, 3) normals at the points, times the root of a weight along them
-
-
 class Springs(NamedTuple):
     """Any soft constraints: on each node the force `forces - matrices @ step`."""
 
@@ -50,6 +42,21 @@ class Springs(NamedTuple):
     @staticmethod
     def none(rest: np.ndarray) -> "Springs":
         return Springs(np.zeros((len(rest), 3, 3), rest.dtype), np.zeros_like(rest))
+
+    @staticmethod
+    def towards(
+        steps: np.ndarray, weights: np.ndarray, planes: np.ndarray | None = None
+    ) -> "Springs":
+        """Point-to-point terms, in the unit of the edges' weights, that want these `steps`.
+
+        `planes` adds point-to-plane terms: (n, 3) normals, times the root of their weights.
+        """
+        springs = Springs.none(steps)
+        springs.pull(slice(None), weights, steps)
+        if planes is not None:
+            springs.matrices[:] += planes[:, :, None] * planes[:, None]
+            springs.forces[:] += planes * np.vecdot(planes, steps)[:, None]
+        return springs
 
     def pull(self, rows: np.ndarray | slice, weights: np.ndarray, steps: np.ndarray) -> None:
         """Add springs that want these distinct nodes to move by `steps`."""
@@ -89,7 +96,7 @@ def deform(
     rest: np.ndarray,
     weights: sparse.csr_array,
     start: Deformation,
-    goals: Goals,
+    springs: Springs,
     *,
     rounds: int,
     tearing: float,
@@ -103,11 +110,13 @@ def deform(
     can come apart. Weights thus change each round, and the global step iterates without factors.
     """
     current = Deformation(start.positions.copy(), start.linear)
-    terms = [np.ascontiguousarray(array, rest.dtype) for array in goals]
+    terms = [np.ascontiguousarray(array, rest.dtype) for array in (*springs, start.positions)]
+    blocks = np.empty((len(rest), 12), rest.dtype)
     held = weights.copy()
     for _ in range(rounds):
         held.data, _, targets = _robust_edges(rest, weights, current, tearing)
-        _gauss_seidel(held.indptr, held.indices, held.data, targets, *terms, current.positions)
+        graph = held.indptr, held.indices, held.data
+        _gauss_seidel(*graph, targets, *terms, blocks, current.positions)
         linear = fit_similarities(rest, held, current, smoothing, scale, scale_prior)
         current = Deformation(current.positions, linear)
     return current, _robust_edges(rest, weights, current, tearing)[1]
@@ -198,27 +207,44 @@ def _gauss_seidel(
     ends: np.ndarray,
     weights: np.ndarray,
     targets: np.ndarray,
-    goals: np.ndarray,
-    pulls: np.ndarray,
-    planes: np.ndarray,
+    matrices: np.ndarray,
+    forces: np.ndarray,
+    start: np.ndarray,
+    blocks: np.ndarray,
     positions: np.ndarray,
 ) -> None:
+    _fill_blocks(pointers, weights, matrices, blocks)
     for _ in range(_SWEEPS):
         for i in range(len(positions)):
-            total, x, y, z = pulls[i] + 1e-9, 0.0, 0.0, 0.0
+            x, y = targets[i, 0] + forces[i, 0], targets[i, 1] + forces[i, 1]
+            z = targets[i, 2] + forces[i, 2]
             for edge in range(pointers[i], pointers[i + 1]):
                 j, weight = ends[edge], weights[edge]
-                total += weight
-                x += weight * (positions[j, 0] - goals[i, 0])
-                y += weight * (positions[j, 1] - goals[i, 1])
-                z += weight * (positions[j, 2] - goals[i, 2])
-            x, y, z = x + targets[i, 0], y + targets[i, 1], z + targets[i, 2]
-            a, b, c = planes[i, 0], planes[i, 1], planes[i, 2]
-            along = (a * x + b * y + c * z) / (total + a * a + b * b + c * c)  # Sherman-Morrison
-            x, y, z = (x - along * a) / total, (y - along * b) / total, (z - along * c) / total
-            positions[i, 0] += _OVER_RELAXATION * (goals[i, 0] + x - positions[i, 0])
-            positions[i, 1] += _OVER_RELAXATION * (goals[i, 1] + y - positions[i, 1])
-            positions[i, 2] += _OVER_RELAXATION * (goals[i, 2] + z - positions[i, 2])
+                x += weight * (positions[j, 0] - start[i, 0])
+                y += weight * (positions[j, 1] - start[i, 1])
+                z += weight * (positions[j, 2] - start[i, 2])
+            x, y, z = _times(blocks, i, 6, x, y, z)
+            positions[i, 0] += _OVER_RELAXATION * (start[i, 0] + x - positions[i, 0])
+            positions[i, 1] += _OVER_RELAXATION * (start[i, 1] + y - positions[i, 1])
+            positions[i, 2] += _OVER_RELAXATION * (start[i, 2] + z - positions[i, 2])
+
+
+@kernel
+def _fill_blocks(
+    pointers: np.ndarray, weights: np.ndarray, matrices: np.ndarray, blocks: np.ndarray
+) -> None:
+    """Each node's own symmetric block of the global step, then its inverse."""
+    for i in range(len(blocks)):
+        degree = 1e-9
+        for edge in range(pointers[i], pointers[i + 1]):
+            degree += weights[edge]
+        a, b, c = matrices[i, 0, 0] + degree, matrices[i, 0, 1], matrices[i, 0, 2]
+        d, e, f = matrices[i, 1, 1] + degree, matrices[i, 1, 2], matrices[i, 2, 2] + degree
+        s = 1 / (a * (d * f - e * e) + b * (c * e - b * f) + c * (b * e - c * d))
+        own = blocks[i]
+        own[0], own[1], own[2], own[3], own[4], own[5] = a, b, c, d, e, f
+        own[6], own[7], own[8] = s * (d * f - e * e), s * (c * e - b * f), s * (b * e - c * d)
+        own[9], own[10], own[11] = s * (a * f - c * c), s * (b * c - a * e), s * (a * d - b * b)
 
 
 @kernel
@@ -333,21 +359,13 @@ def _conjugate_gradients(
     positions: np.ndarray,
 ) -> None:
     scaled, direction, response = work[0], work[1], work[2]
-    for i in range(len(positions)):  # each node's own symmetric block, then its inverse
-        degree = 1e-9
+    _fill_blocks(pointers, weights, matrices, blocks)
+    for i in range(len(positions)):
         for edge in range(pointers[i], pointers[i + 1]):
-            degree += weights[edge]
             for axis in range(3):
                 residual[i, axis] += weights[edge] * (
                     positions[ends[edge], axis] - positions[i, axis]
                 )
-        a, b, c = matrices[i, 0, 0] + degree, matrices[i, 0, 1], matrices[i, 0, 2]
-        d, e, f = matrices[i, 1, 1] + degree, matrices[i, 1, 2], matrices[i, 2, 2] + degree
-        s = 1 / (a * (d * f - e * e) + b * (c * e - b * f) + c * (b * e - c * d))
-        own = blocks[i]
-        own[0], own[1], own[2], own[3], own[4], own[5] = a, b, c, d, e, f
-        own[6], own[7], own[8] = s * (d * f - e * e), s * (c * e - b * f), s * (b * e - c * d)
-        own[9], own[10], own[11] = s * (a * f - c * c), s * (b * c - a * e), s * (a * d - b * b)
         direction[i, 0] = direction[i, 1] = direction[i, 2] = 0.0
     before = 1.0
     for _ in range(iterations):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from homolog.geometry import arap
-from homolog.geometry.arap import Deformation, Goals
+from homolog.geometry.arap import Deformation, Springs
 from homolog.geometry.graphs import edge_ends, smoothed, with_weights
 from homolog.matching.assignment import Assignment, GraphPair, assign, graph_pair
 from homolog.matching.coarse_map import CoarseMap
@@ -130,19 +130,25 @@ def _step(
         offsets = graph.points[nodes] - here
         points[nodes] = there + np.einsum("kij,kj->ki", start.linear[nodes], offsets)
         weights[nodes], planes[nodes] = problem.settings.landmark_weight, 0
-    deformed = _deform(problem, pair, side, start, Goals(points, weights, planes), tearing)
+    springs = Springs.towards(points - start.positions, weights, planes)
+    deformed = _deform(problem, pair, side, start, springs, tearing)
     return DeformedGraph(*deformed, matched, partners)
 
 
 def _deform(
-    problem: Problem, pair: GraphPair, side: int, start: Deformation, goals: Goals, tearing: float
+    problem: Problem,
+    pair: GraphPair,
+    side: int,
+    start: Deformation,
+    springs: Springs,
+    tearing: float,
 ) -> tuple[Deformation, np.ndarray]:
     graph, scale = pair.graphs[side], pair.scales[side]
     deformation, residuals = arap.deform(
         graph.points,
         with_weights(graph.edges, 1),
         start,
-        goals,
+        springs,
         rounds=problem.settings.arap_rounds,
         tearing=tearing * scale * graph.spacing,
         smoothing=problem.settings.rotation_smoothing * graph.spacing**2,
@@ -180,8 +186,8 @@ def _start_from_affinity(problem: Problem, pair: GraphPair) -> dict[int, Deforma
             current = Deformation(points, linear)
         for _ in range(3):
             misses = ((current.positions - points) ** 2).sum(1) / square
-            goals = Goals(points, 0.7 * weights / (1 + misses), np.zeros_like(points))
-            current = _deform(problem, pair, side, current, goals, 6.0)[0]
+            springs = Springs.towards(points - current.positions, 0.7 * weights / (1 + misses))
+            current = _deform(problem, pair, side, current, springs, 6.0)[0]
         start[side] = current
     return start
 

@@ -87,7 +87,7 @@ def _maps(stand: Stand, test: Effect, way: str) -> list[Panel]:
     return [
         View(title, [stand.layer(paint=values)], scale),
         View(f"Red: significant at {test.alpha:g}, corrected for the whole surface", [marked]),
-        View("The same from behind", [marked.placed(_BEHIND)]),
+        View("The same from the other side", [marked.placed(_BEHIND)]),
     ]
 
 

@@ -46,9 +46,9 @@ def _with_rigid_regions(fit: Fit, on_level: LevelGuides) -> np.ndarray:
     motions = on_level.rigid_motions(level, positions)
     for nodes, motion in zip(on_level.regions, motions, strict=True):
         exact[nodes], rigid[nodes] = moved(level.points[nodes], motion), True
-    springs, still = Springs.none(level.points), np.zeros_like(positions)
+    still = np.zeros_like(positions)
     weights = np.where(rigid, 1e3, level.areas / SETTINGS.start_width**2)
-    springs.pull(slice(None), weights, exact - positions)
+    springs = Springs.towards(exact - positions, weights)
     steps = Deformation(still, np.zeros_like(fit.bend.linear))
     eased = positions + solve_positions(still, level.links, steps, springs, SETTINGS.iterations)
     return np.where(rigid[:, None], exact, eased)

@@ -45,6 +45,5 @@ def _eased(
     bend = Deformation(positions[nodes].astype(np.float32), linear[nodes])
     smoothing = 10 * level.square_lengths[nodes]
     bend = Deformation(bend.positions, fit_similarities(rest, links, bend, smoothing, 1.0, 0.2))
-    springs = Springs.none(rest)
-    springs.pull(slice(None), hold[nodes], np.zeros_like(rest))
+    springs = Springs.towards(np.zeros_like(rest), hold[nodes])
     return solve_positions(rest, links, bend, springs, SETTINGS.iterations)
