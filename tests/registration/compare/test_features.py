@@ -37,6 +37,17 @@ def test_diameters_and_offsets_are_measured_whether_the_part_has_the_facets_or_n
     assert json.loads(json.dumps(found.to_dict()))["features"][2]["measured"] is None
 
 
+def test_a_fracture_is_not_taken_for_the_faces_that_it_crosses():
+    part = flange(36)
+    broken = part - made.box((-1, -1, -1), (10, 14, 20))
+    points = made.scanned(
+        broken, np.random.default_rng(0), count=12_000, toward=(-0.4, -0.4, 1)
+    ).points
+    features = homolog.compare(points, made.mesh_of(part), aligned=True).features
+    level = {round(each.position[2]): each for each in features[3:] if abs(each.direction[2]) > 0.9}
+    assert (level[0].seen, level[12].flatness < 0.05) == (False, True)
+
+
 def test_a_bow_is_unflatness_and_a_tilt_is_not():
     x, y = np.random.default_rng(0).uniform(0, (60, 40), (8000, 2)).T
     z = 10 + 0.2 * (x / 30 - 1) ** 2 + 0.004 * y + np.random.default_rng(1).normal(0, 0.03, len(x))

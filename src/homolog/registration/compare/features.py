@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from homolog.geometry.mesh import face_vectors, unit
-from homolog.geometry.normals import frames_around
+from homolog.geometry.normals import frames_around, local_planes
 from homolog.geometry.primitives import Flat, Primitives, Round, primitives_of
 from homolog.geometry.rigid import principal_axes
-from homolog.geometry.scatter import robust_sigma, some_rows
+from homolog.geometry.scatter import distinct_tree, robust_sigma, some_rows
 from homolog.geometry.surface import Surface
 from homolog.geometry.voxels import rows_by_label
 from homolog.inputs.prepared import Prepared
 from homolog.registration.cad.model import is_designed, signed_surface
+from homolog.registration.compare.settings import SETTINGS
 from homolog.registration.compare.states import Measurement
 from homolog.shape import Floats
 
@@ -22,7 +23,9 @@ _MOST_POINTS = 20_000  # on one feature
 _FEWEST_POINTS = 24
 _CELL_POINTS = 25  # whose median has a quarter of their noise
 _WEAKEST_FIT = 0.75  # a diameter's standard error, in the noise of a point
+_CIRCLE_STEPS = 8
 _CHANCE = 6.0  # the square of a shift in the plane, in standard errors, that noise gives 1 in 20
+_ALONG_FACE = 0.85  # the cosine between the scan's normal and the face's
 _TUKEY = 4.685  # standard deviations, from which a point has no weight
 
 
@@ -60,7 +63,7 @@ def measure_features(reference: Prepared, measured: Measurement) -> list[Feature
         owners[measured.faces[rows[0]]]: rows[some_rows(len(rows), _MOST_POINTS)]
         for rows in rows_by_label(on, owners[measured.faces[on]])
     }
-    clear = _clear_of_edges(reference, model, measured, np.concatenate([on[:0], *own.values()]))
+    clear = _really_on(reference, model, measured, np.concatenate([on[:0], *own.values()]))
     features = []
     for number, each in enumerate(nominal):
         rows = own.get(number, on[:0])
@@ -89,10 +92,10 @@ def _primitives(reference: Prepared) -> Primitives:
     )
 
 
-def _clear_of_edges(
+def _really_on(
     reference: Prepared, model: Primitives, measured: Measurement, rows: np.ndarray
 ) -> np.ndarray:
-    """Beside an edge, a point that is a little off may be closest to the wrong face."""
+    """Which lie on their closest face, and not on one beside it or on a fracture across it."""
     clear = np.zeros(len(measured.points), bool)
     clear[rows] = True
     if len(rows) and len(model.edges):
@@ -101,6 +104,13 @@ def _clear_of_edges(
         )
         margin = np.quantile(np.abs(measured.deviation[rows]), 0.95) + 3 * measured.noise
         clear[rows] = edges.project(measured.feet(rows)).distances > margin
+    off = np.flatnonzero(
+        clear & (np.abs(measured.deviation) > SETTINGS.clear_sigmas * measured.noise)
+    )
+    if len(off) >= _FEWEST_POINTS:
+        tree = distinct_tree(measured.points[measured.on_part])
+        normals = local_planes(tree, measured.points[off]).normals
+        clear[off] = np.abs(np.vecdot(normals, measured.directions[off])) > _ALONG_FACE
     return clear
 
 
@@ -113,14 +123,12 @@ def _cylinder(nominal: Round, points: np.ndarray, feet: np.ndarray) -> Feature:
     flat = (points - nominal.centre) @ across
     sags = nominal.radius - np.linalg.norm((feet - nominal.centre) @ across, axis=1)
     # A part that was printed from the mesh has its facets, and a turned one does not.
-    fit = min(
-        (_circle(flat, nominal.radius, lift) for lift in (0.0, sags)), key=lambda c: c.scatter
-    )
+    fit = min((_circle(flat, lift) for lift in (0.0, sags)), key=lambda c: c.scatter)
     weakness = 2 * np.sqrt(fit.covariance[2, 2])
     if weakness > _WEAKEST_FIT:
         return feature
     # On half a wall, a shift and a wider circle look alike. So that noise does not trade one for
-    # the other, the part of the shift that chance explains is taken back.
+    # the other, the diameter is that without the part of the shift that chance explains.
     pull = np.linalg.solve(fit.covariance[:2, :2], fit.centre)
     chance = min(_CHANCE * fit.scatter**2 / (pull @ fit.centre + 1e-300), 1)
     return replace(
@@ -128,7 +136,7 @@ def _cylinder(nominal: Round, points: np.ndarray, feet: np.ndarray) -> Feature:
         seen=True,
         measured=float(2 * (fit.radius - chance * fit.covariance[2, :2] @ pull)),
         uncertainty=float((1.96 + chance) * weakness * fit.scatter),
-        offset=float((1 - chance) * np.linalg.norm(fit.centre)),
+        offset=float(np.linalg.norm(fit.centre)),
     )
 
 
@@ -139,18 +147,18 @@ class Circle(NamedTuple):
     covariance: np.ndarray  # (3, 3) of the centre and the radius, for a scatter of 1
 
 
-def _circle(points: np.ndarray, radius: float, lift: np.ndarray | float) -> Circle:
+def _circle(points: np.ndarray, lift: np.ndarray | float) -> Circle:
     """By least squares with Tukey's weights. `lift` adds to each point's distance from the axis."""
-    centre, weights = np.zeros(2), np.ones(len(points))
-    for _ in range(6):
+    centre, radius = np.zeros(2), float(np.median(np.linalg.norm(points, axis=1) + lift))
+    for _ in range(_CIRCLE_STEPS):
         offsets = points - centre
-        terms = np.c_[unit(offsets), np.ones(len(points))]
         residuals = np.linalg.norm(offsets, axis=1) + lift - radius
-        covariance = np.linalg.inv((terms.T * weights) @ terms + 1e-9 * np.eye(3))
-        step = covariance @ (terms.T @ (weights * residuals))
-        centre, radius, residuals = centre + step[:2], radius + step[2], residuals - terms @ step
         width = max(_TUKEY * robust_sigma(residuals), 1e-9 * abs(radius))
         weights = (1 - (residuals / width) ** 2).clip(0) ** 2
+        terms = np.c_[unit(offsets), np.ones(len(points))]
+        covariance = np.linalg.inv((terms.T * weights) @ terms + 1e-9 * np.eye(3))
+        step = covariance @ (terms.T @ (weights * residuals))
+        centre, radius = centre + step[:2], radius + step[2]
     return Circle(centre, radius, np.sqrt(np.mean(np.minimum(residuals**2, width**2))), covariance)
 
 

@@ -119,7 +119,10 @@ def _out_of_sight(
         fitting = Footprint(measured, measured.on_part & ~fit.off & ~hidden)
         is_wrong = np.vecdot(measured.directions[rows], sights[0][rows]) < 0
         is_wrong |= fitting.covers(measured.feet(rows), measured.directions[rows])
-        dents = dents.only(is_wrong & ~fitting.covers(dents.places(measured), dents.directions))
+        # So does one that the scan contradicts, by showing the other face all over the point.
+        is_shown = fitting.covers(dents.places(measured), dents.directions)
+        is_shown &= fitting.covers(first.places[rows], dents.directions)
+        dents = dents.only(is_wrong & ~is_shown)
     rows = np.flatnonzero(hidden & ~sunken)
     offsets = first.places[rows] - points[rows]
     return dents, Behind(rows, np.linalg.norm(offsets, axis=1), unit(offsets), first.faces[rows])

@@ -125,9 +125,11 @@ class Comparison(Result):
 
     @property
     def length_digits(self) -> int:
-        """As many decimals as give the RMS two digits."""
-        rms = max(self.statistics["rms"], 1e-4 * self.measurement.spacing)
-        return max(1 - int(np.floor(np.log10(rms))), 0)
+        """As many decimals as give the noise, or else the RMS, two digits."""
+        least = max(
+            min(self.noise or np.inf, self.statistics["rms"]), 1e-3 * self.measurement.spacing
+        )
+        return max(1 - int(np.floor(np.log10(least))), 0)
 
     def figure(self, name: str) -> str:
         """One of the `statistics`, as text."""

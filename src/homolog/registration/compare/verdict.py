@@ -102,10 +102,11 @@ def _findings(found: Comparison) -> Iterator[str]:
 def _advice(found: Comparison) -> Iterator[str]:
     extra = [each for each in found.regions if each.kind == "extra" or not each.proven]
     if extra and found.tolerance:
-        what = "a fixture" if found.level_of_detection is None else "of no interest"
+        is_part = found.level_of_detection is None
+        what = "the extra material is a fixture" if is_part else "that is of no interest"
         marks = " ".join(f"--ignore={ignore_text(found, each)}" for each in extra[:3])
         more = f", and {len(extra) - 3:,} more by their boxes" * (len(extra) > 3)
-        yield f"If that is {what}, mark it with {marks}{more}."
+        yield f"If {what}, mark it with {marks}{more}."
 
 
 def ignore_text(found: Comparison, region: Region) -> str:
