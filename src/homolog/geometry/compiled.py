@@ -9,7 +9,7 @@ from homolog.geometry.kernel_cache import KernelCache
 
 # Fast math without the promise of finite values: searches start from infinity.
 _FAST = ("nsz", "arcp", "contract", "reassoc", "afn")
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "nogil": True,
     "error_model": "numpy",
@@ -23,11 +23,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     Without allocation numba needs no reference counts, which makes calls between kernels cheap
     and roughly halves the time to compile them.
     """
-    compiled = njit(fastmath=set(_FAST), **_OPTIONS)(function)
+    compiled: Any = njit(fastmath=set(_FAST), **_OPTIONS)(function)
     compiled._cache = KernelCache(function, repr((_FAST, _OPTIONS)))
     return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call, which spares compiling its entry from Python."""
-    return njit(fastmath=set(_FAST), no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(fastmath=set(_FAST), **_OPTIONS | {"no_cpython_wrapper": True})(function)

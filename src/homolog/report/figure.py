@@ -104,7 +104,7 @@ def _marks(
 ) -> None:
     for link in marks.links:
         canvas.line(places[link.ends[0]], places[link.ends[1]], link.color or INK, 1.5)
-    rows = np.flatnonzero(marks.placed & seen)
+    rows = np.flatnonzero(marks.placed & seen).tolist()
     hollow = marks.hollow or [False] * len(places)
     for row in rows:
         color = marks.colors[row] if marks.colors else "white"
@@ -147,7 +147,7 @@ def _grid(canvas: Canvas, low: float, high: float, across: bool, suffix: str = "
     for value in step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0:
         at = float(np.interp(value, (low, high), (_LEFT, _RIGHT) if across else (_BOTTOM, _TOP)))
         ends = ((at, _TOP), (at, _BOTTOM)) if across else ((_LEFT, at), (_RIGHT, at))
-        canvas.line(*ends, LINE if value else MUTED)
+        canvas.line(ends[0], ends[1], LINE if value else MUTED)
         place, anchor = ((at, _BOTTOM + 11), "mm") if across else ((_LEFT - 6, at), "rm")
         canvas.text(place, f"{value:.3g}{suffix}", anchor, 12)
 

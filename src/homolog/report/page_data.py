@@ -56,6 +56,7 @@ class PageData:
         elif isinstance(panel, Bars):
             plot = {"kind": "bars", "labels": panel.labels, "shares": panel.shares}
         else:
+            assert isinstance(panel, Scatter)
             plot = _scatter(panel, keys)
         self._plots.append({"title": panel.title, **plot})
 
