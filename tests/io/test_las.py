@@ -145,6 +145,13 @@ def test_pdal_finds_the_points_and_their_system(outputs):
         assert code is None or pyproj.CRS(found["metadata"]["srs"]["wkt"]).to_epsg() == code
 
 
+def test_the_system_goes_into_e57_and_is_named_where_it_is_lost(tmp_path):
+    shape = homolog.read(survey(tmp_path / "a.las", 1, UTM_KEYS))
+    assert "coordinate system" not in homolog.write(tmp_path / "a.e57", shape)
+    assert pyproj.CRS(homolog.read(tmp_path / "a.e57").crs).to_epsg() == 32632
+    assert homolog.write(tmp_path / "a.ply", shape) == ["coordinate system"]
+
+
 def test_new_points_are_first_returns(tmp_path):
     back = rewritten(tmp_path / "a.las", homolog.Shape(POINTS))
     assert back.header.number_of_points_by_return[0] == 40 == np.sum(back.number_of_returns)

@@ -40,9 +40,10 @@ class Cells(NamedTuple):
         else:
             ends = np.flatnonzero(breaks | (codes == ord(separator)))
             starts = np.concatenate([[0], ends[:-1] + 1])
-            width = max(len(ends) // np.count_nonzero(breaks), 1)
+            count = int(np.count_nonzero(breaks))
+            width = max(len(ends) // count, 1)
             lines = ends[width - 1 :: width]
-            if len(lines) != np.count_nonzero(breaks) or not breaks[lines].all():
+            if len(lines) != count or not breaks[lines].all():
                 return None
         if not len(ends) or len(ends) % len(lines):
             return None

@@ -115,7 +115,7 @@ def _stack(columns: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         whole: Any = first.base
         if packed and np.shape(whole) == (len(first), 3) and whole.ctypes.data == first.ctypes.data:
-            return np.require(whole, dtype, "CW")  # they are the columns of one array
+            return np.require(whole, dtype, ["C", "W"])  # they are the columns of one array
         if packed:  # a file of nothing but x, y and z: one contiguous pass
             return as_strided(first, (len(first), 3), (3 * size, size)).astype(dtype)
         stacked = np.empty((len(first), 3), dtype)

@@ -15,6 +15,7 @@ from homolog.io.textures import Companions, ImageFile, encode_png, image_paths
 from homolog.io.validate import keep_vertices, precision_note, validate
 from homolog.shape import Shape
 
+_LEAST_SIZE = 1e-100  # whose square is still a number
 _SAMPLE = 4096  # vertices that find the motion
 
 
@@ -85,7 +86,7 @@ class Document:
             return Revision(frozenset(changed), np.eye(4), True)
         step = max(1, len(before) // _SAMPLE)
         motion = np.eye(4)
-        if np.ptp(before[::step], axis=0).any() and np.ptp(after[::step], axis=0).any():
+        if min(np.ptp(each[::step], axis=0).max() for each in (before, after)) > _LEAST_SIZE:
             motion = fit_rigid(before[::step], after[::step], scale=True)
         miss = np.abs(moved(before, motion) - after).max()
         few = after[::step]

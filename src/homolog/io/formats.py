@@ -42,8 +42,10 @@ FORMATS = {
     ".3mf": Format("three_mf", ("faces", "colors"), holds_nan=False),
     **dict.fromkeys((".glb", ".gltf"), Format("gltf", _MESH_DATA, holds_nan=False)),
     ".pcd": Format("pcd", _POINT_DATA),
-    **dict.fromkeys((".las", ".laz"), Format("las", _POINT_DATA, holds_nan=False)),
-    ".e57": Format("e57", ("colors", "normals"), fields=(*E57_FIELDS, *DEEP_COLORS, HAS_COLOR)),
+    **dict.fromkeys((".las", ".laz"), Format("las", (*_POINT_DATA, "crs"), holds_nan=False)),
+    ".e57": Format(
+        "e57", ("colors", "normals", "crs"), fields=(*E57_FIELDS, *DEEP_COLORS, HAS_COLOR)
+    ),
     ".ptx": Format("ptx", ("colors",), fields=("intensity",)),
     **dict.fromkeys((".vtk", ".vtp"), Format("vtk", ("faces", "polygons", *_POINT_DATA))),
     ".npy": Format("npy", ()),
@@ -106,7 +108,7 @@ def left_out(path: Path, shape: Shape) -> list[str]:
         held = "properties" in kind.holds or name in kind.fields
         if not held or (column.dtype.kind == "U" and not kind.holds_text):
             lost.append(name)
-    return lost
+    return lost + ["coordinate system"] * bool(shape.crs and "crs" not in kind.holds)
 
 
 def revision_for(path: Path, shape: Shape, file_rows: bool = True) -> Revision | None:

@@ -124,8 +124,11 @@ def without_gaps(shape: Shape) -> Shape:
         if column.dtype.kind != "f" or not np.isnan(column).all()
     }
     part = replace(shape, properties=properties)
-    if HAS_COLOR in properties and len(np.unique(properties[HAS_COLOR])) == 1:
-        part.colors = shape.colors if properties.pop(HAS_COLOR).all() else None
+    if HAS_COLOR in properties and shape.colors is not None:
+        lacking = radiometry.lacks_color(shape)
+        if lacking.all() or not lacking.any():
+            del properties[HAS_COLOR]
+            part.colors = None if lacking.any() else shape.colors
     if shape.normals is not None and not shape.normals.any():
         part.normals = None
     return part

@@ -20,7 +20,8 @@ from homolog.io.formats import format_of, left_out
 from homolog.io.joining import Contents, concatenated, declarations
 from homolog.io.las import writing as las
 from homolog.io.parsing import FormatError, blaming, float32_will_do
-from homolog.io.ply import elements as ply
+from homolog.io.ply import encoding as ply
+from homolog.io.ply.elements import Element
 from homolog.io.ply.writing import space_remarks
 from homolog.io.radiometry import HAS_COLOR
 from homolog.io.stations import SCAN, RawScan, Station, StationsDocument
@@ -99,11 +100,11 @@ def write_merged(
 
 
 def _write_ply(path: Path, spool: _Spool) -> None:
-    def element(columns: Columns) -> ply.Element:
+    def element(columns: Columns) -> Element:
         # PLY has no 64-bit integers, and every part must have the header's types.
         wide = [n for n, c in columns.items() if c.dtype.kind in "iu" and c.itemsize == 8]
         columns |= {name: columns[name].astype(np.int32 if fits[name] else float) for name in wide}
-        return ply.declared(ply.Element("vertex", len(columns["x"]), scalars=columns))
+        return ply.declared(Element("vertex", len(columns["x"]), scalars=columns))
 
     def parts() -> Iterator[Columns]:
         return (header_columns(columns_of(part)) for part in spool)

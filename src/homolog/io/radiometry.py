@@ -59,6 +59,12 @@ def scaled_intensities(shape: Shape, limits: Limits) -> np.ndarray:
     return rescaled(shape.properties["intensity"], intensity_limits(shape), limits)
 
 
+def lacks_color(shape: Shape) -> np.ndarray:
+    """The points that are marked so, and have not been given a colour since."""
+    marked = shape.properties.get(HAS_COLOR, np.ones(len(shape.vertices))) == 0
+    return marked & (np.asarray(shape.colors) == NO_COLOR).all(axis=1) if marked.any() else marked
+
+
 def deep_colors(shape: Shape) -> np.ndarray:
     """(n, 3) uint16: the file's own 16 bits for each point that still has that colour."""
     colors = np.asarray(shape.colors)

@@ -135,8 +135,7 @@ def _colors(station: Station, shape: Shape) -> dict[str, _Column]:
         own = station.fields.get(name, _REAL)
         columns[name] = _stored(channel, SIXTEEN_BITS, own if own.limits else Field(True, usual))
     if HAS_COLOR in shape.properties or NO_COLOR_FLAG in station.fields:
-        flags = shape.properties.get(HAS_COLOR, np.ones(len(deep)))
-        columns[NO_COLOR_FLAG] = _Column(flags == 0, _FLAG)
+        columns[NO_COLOR_FLAG] = _Column(radiometry.lacks_color(shape), _FLAG)
     return columns
 
 

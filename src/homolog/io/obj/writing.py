@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +14,10 @@ from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import renewed_normals
-from homolog.io.numerals import Ragged, format_rows, word_starts
+from homolog.io.numerals import Ragged, format_rows
+from homolog.io.obj.editing import OWN_MATERIAL, Edit
 from homolog.io.obj.materials import Library, material_changes
-from homolog.io.obj.statements import FACE, NORMAL, PAINT, POSITION, UV, Chunk, chunks
+from homolog.io.obj.statements import chunks
 from homolog.io.parsing import as_bytes
 from homolog.io.polygons import Faces, distinct_rows
 from homolog.io.radiometry import HAS_COLOR
@@ -24,7 +25,6 @@ from homolog.io.sidecars import sidecar_path, write_sidecar
 from homolog.io.textures import ImageFile, image_paths, write_images, write_texture
 from homolog.shape import Shape
 
-_OWN_MATERIAL = "surface"
 _USEMTL = rb"(?m)^[ \t]*usemtl\b(.*)"
 
 
@@ -44,7 +44,7 @@ def write(path: Path, shape: Shape) -> None:
     textured = shape.texture is not None and shape.uv is not None
     if shape.texture is not None and textured:
         image = write_texture(path, shape.texture)
-        header += _write_library(path, [f"newmtl {_OWN_MATERIAL}", "Kd 1 1 1", f"map_Kd {image}"])
+        header += _write_library(path, [f"newmtl {OWN_MATERIAL}", "Kd 1 1 1", f"map_Kd {image}"])
     with atomic_write(path) as stream:
         stream.write(as_bytes(header))
         stream.writelines(_vertex_lines(shape))
@@ -54,7 +54,7 @@ def write(path: Path, shape: Shape) -> None:
         uv, uv_numbers = _uv_table(faces)
         stream.writelines(format_rows(b"vt %s", uv))
         if textured:
-            stream.write(f"usemtl {_OWN_MATERIAL}\n".encode())
+            stream.write(f"usemtl {OWN_MATERIAL}\n".encode())
         normal_numbers = None if shape.normals is None else faces.corners
         stream.writelines(_face_lines(faces, uv_numbers, normal_numbers))
 
@@ -76,7 +76,7 @@ class ObjDocument(Document):
         library = self._write_materials(path, shape, revision)
         normals, normal_numbers = self._normals(shape, revision)
         recolored, relaid = "colors" in revision.changed, "uv" in revision.changed
-        edit = _Edit(
+        edit = Edit(
             positions=_lines(_vertex_lines(shape if recolored else replace(shape, colors=None))),
             recolored=recolored,
             without_space=not same_space,
@@ -119,11 +119,11 @@ class ObjDocument(Document):
         spelled = {
             new: parsing.verbatim(old.strip()) for new, old in zip(decoded, written, strict=False)
         }
-        names = [spelled.get(name) or _OWN_MATERIAL for name in dict.fromkeys(changes.values())]
+        names = [spelled.get(name) or OWN_MATERIAL for name in dict.fromkeys(changes.values())]
         painted = copy.copy(self)
         painted.library, painted.images = self.library.painted(names, images, self.images)
         if not changes[0]:
-            painted.data = f"usemtl {_OWN_MATERIAL}\n".encode() + self.data
+            painted.data = f"usemtl {OWN_MATERIAL}\n".encode() + self.data
         return painted
 
     def named_parts(self, shape: Shape) -> Iterator[tuple[str, np.ndarray]]:
@@ -154,7 +154,7 @@ class ObjDocument(Document):
         if shape.texture is None or shape.uv is None:
             return _write_library(path, lines)
         used = [parsing.verbatim(name.strip()) for name in re.findall(_USEMTL, self.data)]
-        undefined, painted = dict.fromkeys([*used, _OWN_MATERIAL]), []
+        undefined, painted = dict.fromkeys([*used, OWN_MATERIAL]), []
         paint = f"\nKd 1 1 1\nmap_Kd {write_texture(path, shape.texture)}"
         for line in lines:
             keyword, _, rest = line.replace("\t", " ").strip().partition(" ")
@@ -221,51 +221,6 @@ class ObjDocument(Document):
         lines = _lines(_face_lines(faces, uv_numbers, numbers[faces.places]))
         counts = np.bincount(faces.origins).tolist()
         return _lines(format_rows(b"vt %s", uv)), (b"\n".join(islice(lines, n)) for n in counts)
-
-
-@dataclass
-class _Edit:
-    """What changes in a file's lines. The iterators give the new ones in the order of the old."""
-
-    positions: Iterator[bytes]
-    recolored: bool
-    without_space: bool
-    without_libraries: bool
-    needs_material: bool  # until the first face has one
-    normals: Iterator[bytes] | None = None  # None: the old lines go
-    faces: Iterator[bytes] | None = None  # None: the old lines stay
-    new_lists: Iterator[bytes] = field(default_factory=lambda: iter(()))  # before the first face
-    without_uv: bool = False
-
-    def applied(self, chunk: Chunk) -> bytes:
-        lines, kinds = np.array(chunk.lines, object), chunk.kinds
-        kept = ~((kinds == UV) & self.without_uv) & ~((kinds == NORMAL) & (self.normals is None))
-        for kind, new in (
-            (POSITION, self._positions(chunk)),
-            (NORMAL, self.normals),
-            (FACE, self.faces),
-        ):
-            if new is not None and (count := int(np.count_nonzero(kinds == kind))):
-                lines[kinds == kind] = np.array(list(islice(new, count)), object)
-        first_face = (kinds == FACE).argmax() if FACE in kinds else len(lines)
-        for place, keyword, _ in chunk.others():
-            self.needs_material &= keyword != b"usemtl" or place > first_face
-            if keyword == b"mtllib" or keyword == PAINT:
-                kept[place] = not (self.recolored if keyword == PAINT else self.without_libraries)
-            elif self.without_space and keyword.startswith(b"#"):
-                lines[place] = as_bytes(parsing.without_space(parsing.verbatim(lines[place])))
-        if first_face < len(lines):
-            material = [f"usemtl {_OWN_MATERIAL}".encode()] * bool(self.needs_material)
-            lines[first_face] = b"\n".join([*self.new_lists, *material, lines[first_face]])
-            self.needs_material = False
-        return b"\n".join([*lines[kept].tolist(), b""])
-
-    def _positions(self, chunk: Chunk) -> Iterator[bytes]:
-        """With the weight, colour or comment that followed the old ones."""
-        old = chunk.of_kind(POSITION)
-        if self.recolored or len(word_starts(b" ".join(old))) == 4 * len(old):
-            return self.positions
-        return (b" ".join([next(self.positions), *line.split()[4:]]) for line in old)
 
 
 def _space_remark(shape: Shape) -> str:

@@ -3,7 +3,7 @@
 import re
 import struct
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,20 +11,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from homolog.io import parsing
-from homolog.io.atomic import atomic_write
-from homolog.io.columns import as_records
-from homolog.io.numerals import Ragged, format_table, parse_numbers
+from homolog.io.numerals import parse_numbers
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.polygons import ragged_range
 from homolog.io.validate import check_counts
 
 ByteOrder = Literal["<", ">"] | None  # None for text
 
-_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort"}
-_NAMES |= {"i4": "int", "u4": "uint", "f4": "float", "f8": "double"}
-_TYPES = {name: code for code, name in _NAMES.items()}
-_TYPES |= {np.dtype(code).name: code for code in (*_NAMES, "i8", "u8")}
-_BYTE_ORDERS: dict[str, ByteOrder] = {
+TYPE_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort"}
+TYPE_NAMES |= {"i4": "int", "u4": "uint", "f4": "float", "f8": "double"}
+_TYPES = {name: code for code, name in TYPE_NAMES.items()}
+_TYPES |= {np.dtype(code).name: code for code in (*TYPE_NAMES, "i8", "u8")}
+BYTE_ORDERS: dict[str, ByteOrder] = {
     "ascii": None,
     "binary_little_endian": "<",
     "binary_big_endian": ">",
@@ -33,7 +31,7 @@ _MAX_HEADER = 2**20
 _STREAK = 8  # rows alike, after which a look ahead pays
 
 
-class _Property(NamedTuple):
+class Property(NamedTuple):
     name: str
     type: np.dtype
     length_type: np.dtype | None  # set for a list
@@ -43,7 +41,7 @@ class _Property(NamedTuple):
 class Element:
     name: str
     count: int
-    properties: list[_Property] = field(default_factory=list)
+    properties: list[Property] = field(default_factory=list)
     scalars: dict[str, np.ndarray] = field(default_factory=dict)
     lists: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # sizes, values
     order: list[str] = field(default_factory=list)  # of the names in writing; others come last
@@ -108,14 +106,14 @@ def _parse_header(header: str) -> tuple[ByteOrder, list[Element]]:
             case ["element", name, count]:
                 elements.append(Element(name, parsing.parse_count(count, "element count")))
             case ["property", "list", length, kind, name] if elements:
-                elements[-1].properties.append(_Property(name, _type(kind), _type(length)))
+                elements[-1].properties.append(Property(name, _type(kind), _type(length)))
             case ["property", kind, *words] if elements and words:
-                elements[-1].properties.append(_Property(" ".join(words), _type(kind), None))
+                elements[-1].properties.append(Property(" ".join(words), _type(kind), None))
             case ["element" | "property", *_]:
                 raise FormatError(f"the header line {line[:80]!r} is malformed")
-    if encoding not in _BYTE_ORDERS:
+    if encoding not in BYTE_ORDERS:
         raise FormatError(f"its header names no known format: {encoding[:40]!r}")
-    return _BYTE_ORDERS[encoding], [element for element in elements if element.properties]
+    return BYTE_ORDERS[encoding], [element for element in elements if element.properties]
 
 
 def _type(name: str) -> np.dtype:
@@ -246,93 +244,3 @@ def _length_reader(kind: np.dtype, order: ByteOrder) -> struct.Struct:
     if order is None:
         return struct.Struct("=d")
     return struct.Struct(order + {"l": "q", "L": "Q"}.get(kind.char, kind.char))
-
-
-def write_elements(
-    path: Path, order: ByteOrder, remarks: list[str], elements: list[Element]
-) -> None:
-    """A value takes the type that its element's `properties` declare, or else its own."""
-    elements = [declared(element) for element in elements]
-    with atomic_write(path) as stream:
-        stream.write(header(order, remarks, elements))
-        for element in elements:
-            stream.writelines(body(element, order))
-
-
-def declared(element: Element) -> Element:
-    """The element with a property for each of its values, in the order of writing."""
-    known, properties = {p.name: p for p in element.properties}, []
-    names = [*element.scalars, *element.lists] if element.count else list(known)
-    for name in dict.fromkeys([*(name for name in element.order if name in names), *names]):
-        sizes, values = element.lists.get(name, (None, element.scalars.get(name)))
-        if values is None:
-            properties.append(known[name])
-            continue
-        kind = known[name].type if name in known else values.dtype
-        if kind.kind != "f" and kind != values.dtype and not (values.astype(kind) == values).all():
-            kind = values.dtype
-        if kind.str[1:] not in _NAMES:  # PLY has no 64-bit integers
-            kind = np.dtype(np.int32 if (values.astype(np.int32) == values).all() else np.float64)
-        length = (
-            None
-            if sizes is None
-            else np.dtype(np.uint8 if sizes.max(initial=0) < 256 else np.int32)
-        )
-        properties.append(_Property(name, kind, length))
-    return replace(element, properties=properties)
-
-
-def header(order: ByteOrder, remarks: list[str], elements: list[Element]) -> bytes:
-    encoding = next(name for name, code in _BYTE_ORDERS.items() if code == order)
-    lines = ["ply", f"format {encoding} 1.0", *remarks]
-    for element in elements:
-        lines.append(f"element {element.name} {element.count}")
-        for name, kind, length in element.properties:
-            as_list = "" if length is None else f"list {_NAMES[length.str[1:]]} "
-            lines.append(f"property {as_list}{_NAMES.get(kind.str[1:], 'double')} {name}")
-    return parsing.as_bytes("\n".join([*lines, "end_header", ""]))
-
-
-def body(element: Element, order: ByteOrder) -> Iterable[bytes | memoryview]:
-    if not element.count:
-        return []
-    # Each part is a row's count of values, and the values of all rows.
-    parts, one = [], np.broadcast_to(1, element.count)
-    for name, kind, length in element.properties:
-        sizes, values = element.lists.get(name) or (one, element.scalars[name])
-        if length is not None:
-            parts.append((one, sizes.astype(length)))
-        exact = order is None and kind.kind == values.dtype.kind == "f"
-        with np.errstate(over="ignore"):
-            parts.append((sizes, values if exact else values.astype(kind, copy=False)))
-    if not all(sizes is one or (sizes == sizes[0]).all() for sizes, _ in parts):
-        if order is not None:
-            return [_ragged_bytes(parts, order).data]
-        lines = format_table(
-            *(values if sizes is one else Ragged(values, sizes) for sizes, values in parts)
-        )
-        return (re.sub(rb" (?= |\n)", b"", text) for text in lines)  # where a list is empty
-    blocks = [values.reshape(element.count, -1) for _, values in parts if len(values)]
-    if order is None:
-        return format_table(*blocks)
-    records = as_records({str(number): block for number, block in enumerate(blocks)}, order)
-    return [records.view(np.uint8).data]
-
-
-def _interleaved(parts: list[tuple[np.ndarray, np.ndarray]], kind: type) -> np.ndarray:
-    """The parts' values in the order of the file: row by row."""
-    sizes = np.column_stack([sizes for sizes, _ in parts])
-    starts = sizes.cumsum().reshape(sizes.shape) - sizes
-    merged: np.ndarray = np.empty(sizes.sum(), kind)
-    for number, (_, values) in enumerate(parts):
-        merged[ragged_range(starts[:, number], sizes[:, number])] = values
-    return merged
-
-
-def _ragged_bytes(
-    parts: list[tuple[np.ndarray, np.ndarray]], order: Literal["<", ">"]
-) -> np.ndarray:
-    stored = [
-        (n * v.itemsize, v.astype(v.dtype.newbyteorder(order)).view(np.uint8)) for n, v in parts
-    ]
-    return _interleaved(stored, np.uint8)

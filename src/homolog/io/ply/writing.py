@@ -12,7 +12,8 @@ from homolog.io.columns import NORMAL_NAMES, Columns, Schema, columns_of, find, 
 from homolog.io.directions import is_splat, moved_columns
 from homolog.io.document import Document, Revision, faces_of
 from homolog.io.moving import polygon_normals
-from homolog.io.ply.elements import ByteOrder, Element, write_elements
+from homolog.io.ply.elements import ByteOrder, Element
+from homolog.io.ply.encoding import write_elements
 from homolog.io.polygons import Faces, ragged_range
 from homolog.io.sidecars import sidecar_path
 from homolog.io.textures import ImageFile, image_paths, write_images, write_texture

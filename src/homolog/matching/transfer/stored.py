@@ -39,8 +39,8 @@ def _difference(role: str, stored: Shape, given: Prepared) -> str | None:
     if not np.array_equal(ours, theirs) and not _are_close(ours, theirs):
         return f"{given.name} has its vertices elsewhere, or in another order, than its {role}"
     # The map names faces by their number. Which corner of a face comes first plays no part.
-    faces = [np.zeros((0, 3)) if each is None else each for each in (stored.faces, shape.faces)]
-    if not np.array_equal(*faces) and not np.array_equal(*map(np.sort, faces)):
+    old, new = (np.zeros((0, 3)) if each is None else each for each in (stored.faces, shape.faces))
+    if not np.array_equal(old, new) and not np.array_equal(np.sort(old), np.sort(new)):
         return f"{given.name} has other faces, or has them in another order, than its {role}"
     return None
 
