@@ -23,6 +23,11 @@ from homolog.matching import PROPOSERS
 from homolog.models.loader import shipped_path
 
 POINTS, BROKEN = 200, 15
+SILENCED = {
+    "exchange": {"contract.weight": 0, "distortion_bias": 0},
+    "slack": {"slack.weight": 0, "slack.bias": -10},  # no token refuses a partner
+    "distortion": {"expand_distortion.weight": 0, "distortion_bias": 0},
+}
 
 
 class Score(NamedTuple):
@@ -60,14 +65,17 @@ def scores(data: Path, suite: str, count: int, seed: int, model: Path | None) ->
         yield Score(fit, scaled, fit.confidence[rows], errors.mean() / paths.diameter)
 
 
-def without_exchange(model: Path, output: Path) -> Path:
-    """A copy in which no token hears of the other shape. Needs the `train` extra."""
-    from homolog.learning.export import export, load_network
+def without(part: str, model: Path, output: Path) -> Path:
+    """A copy with one part of every exchange silenced. Needs the `train` extra."""
+    import onnx
 
-    loaded = load_network(model)
-    for exchange in loaded.network.exchanges:
-        exchange.contract.weight.data.zero_()
-    export(loaded.network, "matcher", loaded.settings, output)
+    graph = onnx.load(model)
+    for tensor in graph.graph.initializer:
+        name = tensor.name.split(".", 2)
+        if name[0] == "exchanges" and name[-1] in SILENCED[part]:
+            values = np.full(tensor.dims, SILENCED[part][name[-1]], np.float32)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    onnx.save(graph, output)
     return output
 
 
@@ -80,14 +88,14 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--no-exchange", action="store_true", help="no attention across shapes")
+    parser.add_argument("--without", choices=SILENCED, help="silence this part of the network")
     parser.add_argument("--proposers", action="store_true", help="count their runs and wins")
     parser.add_argument("--plot", type=Path, help="draw error against confidence into this file")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if options.no_exchange:
+        if options.without:
             model = options.model or shipped_path("match")
-            options.model = without_exchange(model, Path(folder, "alone.onnx"))
+            options.model = without(options.without, model, Path(folder, "alone.onnx"))
         report(options)
 
 

@@ -14,15 +14,18 @@ import homolog
 from homolog.geometry.mesh import wound_outward
 from homolog.geometry.sampling import face_areas
 from homolog.learning.export import load_network
+from homolog.learning.matcher import judges, trials
+from homolog.learning.matcher.calibration import tally
 from homolog.learning.matcher.groups import Style, draw_views
 from homolog.learning.matcher.network import Matcher, MatcherSettings
 from homolog.learning.matcher.pairs import paired, sample_of
 from homolog.learning.matcher.task import DataSettings, MatcherTask
+from homolog.learning.matcher.trials import Nodes, Trial
 from homolog.learning.matcher.views import posed, view_of
 from homolog.learning.synthesis.fusing import fused
 from homolog.learning.synthesis.objects import Mesh
 from homolog.learning.task import Sources
-from homolog.matching import reduce
+from homolog.matching import Settings, load_matcher, reduce
 from homolog.matching.description import run_network, tokens_of
 from homolog.matching.reduction import reduce_shape
 from homolog.models import load_model
@@ -153,3 +156,30 @@ def test_a_users_shapes_share_their_keys(meshes, tmp_path):
     feet = [each.keys[each.rig.builds[0][:, 1].argmin(), :3] for each in (posed, rest)]
     assert np.abs(feet[0][1] - feet[1][1]) < 0.05
     assert task.loss(task.build(SMALL), task.batch(np.random.default_rng(0))).isfinite()
+
+
+def test_a_model_with_newer_inputs_is_refused(model, monkeypatch):
+    monkeypatch.setitem(model.settings, "inputs", 99)
+    with pytest.raises(homolog.InputError, match="inputs of version 99"):
+        load_matcher()
+
+
+def test_the_fitted_ranking_finds_the_evidence_that_matters(monkeypatch):
+    monkeypatch.setattr(judges, "_STEPS", 60)
+    rng, made = np.random.default_rng(0), []
+    for strains in rng.uniform(0, 1, (80, 3)):
+        evidence = [{"strain": each, "gap": rng.random()} for each in strains]
+        misses = np.repeat(np.where(strains < 0.25, 0.02, 0.5)[:, None], 4, 1)
+        nodes = Nodes({"drift": rng.random(4)}, np.ones(4, bool), misses[0])
+        made.append(Trial("", [], np.arange(3), evidence, np.eye(3, dtype=bool), misses, nodes))
+    counts = tally(made, judges.fit_judges(made))
+    assert counts["right_first"] == counts["right_found"] and counts["good_but_wrong"] <= 1
+    assert counts["good"] > 15
+
+
+@pytest.mark.slow
+def test_a_trial_knows_the_truth_about_its_maps(model, task, monkeypatch):
+    monkeypatch.setattr(trials, "_KINDS", {"people": 1})
+    monkeypatch.setattr(trials, "_STYLES", {"part": 1})
+    trial = trials.draw_trial(task.populations[1], model, Settings(), 0)
+    assert judges.rightness(trial)[0] > 0.5 and 0.5 < trial.nodes.shared.mean() < 0.98

@@ -119,7 +119,7 @@ def test_a_map_of_the_first_release_loads(tmp_path):
     with np.load(path) as stored:
         arrays = {name: stored[name] for name in stored if not name.endswith(("offsets", "shared"))}
     header = json.loads(str(arrays["header"]))
-    kept = "format_version", "verdict", "reason", "method", "mirrored"
+    kept = "format", "format_version", "verdict", "reason", "method", "mirrored"
     np.savez(path, **arrays | {"header": json.dumps({key: header[key] for key in kept})})
     old = Correspondence.load(path)
     assert np.array_equal(old.deformed, clean_fit().points) and old.overlap is None

@@ -119,7 +119,7 @@ def test_accuracy_holds_both_ways(change):
     specks = np.isnan(source.rest[:, 0])
     assert (fit.confidence[specks] < 0.2).all()
     if change is loose_pieces:
-        assert fit.loose_pieces == (10, 0) and "the source has 10 loose pieces" in fit.reason
+        assert fit.loose_pieces == (10, 0) and "the source has 10 loose pieces" in fit.notes[0]
     elif change in SAME_SURFACE:
         assert fit.loose_pieces == (0, 0)
 

@@ -1,5 +1,7 @@
 """Parts, rigid things, symmetries, landmarks, and shapes that have nothing in common."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
@@ -9,6 +11,7 @@ from scipy.spatial.transform import Rotation
 import homolog
 from homolog.geometry.mesh import unit, vertex_normals
 from homolog.geometry.sampling import face_areas
+from homolog.io.map_file import Doubt
 
 TURN = Rotation.from_rotvec([1.0, -2.0, 0.5]).as_matrix()
 
@@ -37,8 +40,26 @@ def test_an_inverse_speaks_of_its_own_source():
     fit = homolog.match(source.part(source.rest[:, 1] > 0).mesh, prepared_target())
     back = fit.inverse()
     assert (back.overlap, back.target_overlap) == (fit.target_overlap, fit.overlap)
-    assert back.overlap < 0.8 and f"{back.overlap:.0%} of the source" in back.reason
-    assert back.inverse().reason == fit.reason
+    assert back.overlap < 0.8 and f"{back.overlap:.0%} of the other" in back.reason
+    doubted = replace(fit, doubts=((Doubt((1, 2, 3), 0.1),), ())).inverse()
+    assert doubted.notes == ("10% of the target, around (1, 2, 3), may be misplaced",)
+    assert doubted.inverse().notes == ("10% of the source, around (1, 2, 3), may be misplaced",)
+
+
+def test_each_shape_may_have_what_the_other_lacks():
+    source, target = bodies()
+    low, high = np.quantile(source.rest[:, 1], [0.25, 0.7])
+    upper, lower = source.part(source.rest[:, 1] > low), target.part(target.rest[:, 1] < high)
+    fit = homolog.match((upper.vertices * 7, upper.faces), lower.mesh)
+    for way, true in ((fit, upper.rest[:, 1] < high), (fit.inverse(), lower.rest[:, 1] > low)):
+        assert (way.shared & true).sum() > 0.8 * (way.shared | true).sum()
+        assert (way.indices >= 0).all() and way.overlap == pytest.approx(true.mean(), abs=0.12)
+    assert misses(fit.indices, upper, lower)[upper.rest[:, 1] < high].mean() < 2.5 * clean_miss()
+
+
+def test_whole_shapes_share_everything():
+    assert clean_fit().shared.all() and clean_fit().inverse().shared.all()
+    assert clean_fit().doubts == ((), ())
 
 
 def test_the_deformation_spans_a_hole():

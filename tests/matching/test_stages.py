@@ -1,11 +1,14 @@
 """The stages, called one by one."""
 
+import copy
+
 import numpy as np
 import pytest
 from demo_bodies import bodies, clean_miss, misses, prepared_target
 
 import homolog
 from homolog import matching
+from homolog.matching.ranking import chances
 from homolog.models import calibration_of
 
 
@@ -33,11 +36,21 @@ def test_pairs_off_the_surface_are_refused():
         matching.map_from_pairs(problem, (np.full((1, 3), 99), np.zeros((1, 3))))
 
 
+def test_rivals_split_the_chance_and_copies_do_not():
+    scores, copies = np.log([9.0, 9.0, 1.0]), np.eye(3, dtype=bool)
+    assert chances(scores, copies) == pytest.approx([0.45, 0.45, 0.05])
+    copies[:2, :2] = True
+    assert chances(scores, copies) == pytest.approx([9 / 11, 0, 1 / 11])
+
+
 def test_the_verdict_follows_the_calibration_in_the_model_file(tmp_path):
     from homolog.learning.calibration import write_calibration
 
     shipped, file = matching.load_matcher(), tmp_path / "model.onnx"
-    wary = {name: {"constant": -5.0} for name in calibration_of(shipped, "match")}
-    for calibration, verdict in ((wary, "failed"), ({}, "good")):
+    wary = copy.deepcopy(calibration_of(shipped, "match"))
+    for judge in wary["ranking"].values():
+        judge["biases"][0] -= 50
+    older = {name: {"constant": -5.0} for name in ("geometry", "learned", "node")}
+    for calibration, verdict in ((wary, "failed"), (older, "good")):
         write_calibration(shipped.path, calibration, file)
         assert homolog.match(bodies()[0].mesh, prepared_target(), model=file).verdict == verdict

@@ -14,6 +14,13 @@ _SUMMARY = ("verdict", "reason", "method", "mirrored")
 _LATER = ("probability", "overlap", "target_overlap", "proposer")
 
 
+class Doubt(NamedTuple):
+    """A region of one shape that may have landed far off."""
+
+    position: tuple[float, ...]  # a point in its middle
+    share: float  # of the shape's shared area
+
+
 class VertexMap(NamedTuple):
     """Where each vertex of one shape lands on the other."""
 
@@ -72,6 +79,10 @@ def read_map(path: PathLike) -> dict[str, Any]:
         fields = {name: header[name] for name in _SUMMARY} | {
             name: header.get(name) for name in _LATER
         }
+        fields["doubts"] = tuple(
+            tuple(Doubt(tuple(each["position"]), each["share"]) for each in header.get(key, ()))
+            for key in ("doubts", "target_doubts")
+        )
         fields["notes"] = tuple(header.get("notes", ()))
     parts = {"source": source, "target": target, "forward": forward, "backward": backward}
     return fields | parts | {"loose_pieces": (here, there)}

@@ -9,7 +9,7 @@ from scipy import sparse
 from homolog.geometry.compiled import kernel
 from homolog.geometry.relief import relief
 from homolog.geometry.sinkhorn import transport_plan
-from homolog.matching.coarse_map import CoarseMap
+from homolog.matching.coarse_map import CoarseMap, as_part
 from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
 from homolog.matching.settings import Settings
@@ -23,17 +23,12 @@ class GraphPair:
     """The two graphs of one fit, and what a coarse map says of their nodes."""
 
     graphs: tuple[NodeGraph, NodeGraph]
+    rows: Both  # the fine node that each node is
     affinity: np.ndarray  # (n, m) log-likelihoods, about 0 for a true match
     shared: Both  # the chance that a node has a partner at all
     scale: float  # of the source, once it is laid onto the target
     landmarks: Both | None
-    part: int | None
     reliefs: Both  # weighted for the scores
-
-    @property
-    def deforming(self) -> tuple[int, ...]:
-        """The sides that are deformed. The whole around a part only follows it."""
-        return (0, 1) if self.part is None else (self.part,)
 
     @property
     def scales(self) -> tuple[float, float]:
@@ -55,23 +50,27 @@ class Assignment(NamedTuple):
 
 
 def graph_pair(problem: Problem, coarse_map: CoarseMap, fine: bool) -> GraphPair:
-    shapes, landmarks, part = problem.shapes, problem.landmarks, coarse_map.part
-    # A part would cover too few of the whole's coarse nodes.
-    finely = [fine or part == 1 - side for side in (0, 1)]
+    shapes, landmarks, settings = problem.shapes, problem.landmarks, problem.settings
+    # A much smaller shape would cover too few of the other's coarse nodes.
+    finely = [fine or coarse_map.scale**power > settings.larger for power in (1, -1)]
     source, target = (shapes[k].fine if finely[k] else shapes[k].coarse for k in (0, 1))
-    rows = [slice(None) if finely[k] else shapes[k].coarse_rows for k in (0, 1)]
+    here, there = (
+        np.arange(len(shapes[k].fine.points)) if finely[k] else shapes[k].coarse_rows
+        for k in (0, 1)
+    )
     if coarse_map.mirrored:
         source, landmarks = source.mirrored(), landmarks and (-landmarks[0], landmarks[1])
-    chances = coarse_map.shared or [np.ones_like(shape.fine.areas) for shape in shapes]
-    shared = chances[0][rows[0]], chances[1][rows[1]]
+    chances = coarse_map.shared or as_part(problem, None)
+    shared = chances[0][here], chances[1][there]
     if coarse_map.features is None:
         affinity = np.zeros((len(source.points), len(target.points)), np.float32)
     else:
-        affinity = coarse_map.features[0][rows[0]] @ coarse_map.features[1][rows[1]].T
-        _centre(affinity, shared, part)
+        affinity = coarse_map.trust * coarse_map.features[0][here] @ coarse_map.features[1][there].T
+        _centre(affinity, shared)
     ratio = source.spacing * coarse_map.scale / target.spacing
-    reliefs = _relief(source, 1 / ratio, problem.settings), _relief(target, ratio, problem.settings)
-    return GraphPair((source, target), affinity, shared, coarse_map.scale, landmarks, part, reliefs)
+    reliefs = _relief(source, 1 / ratio, settings), _relief(target, ratio, settings)
+    graphs, rows = (source, target), (here, there)
+    return GraphPair(graphs, rows, affinity, shared, coarse_map.scale, landmarks, reliefs)
 
 
 def assign(
@@ -111,9 +110,9 @@ def assign(
     pointers = np.searchsorted(rows[kept], np.arange(count + 1)).astype(np.int32)
     entries = np.exp(values[kept].clip(-40, 20)), columns[kept], pointers
     gibbs = sparse.csr_array(entries, (count, others))
-    masses = pair.areas[0] * pair.shared[0], pair.areas[1] * pair.shared[1]
-    whole = None if pair.part is None else 1 - pair.part
-    plan = transport_plan(gibbs, masses, np.exp(unmatched), problem.settings.sinkhorn_rounds, whole)
+    refused = problem.settings.refused
+    here, there = (np.exp(refused + each * (unmatched - refused)) for each in pair.shared)
+    plan = transport_plan(gibbs, pair.areas, (here, there), problem.settings.sinkhorn_rounds)
     return Assignment(plan, (forward, backward))
 
 
@@ -126,15 +125,17 @@ def _relief(graph: NodeGraph, other_spacing: float, settings: Settings) -> np.nd
     return heights * np.sqrt(settings.relief_weight / (knee**2 + squares))
 
 
-def _centre(affinity: np.ndarray, shared: Both, part: int | None) -> None:
-    """Shift scores so that a node's best is near 0, and only somewhat lower if it is a poor one."""
-    rows, columns = affinity.max(1), affinity.max(0)
-    if part is not None:  # most of the whole has no true match to go by
-        affinity -= 0.7 * (columns if part else rows[:, None]) + 0.3 * (rows, columns)[part].mean()
-        return
-    typical = float(np.average(np.r_[rows, columns], weights=np.concatenate(shared) + 1e-6))
-    affinity -= (0.35 * rows + 0.3 * typical)[:, None]
-    affinity -= 0.35 * columns
+def _centre(affinity: np.ndarray, shared: Both) -> None:
+    """Shift scores so that a shared node's best is near 0, and a little lower if it is poor."""
+    best = affinity.max(1), affinity.max(0)
+    typical = np.average(np.concatenate(best), weights=np.concatenate(shared) ** 6 + 1e-9)
+    # Where most of one shape has no true match to go by, the other's nodes make up for it.
+    rows, columns = (
+        0.35 * shared[k] ** 2 * (2 - np.mean(shared[1 - k] ** 2)) * (best[k] - typical)
+        for k in (0, 1)
+    )
+    affinity -= (rows + typical)[:, None]
+    affinity -= columns
 
 
 @kernel

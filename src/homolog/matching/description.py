@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from homolog.matching.problem import Description, Problem
+from homolog.matching.problem import Description, Opinion, Problem
 from homolog.matching.reduction import ReducedShape
 from homolog.matching.tokens import Tokens, tokenise
 from homolog.models import Model
@@ -16,7 +16,26 @@ def describe(problem: Problem) -> Problem:
     """The second stage: the problem with two descriptions, if it has a model."""
     if problem.model is None:
         return problem
-    return replace(problem, descriptions=describe_samplings(problem, range(2)))
+    return replace(problem, descriptions=describe_samplings(problem, range(2)), opinions={})
+
+
+def opinion_of(problem: Problem, mirrored: bool) -> Opinion:
+    if mirrored not in problem.opinions:
+        passes = describe_samplings(problem, range(2), True) if mirrored else problem.descriptions
+        sides = [_choices(problem, passes, side) for side in (0, 1)]
+        problem.opinions[mirrored] = Opinion(merged(passes), *zip(*sides, strict=True))
+    return problem.opinions[mirrored]
+
+
+def _choices(problem: Problem, passes: Sequence[Description], side: int) -> list[np.ndarray]:
+    """The arrays of an `Opinion`. They are found at the coarse nodes."""
+    here, there = problem.shapes[side], problem.shapes[1 - side]
+    rows = here.coarse_rows
+    cosines = [each.descriptors[side][rows] @ each.descriptors[1 - side].T for each in passes]
+    mean = sum(cosines[1:], cosines[0]) / len(cosines)
+    first, last, both = (there.coarse.owner[c.argmax(1)] for c in (cosines[0], cosines[-1], mean))
+    wavering = (there.geodesics[first, last] > problem.settings.far_apart).astype(np.float32)
+    return [each[here.coarse.owner] for each in (both, mean.max(1), wavering)]
 
 
 def describe_samplings(

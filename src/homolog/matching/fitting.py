@@ -1,10 +1,12 @@
 """Refine: match softly (Sinkhorn), deform each shape onto the other (ARAP), narrow, repeat."""
 
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
 
 from homolog.geometry import arap
 from homolog.geometry.arap import Deformation, Springs
@@ -14,6 +16,7 @@ from homolog.matching.coarse_map import CoarseMap
 from homolog.matching.problem import Problem
 from homolog.matching.reduction import NodeGraph
 from homolog.matching.settings import Schedule
+from homolog.shape import Both
 
 
 class DeformedGraph(NamedTuple):
@@ -25,9 +28,25 @@ class DeformedGraph(NamedTuple):
     partners: np.ndarray  # each node's best
 
 
-class Fit(NamedTuple):
-    pair: GraphPair  # for a part, with the scale and the overlap that the fit found
+@dataclass(frozen=True, eq=False)
+class Fit:
+    pair: GraphPair  # with the scale that the fit found
     sides: tuple[DeformedGraph, DeformedGraph]
+
+    @cached_property
+    def covered(self) -> Both:
+        """From 0 to 1: whether the other shape lies at each node."""
+        here, there = (_covered(self.pair.graphs[k], self.sides[k].matched) for k in (0, 1))
+        return here, there
+
+    @cached_property
+    def overlaps(self) -> tuple[float, float]:
+        here, there = (float(self.pair.graphs[k].areas @ self.covered[k]) for k in (0, 1))
+        return here, there
+
+    def ends(self, side: int) -> Both:
+        """The fine node that each of this side's nodes is, and that its partner is."""
+        return self.pair.rows[side], self.pair.rows[1 - side][self.sides[side].partners]
 
 
 def fit_coarse(problem: Problem, coarse_map: CoarseMap) -> Fit:
@@ -36,7 +55,7 @@ def fit_coarse(problem: Problem, coarse_map: CoarseMap) -> Fit:
         start = _start_from_affinity(problem, pair)
     else:
         motions = coarse_map.motion, np.linalg.inv(coarse_map.motion)
-        start = {k: Deformation.affine(pair.graphs[k].points, motions[k]) for k in pair.deforming}
+        start = [Deformation.affine(pair.graphs[k].points, motions[k]) for k in (0, 1)]
     schedule = problem.settings.close if coarse_map.close else problem.settings.coarse
     return _alternate(problem, pair, start, schedule)
 
@@ -44,17 +63,17 @@ def fit_coarse(problem: Problem, coarse_map: CoarseMap) -> Fit:
 def fit_fine(problem: Problem, coarse_map: CoarseMap, coarse: Fit) -> Fit:
     """The coarse fit of this map, carried on at the fine nodes."""
     pair = graph_pair(problem, replace(coarse_map, scale=coarse.pair.scale), fine=True)
-    start = {}
-    for side in pair.deforming:
-        graph, deformation = coarse.pair.graphs[side], coarse.sides[side].deformation
-        positions = carry(graph, deformation, pair.graphs[side].points, graph.owner)
-        start[side] = Deformation(positions, deformation.linear[graph.owner])
-    # A cloud's edges may join parts that only touch. Only descriptors can place a node that has
-    # let go of them, and only here: the strain that it leaves would spoil a coarse misfit.
-    clouds = [k for k in (0, 1) if problem.shapes[k].is_cloud and coarse_map.descriptors]
-    schedule = problem.settings.fine
-    schedule = replace(schedule, trust=problem.settings.cloud_trust) if clouds else schedule
-    return _alternate(problem, pair, start, schedule, tuple(set(clouds) & set(start)))
+    start = [side.deformation for side in coarse.sides]
+    for side, (graph, fine) in enumerate(zip(coarse.pair.graphs, pair.graphs, strict=True)):
+        if len(graph.points) < len(fine.points):
+            positions = carry(graph, start[side], fine.points, graph.owner)
+            start[side] = Deformation(positions, start[side].linear[graph.owner])
+    # Edges may join parts that only touch. Only descriptors can place a node that has let go of
+    # them, and only here: the strain that it leaves would spoil the evidence of a coarse fit.
+    schedule, may_tear = problem.settings.fine, coarse_map.description is not None
+    if may_tear and any(shape.is_cloud for shape in problem.shapes):
+        schedule = replace(schedule, trust=problem.settings.cloud_trust)
+    return _alternate(problem, pair, start, schedule, may_tear)
 
 
 def carry(
@@ -67,19 +86,16 @@ def carry(
 def _alternate(
     problem: Problem,
     pair: GraphPair,
-    start: dict[int, Deformation],
+    current: list[Deformation],
     schedule: Schedule,
-    may_tear: tuple[int, ...] = (),
+    may_tear: bool = False,
 ) -> Fit:
-    (source, target), part, settings = pair.graphs, pair.part, problem.settings
-    current, reliefs = dict(start), pair.reliefs
+    (source, target), reliefs, settings = pair.graphs, pair.reliefs, problem.settings
+    holds = [np.ones(len(graph.points)) for graph in pair.graphs]
     for progress in np.linspace(0, 1, schedule.rounds):
         width, trust, pull, tearing = (a * (b / a) ** progress for a, b in astuple(schedule)[1:])
-        if part is not None:
-            current[1 - part] = _follow_part(pair, part, current[part]).deformation
-        holds = [np.ones(len(graph.points)) for graph in pair.graphs]
-        for side in may_tear:
-            holds[side] = _hold(pair.graphs[side], current[side], settings.torn)
+        if may_tear:
+            holds = [_hold(pair, k, current[k], settings.torn) for k in (0, 1)]
         # Each of the two frames gives half of the squared distance.
         stretch = np.repeat([1, pair.scale], 3) / (2 * width * pair.spacing(0))
         here = np.hstack([current[0].positions, source.points]) * stretch
@@ -91,16 +107,15 @@ def _alternate(
         )
         found = assign(problem, pair, trust, states, settings.facing, settings.unmatched)
         # A node that has lost its hold lets go of its neighbours, and jumps to its goal.
-        steps = [(problem, pair, k, current[k], found, pull / holds[k], tearing) for k in start]
-        sides = dict(zip(start, problem.team.map(lambda step: _step(*step), steps), strict=True))
-        current = {side: each.deformation for side, each in sides.items()}
-        if part is not None:
-            size = np.average(np.log(current[part].scales), weights=sides[part].matched + 1e-9)
-            pair = replace(pair, scale=float(np.exp(-size if part else size)))
-    if part is not None:
-        sides[1 - part] = _follow_part(pair, part, current[part])
-        shared = np.ones_like(sides[part].matched), sides[1 - part].matched
-        pair = replace(pair, shared=(shared[part], shared[1 - part]))
+        steps = [(problem, pair, k, current[k], found, pull / holds[k], tearing) for k in (0, 1)]
+        sides = problem.team.map(lambda step: _step(*step), steps)
+        current = [each.deformation for each in sides]
+        # Both sides shrink a little towards their matches, which their ratio does not show.
+        sizes = [
+            np.average(np.log(each.deformation.scales), weights=each.matched**2 + 1e-9)
+            for each in sides
+        ]
+        pair = replace(pair, scale=float(np.exp((sizes[0] - sizes[1]) / 2)))
     return Fit(pair, (sides[0], sides[1]))
 
 
@@ -126,7 +141,7 @@ def _step(
     planes = normals * np.sqrt(problem.settings.plane_weight * weights)[:, None]
     if pair.landmarks is not None:
         here, there = pair.landmarks[side], pair.landmarks[1 - side]
-        nodes = cKDTree(graph.points).query(here)[1]
+        nodes = KDTree(graph.points).query(here)[1]
         offsets = graph.points[nodes] - here
         points[nodes] = there + np.einsum("kij,kj->ki", start.linear[nodes], offsets)
         weights[nodes], planes[nodes] = problem.settings.landmark_weight, 0
@@ -167,48 +182,57 @@ def _barycentres(
     return sums[:, :-1] / (sums[:, -1:] + 1e-30), sums[:, -1] / pair.areas[side]
 
 
-def _start_from_affinity(problem: Problem, pair: GraphPair) -> dict[int, Deformation]:
-    settings, start = problem.settings, {}
+def _start_from_affinity(problem: Problem, pair: GraphPair) -> list[Deformation]:
+    settings, start = problem.settings, []
     source, target = (np.zeros((len(graph.points), 13)) for graph in pair.graphs)
     found = assign(problem, pair, settings.coarse.trust[0], (source, target), 0.0, -8.0)
-    for side in pair.deforming:
+    for side in (0, 1):
         graph, others = pair.graphs[side], pair.graphs[1 - side].points
         means, matched = _barycentres(pair, side, found, np.c_[others, (others**2).sum(1)])
         points, square = np.ascontiguousarray(means[:, :3]), (2 * pair.spacing(side)) ** 2
         # A node that is split between far places says little.
         weights = matched / (1 + (means[:, 3] - (points**2).sum(1)).clip(0) / square)
         current = Deformation(points, np.zeros((len(points), 3, 3), np.float32))
-        near = with_weights(graph.edges, 1 / (1 + (graph.edges.data / graph.spacing) ** 2))
+        firm, (starts, ends) = _covered(graph, matched) > 0.25, edge_ends(graph.edges)
+        near = (1e-3 + (firm[starts] & firm[ends])) / (1 + (graph.edges.data / graph.spacing) ** 2)
+        near = with_weights(graph.edges, near)
         smoothing = settings.rotation_smoothing * graph.spacing**2
         priors = smoothing, pair.scales[side], settings.scale_prior
         for _ in range(3):
             linear = arap.fit_similarities(graph.points, near, current, *priors)
             current = Deformation(points, linear)
+        current = _extended(graph, current, firm)
         for _ in range(3):
             misses = ((current.positions - points) ** 2).sum(1) / square
             springs = Springs.towards(points - current.positions, 0.7 * weights / (1 + misses))
             current = _deform(problem, pair, side, current, springs, 6.0)[0]
-        start[side] = current
+        start.append(_extended(graph, current, firm))
     return start
 
 
-def _hold(graph: NodeGraph, deformation: Deformation, torn: float) -> np.ndarray:
+def _covered(graph: NodeGraph, matched: np.ndarray) -> np.ndarray:
+    return ((smoothed(graph.edges, matched.clip(max=1)) - 0.2) / 0.5).clip(0, 1)
+
+
+def _extended(graph: NodeGraph, deformation: Deformation, firm: np.ndarray) -> Deformation:
+    """Each node that is not `firm` follows the nearest that is, and so keeps its own form."""
+    if firm.all() or not firm.any():
+        return deformation
+    sources = np.flatnonzero(firm)
+    leaders = dijkstra(graph.edges, indices=sources, return_predecessors=True, min_only=True)[2]
+    linear = deformation.linear[leaders]
+    offsets = np.einsum("nij,nj->ni", linear, graph.points - graph.points[leaders])
+    return Deformation(deformation.positions[leaders] + offsets, linear)
+
+
+def _hold(pair: GraphPair, side: int, deformation: Deformation, torn: float) -> np.ndarray:
     """1, or next to 0 around torn edges. There parts touch, and may hang on the wrong limb."""
-    (starts, ends), positions = edge_ends(graph.edges), deformation.positions
+    graph, positions = pair.graphs[side], deformation.positions
+    starts, ends = edge_ends(graph.edges)
     lengths = np.linalg.norm(positions[starts] - positions[ends], axis=1)
     lengths /= deformation.scales[starts]
     tears = np.bincount(starts, lengths > graph.edges.data + torn * graph.spacing, len(positions))
-    near = smoothed(graph.edges, tears, 3) > 0
-    return np.where(near & (near.mean() < 0.5), 0.001, 1.0)  # with more, the cause is noise
-
-
-def _follow_part(pair: GraphPair, part: int, deformation: Deformation) -> DeformedGraph:
-    """The whole under the inverse of the part's deformation; `matched` is where that covers it."""
-    graph, whole = pair.graphs[part], pair.graphs[1 - part]
-    gaps, nodes = cKDTree(deformation.positions).query(whole.points)
-    reach = 1.5 * graph.spacing * pair.scales[part] + 0.5 * whole.spacing
-    linear = (deformation.linear.mT / deformation.scales[:, None, None] ** 2).take(nodes, 0)
-    offsets = np.einsum("nij,nj->ni", linear, whole.points - deformation.positions[nodes])
-    covered = (1 / (1 + (gaps / reach) ** 6)).astype(np.float32)
-    inverse = Deformation(graph.points[nodes] + offsets, linear)
-    return DeformedGraph(inverse, np.zeros_like(whole.edges.data), covered, nodes)
+    shared = pair.shared[side] > 0.5
+    near = (smoothed(graph.edges, tears * shared, 3) > 0) & shared
+    # With more, the cause is noise.
+    return np.where(near & (near.sum() < 0.5 * shared.sum()), 0.001, 1.0)

@@ -1,88 +1,80 @@
-"""Coarse maps fitted on the coarse nodes, and ranked by how well they fit."""
+"""Coarse maps fitted on the coarse nodes, and ranked by their chance of being right."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from homolog.matching.coarse_map import CoarseMap
-from homolog.matching.evidence import mean_residuals, overlaps, relief_agreement
+from homolog.matching.description import opinion_of
+from homolog.matching.evidence import map_evidence
 from homolog.matching.fitting import Fit, fit_coarse, fit_fine
 from homolog.matching.problem import Problem
+from homolog.matching.ranking import chances, log_odds
 from homolog.matching.steering import steered
+from homolog.shape import Both
 
 
 class Hypothesis(NamedTuple):
     proposer: str
     map: CoarseMap
     fit: Fit
-    misfit: float  # 0 for an exact copy, and about 0.6 for two people
-    relief: float  # the agreement of the two reliefs
-    cost: float  # both together, for ranking
+    evidence: dict[str, float]
+    score: float  # the logarithm of its odds against there being no right map
+    ends: Both  # for each shape's coarse nodes: the coarse node that it lands at,
+    areas: Both  # and how much of its area is shared
+    chance: float = 0.0  # among all that were found; 0 if a better one is much the same
 
 
 def refine(
     problem: Problem, found: list[Hypothesis], maps: Iterable[CoarseMap], proposer: str = "own"
 ) -> list[Hypothesis]:
     """The hypotheses `found` before and those of the new `maps`, the best first."""
-
-    def fitted(coarse_map: CoarseMap) -> Hypothesis:
-        if problem.landmarks is not None:
-            coarse_map = steered(problem, coarse_map, problem.landmarks)
-        fit = fit_coarse(problem, coarse_map)
-        misfit = _misfit(problem, coarse_map, fit)
-        relief = relief_agreement(problem, fit, coarse_map.mirrored)
-        cost = misfit + problem.settings.relief_cost * (1 - relief)
-        return Hypothesis(proposer, coarse_map, fit, misfit, relief, cost)
-
-    return sorted(found + problem.team.map(fitted, maps), key=lambda each: each.cost)
+    if not (maps := list(maps)):
+        return found
+    for mirrored in {each.mirrored for each in maps} if problem.descriptions else ():
+        opinion_of(problem, mirrored)  # once, before the workers ask for it
+    new = problem.team.map(lambda each: _fitted(problem, each, proposer), maps)
+    found = sorted(found + new, key=lambda each: -each.score)
+    shares = chances(np.array([each.score for each in found]), alike(problem, found))
+    return [each._replace(chance=float(share)) for each, share in zip(found, shares, strict=True)]
 
 
 def refine_best(problem: Problem, found: list[Hypothesis]) -> tuple[list[Hypothesis], Fit]:
-    """The hypotheses with the winner first, and its fit on the fine nodes.
-
-    A rival is fitted there too: a fin or a thumb that decides may be too small for coarse nodes.
-    """
-    finalists = [found[0], *rivals(problem, found)[:1]]
-    fits = problem.team.map(lambda each: fit_fine(problem, each.map, each.fit), finalists)
-    if len(fits) == 1:
-        return found, fits[0]
-    first, second = (_misfit(problem, finalists[k].map, fits[k]) for k in (0, 1))
-    winner = int(second < first)
-    return sorted(found, key=lambda each: each is not finalists[winner]), fits[winner]
+    """The hypotheses with the winner first, and its fit on the fine nodes."""
+    return found, fit_fine(problem, found[0].map, found[0].fit)
 
 
-def rivals(problem: Problem, found: list[Hypothesis]) -> list[Hypothesis]:
-    """The quite different maps that fit about as well as the first."""
-    best, settings = found[0], problem.settings
-    limit = settings.rival_factor * max(best.cost, settings.sampling_noise) + settings.rival_margin
-    close = [h for h in found[1:] if h.cost < limit and h.map.mirrored <= best.map.mirrored]
-    far = settings.far_apart * min(best.fit.pair.scales) ** 0.5  # less for a small part
-    return [each for each in close if _distance(problem, best, each) > far]
+def alike(problem: Problem, found: list[Hypothesis]) -> np.ndarray:
+    """(n, n) which hypotheses are much the same map."""
+    differing, totals = [], []
+    for side in (0, 1):
+        ends = np.array([each.ends[side] for each in found])
+        areas = np.array([each.areas[side] for each in found])
+        weights = areas[:, None] + areas
+        differing.append((weights * far_apart(problem, found[0], side, ends[:, None], ends)).sum(2))
+        totals.append(weights.sum(2))
+    return np.sum(differing, 0) <= problem.settings.differing * np.sum(totals, 0)
 
 
-def _distance(problem: Problem, first: Hypothesis, second: Hypothesis) -> float:
-    """How far apart two hypotheses put the coarse nodes of the side that the first deforms."""
-    side = first.fit.pair.deforming[0]
-    here, there = problem.shapes[side], problem.shapes[1 - side]
-    ends = []
-    for each in (first, second):
-        partners = each.fit.sides[side].partners
-        partners = partners[here.coarse_rows] if each.map.part == 1 - side else partners
-        ends.append(there.coarse.owner[partners] if each.map.part == side else partners)
-    return float(there.geodesics[ends[0], ends[1]].mean())
+def far_apart(
+    problem: Problem, best: Hypothesis, side: int, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """Whether two ends for a node of this side are different answers, at the size of the `best`."""
+    size = best.fit.pair.scales[side] ** 0.5  # between that of the two shapes
+    return problem.shapes[1 - side].geodesics[first, second] > size * problem.settings.far_apart
 
 
-def _misfit(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> float:
-    settings, (least, most) = problem.settings, sorted(overlaps(fit))
-    residuals = mean_residuals(fit)
-    misfit = sum(residuals.values()) - (1 - settings.drift_cost) * residuals["drift"]
-    misfit += settings.left_out_costs[0] * (1 - most) + settings.left_out_costs[1] * (1 - least)
-    if coarse_map.part is not None:
-        misfit *= settings.part_factor ** (1 if least < settings.whole else 3)
-    if coarse_map.descriptors is None:
-        misfit += max(misfit - settings.loose, 0)
-    if coarse_map.limb_odds is not None:
-        misfit += settings.wrong_limb_cost * max(3 - coarse_map.limb_odds, 0)
-    if coarse_map.mirrored:
-        factor = 1 if problem.landmarks else settings.mirror_factor
-        misfit = factor * misfit + settings.mirror_cost
-    return misfit
+def _fitted(problem: Problem, coarse_map: CoarseMap, proposer: str) -> Hypothesis:
+    if problem.landmarks is not None:
+        coarse_map = steered(problem, coarse_map, problem.landmarks)
+    fit = fit_coarse(problem, coarse_map)
+    evidence = map_evidence(problem, coarse_map, fit)
+    ends, areas = [], []
+    for side, (here, there) in enumerate((problem.shapes, problem.shapes[::-1])):
+        rows = here.coarse_rows if len(fit.covered[side]) == len(here.fine.points) else slice(None)
+        ends.append(there.coarse.owner[fit.ends(side)[1][rows]])
+        areas.append(here.coarse.areas * fit.covered[side][rows])
+    score = float(log_odds(problem, "ranking", evidence))
+    places = (ends[0], ends[1]), (areas[0], areas[1])
+    return Hypothesis(proposer, coarse_map, fit, evidence, score, *places)

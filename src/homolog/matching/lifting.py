@@ -5,7 +5,6 @@ import numpy as np
 from homolog.geometry.graphs import within_hops
 from homolog.geometry.surface import Regions
 from homolog.io.map_file import VertexMap
-from homolog.matching.evidence import overlaps
 from homolog.matching.fitting import Fit, carry
 from homolog.matching.problem import Problem
 from homolog.matching.result import Correspondence
@@ -15,7 +14,7 @@ _BLOCK = 1 << 15  # vertices that one thread takes at a time
 
 
 def lift(problem: Problem, fit: Fit, judgement: Judgement) -> Correspondence:
-    best, covered = judgement.hypothesis, overlaps(fit)
+    best, (source, target) = judgement.hypothesis, judgement.sides
     return Correspondence.between(
         problem.inputs,
         problem.team.both(lambda side: _vertex_map(problem, fit, judgement, side)),
@@ -24,8 +23,9 @@ def lift(problem: Problem, fit: Fit, judgement: Judgement) -> Correspondence:
         method=best.map.method,
         mirrored=best.map.mirrored,
         probability=judgement.probability,
-        overlap=covered[0],
-        target_overlap=covered[1],
+        overlap=source.overlap,
+        target_overlap=target.overlap,
+        doubts=(source.doubts, target.doubts),
         loose_pieces=tuple(shape.loose_pieces for shape in problem.shapes),
         proposer=best.proposer,
     )
@@ -37,7 +37,7 @@ def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> 
     signs = -1 if judgement.hypothesis.map.mirrored else 1, 1
     deformation, partners = fit.sides[side].deformation, fit.sides[side].partners
     allowed = within_hops(end.fine.edges, partners, 3)
-    found = VertexMap.nowhere(len(graph.owner))
+    found, judged = VertexMap.nowhere(len(graph.owner)), judgement.sides[side]
 
     def fill(rows: np.ndarray) -> None:
         owner = graph.owner[rows]
@@ -51,8 +51,8 @@ def _vertex_map(problem: Problem, fit: Fit, judgement: Judgement, side: int) -> 
         nearest = on.corners[np.arange(len(rows)), gaps.argmin(1)]
         # A vertex far from every node is debris or a stray point, of which the fit knows nothing.
         astray = np.linalg.norm(points - graph.points[owner], axis=1) / (4 * graph.spacing)
-        confidence = judgement.confidence[side][owner] / (1 + astray.clip(max=1e3) ** 8)
-        shared = (fit.pair.shared[side][owner] > 0.5) & (astray < 1)
+        confidence = judged.confidence[owner] / (1 + astray.clip(max=1e3) ** 8)
+        shared = judged.shared[owner] & (astray < 1)
         values = on.faces, on.corners, on.weights, nearest, confidence, deformed - on.points, shared
         for array, part in zip(found, values, strict=True):
             array[rows] = part

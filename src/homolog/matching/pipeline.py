@@ -10,6 +10,7 @@ from homolog.matching.problem import checked_inputs, reduce
 from homolog.matching.proposers import PROPOSERS
 from homolog.matching.published import published_map
 from homolog.matching.result import Correspondence
+from homolog.matching.tokens import INPUTS_VERSION
 from homolog.matching.verdict import judge
 from homolog.models import Model, load_model
 from homolog.parallel.threads import workers
@@ -58,4 +59,7 @@ def match(
 
 def load_matcher(path: PathLike | None = None) -> Model:
     """The network for `reduce`, by default the shipped one."""
-    return load_model(path, "match", 1).checked("matcher")  # its passes run side by side
+    model = load_model(path, "match", 1).checked("matcher")  # its passes run side by side
+    if (version := model.settings.get("inputs", 1)) not in range(1, INPUTS_VERSION + 1):
+        raise InputError(f"{model.path}: it reads inputs of version {version}; update homolog")
+    return model

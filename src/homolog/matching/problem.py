@@ -1,6 +1,6 @@
 """Two reduced shapes, and everything else that the later stages work from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,16 @@ class Description:
 
 
 @dataclass(frozen=True, eq=False)
+class Opinion:
+    """What the first descriptions together say of each fine node. Every map is held against it."""
+
+    description: Description
+    choices: Both  # the other shape's coarse node at which the most alike descriptor is,
+    likeness: Both  # and the cosine of the two
+    wavering: Both  # 1 where the descriptions choose far apart
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     inputs: tuple[Prepared, Prepared]
     shapes: tuple[ReducedShape, ReducedShape]
@@ -32,6 +42,7 @@ class Problem:
     team: Workers
     settings: Settings
     descriptions: tuple[Description, ...] = ()  # from `describe`
+    opinions: dict[bool, Opinion] = field(default_factory=dict)  # plain and mirrored, once asked
 
 
 def reduce(

@@ -17,6 +17,7 @@ from homolog.matching.cleaning import CleanSurface, clean_surface
 from homolog.matching.settings import SETTINGS, Settings
 from homolog.shape import InputError
 
+_LOPSIDED = 0.45  # in edges: how far from a cloud's rim the mean of its neighbours lies
 _SPACING = 0.88  # of n farthest-point samples on an area of 1, times the root of n
 
 
@@ -51,6 +52,7 @@ class ReducedShape:
     surface: Surface  # of the full shape
     is_cloud: bool
     boundary: float  # the share of the fine nodes on open edges
+    rim: np.ndarray  # from 0 to 1: whether the surface ends at or next to each fine node
     loose_pieces: int
 
     def local(self, points: np.ndarray) -> np.ndarray:
@@ -107,10 +109,12 @@ def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
 
     if clean.faces is None:
         normals, boundary = cloud_normals(points, cells.owner, edges), 0.0
+        ends = _cloud_ends(nodes, normals, edges)
         areas = smoothed(edges, 1 / np.bincount(few.owner)[few.owner], 2)
     else:
         normals, areas = mesh_normals(points, clean.faces, cells.owner)
-        boundary = len(np.unique(cells.owner[clean.boundary])) / len(nodes)
+        ends = np.bincount(cells.owner[clean.boundary], minlength=len(nodes)).clip(max=1)
+        boundary = float(ends.mean())
     oriented = clean.faces is not None and boundary < settings.most_boundary
     normals, areas = normals.astype(np.float32), (areas / areas.sum()).astype(np.float32)
     frame = Frame(rough.world(areas.astype(float) @ nodes), float(size) * rough.unit)
@@ -131,8 +135,16 @@ def _reduce(given: Prepared, seed: int, settings: Settings) -> ReducedShape:
         Surface(given.shape.vertices, given.shape.faces),
         clean.faces is None,
         boundary,
+        (3 * smoothed(edges, ends)).clip(max=1).astype(np.float32),
         clean.loose_pieces,
     )
+
+
+def _cloud_ends(nodes: np.ndarray, normals: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
+    """1 at the nodes whose neighbours all lie to one side of them, along the surface."""
+    offsets = smoothed(edges, nodes, 2) - nodes
+    along = np.linalg.norm(np.cross(offsets, normals), axis=1)
+    return (along > _LOPSIDED * np.median(edges.data)).astype(float)
 
 
 def _check_surface(points: np.ndarray, name: str, settings: Settings) -> None:

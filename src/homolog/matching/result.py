@@ -1,6 +1,5 @@
 """The result of `match`: a dense map in both directions."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from homolog.geometry.surface import Surface, blend
 from homolog.inputs.prepared import Prepared
-from homolog.io.map_file import VertexMap, read_map, write_map
+from homolog.io.map_file import Doubt, VertexMap, read_map, write_map
 from homolog.io.values import write_indices
 from homolog.shape import Floats, Indices, InputError, Mask, PathLike, Shape
 from homolog.stages import Result
 
 _SUMMARY_FIELDS = ("method", "mirrored", "probability", "overlap", "target_overlap", "proposer")
-_OTHER = {"source": "target", "target": "source"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +37,7 @@ class Correspondence(Result):
     target_overlap: float | None = None
     loose_pieces: tuple[int, int] = (0, 0)  # of each shape: left out, they follow what is nearest
     proposer: str | None = None  # the one whose map won
+    doubts: tuple[tuple[Doubt, ...], tuple[Doubt, ...]] = ((), ())  # on each shape, largest first
 
     @cached_property
     def indices(self) -> Indices:
@@ -88,17 +87,31 @@ class Correspondence(Result):
 
     def inverse(self) -> "Correspondence":
         """The map from the target to the source."""
-        return replace(
+        back = replace(
             self,
             source=self.target,
             target=self.source,
             forward=self.backward,
             backward=self.forward,
-            reason=re.sub("source|target", lambda word: _OTHER[word[0]], self.reason),
             overlap=self.target_overlap,
             target_overlap=self.overlap,
             loose_pieces=(self.loose_pieces[1], self.loose_pieces[0]),
+            doubts=(self.doubts[1], self.doubts[0]),
         )
+        own = self._own_notes()
+        return replace(back, notes=(*back._own_notes(), *(n for n in self.notes if n not in own)))
+
+    def _own_notes(self) -> tuple[str, ...]:
+        """The notes that follow from the other fields."""
+        notes = []
+        for side, role in enumerate(("source", "target")):
+            if count := self.loose_pieces[side]:
+                pieces = f"{count} loose piece{'s' * (count > 1)}"
+                notes.append(f"the {role} has {pieces}, mapped with the nearest surface")
+            for position, share in self.doubts[side] if self.verdict != "failed" else ():
+                place = ", ".join(f"{each:.6g}" for each in position)
+                notes.append(f"{share:.0%} of the {role}, around ({place}), may be misplaced")
+        return tuple(notes)
 
     def map_points(self, points: ArrayLike) -> Floats:
         """Points on or near the source, (k, 3) or (3,), as points on the target's surface."""
@@ -155,6 +168,8 @@ class Correspondence(Result):
             "mean_confidence": float(self.confidence.mean()),
             **{name: getattr(self, name) for name in _SUMMARY_FIELDS},
             "loose_pieces": list(self.loose_pieces),
+            "doubts": [each._asdict() for each in self.doubts[0]],
+            "target_doubts": [each._asdict() for each in self.doubts[1]],
             "source_vertices": len(self.source.vertices),
             "target_vertices": len(self.target.vertices),
         }
@@ -180,9 +195,8 @@ class Correspondence(Result):
         source, target = inputs
         forward = maps[0].renumbered(source.count, source.kept, target.kept)
         backward = maps[1].renumbered(target.count, target.kept, source.kept)
-        return cls(
-            source.as_given(), target.as_given(), forward=forward, backward=backward, **fields
-        )
+        fit = cls(source.as_given(), target.as_given(), forward, backward, **fields)
+        return replace(fit, notes=(*fit._own_notes(), *fit.notes))
 
     @classmethod
     def load(cls, path: PathLike) -> "Correspondence":

@@ -29,11 +29,9 @@ class Settings:
     detail_nodes: int = 12_000  # dense enough to describe a single limb
     most_boundary: float = 0.15  # with more of its nodes on open edges, a mesh has no sure outside
 
-    # Propose. The first three are misfits, below which further proposers are left out.
-    exact: float = 0.2
-    convincing: float = 0.7
-    fair: float = 0.8
-    convincing_relief: float = 0.7  # the agreement of the reliefs that rules out a wrong place
+    # Propose. With a map of this chance of being right, no further proposer runs, or no costly one.
+    convincing: float = 0.9
+    fair: float = 0.6
     part_overlap: float = 0.93  # of the whole; with less overlap, the other shape may be a part
     closed_part_overlap: float = 0.78  # a closed mesh is seldom a part
     part_boundary: float = 0.01  # or with this much more of its nodes on open edges
@@ -41,6 +39,7 @@ class Settings:
     far_apart: float = 0.15  # along the surface: two answers for a node that are not the same
     disagreement: float = 0.05  # the share of such nodes between samplings that calls for more
     contact: float = 0.2  # an edge whose ends match this much farther apart joins touching parts
+    tips: int = 3  # the places that are tried for a part's tip
     limbs: int = 4  # the places on the whole that are tried for a small part
     limb_margin: float = 1.2  # a limb is cut this much larger than the part seems to be
     aligned: float = 1.2  # node spacings between shapes that are worth fitting as rigid
@@ -51,14 +50,17 @@ class Settings:
     landmark_tolerance: float = 0.15  # of the logarithm of a node's distance to a landmark
 
     # Fit
+    larger: float = 1.3  # a shape this many times the other's size is always fitted on fine nodes
     coarse: Schedule = Schedule(6, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
-    fine: Schedule = Schedule(6, (1.4, 0.55), (0.5, 0.25), (0.5, 1.0), (1.0, 0.7))
+    fine: Schedule = Schedule(6, (1.4, 0.55), (0.35, 0.13), (0.5, 1.0), (1.0, 0.7))
     close: Schedule = Schedule(5, (1.0, 0.7), (0.4, 0.24), (0.3, 0.5), (3.0, 1.0))  # from ICP
-    cloud_trust: tuple[float, float] = (1.3, 1.2)  # a cloud's edges say less than the network
+    network_trust: float = 5.0  # times these, for a map from the network
+    cloud_trust: tuple[float, float] = (0.35, 0.25)  # a cloud's edges say less than the network
     facing: float = 3.0  # the weight of the normals' cosine in a pair's score
     relief_weight: float = 3.0  # and of the squared difference of their reliefs, each under 1
     relief_knee: float = 0.12  # in node spacings; higher relief counts little more
     unmatched: float = -5.0  # a node whose scores are all lower finds no partner
+    refused: float = 2.0  # the same for a node that is thought to have none
     score_depth: float = 4.0  # a score this far below its row's and column's best counts as zero
     sinkhorn_rounds: int = 10
     arap_rounds: int = 2  # global and local steps for each assignment
@@ -66,26 +68,16 @@ class Settings:
     landmark_weight: float = 50.0  # against 1 for an edge
     rotation_smoothing: float = 0.25  # in squared node spacings
     scale_prior: float = 0.3  # how much a node's scale follows the whole's, against 1 for its own
-    torn: float = 6.0  # node spacings by which a cloud's edge has grown when it has torn
-
-    # Rank. A misfit is the sum of the mean residuals, and of these costs.
-    drift_cost: float = 0.5  # drift repeats what the other residuals say
-    left_out_costs: tuple[float, float] = (0.6, 0.15)  # of the more and the less covered shape
-    whole: float = 0.94  # a part that covers more of the other shape is no part
-    part_factor: float = 1.3  # on the misfit: only the part deforms, which is easier
-    mirror_factor: float = 1.15  # a symmetric shape fits its mirror image as well as itself
-    mirror_cost: float = 0.05
-    loose: float = 0.8  # above this misfit, the network is more often right than geometry alone
-    relief_cost: float = 0.5  # of reliefs that do not agree at all; it ranks, but is no misfit
-    wrong_limb_cost: float = 0.03  # for each unit of the network's log-odds under 3
+    torn: float = 6.0  # node spacings by which an edge has grown when it has torn
 
     # Judge
-    good: float = 0.8  # the least probability of being right that is called good
-    failed: float = 0.3
-    good_relief: float = 0.4  # with less agreement, only the outlines fit, as any two knobs' do
-    sampling_noise: float = 0.25  # the misfit of two samplings of one shape; lower is luck
-    rival_factor: float = 1.06  # a misfit this many times the best one's, plus the margin,
-    rival_margin: float = 0.03  # is about as good
+    good: float = 0.8  # the least chance of being right that is called good
+    failed: float = 0.1  # the least chance that any of the maps found is right
+    differing: float = 0.15  # two maps that put more of the shared area far apart are rivals
+    least_doubt: float = 0.015  # of the shared area: a smaller doubtful region is not named
+    most_doubt: float = 0.06  # and with more in all, a map is not good
+    poor_relief: float = 0.4  # with less agreement, only the outlines fit, as any two knobs' do
+    whole: float = 0.9  # a shape that shares less of its area overlaps in part
 
 
 SETTINGS = Settings()

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 
 from homolog.geometry.geodesics import distances_within
 from homolog.inputs.checks import checked_landmarks
-from homolog.matching.coarse_map import CoarseMap, distance_features
+from homolog.matching.coarse_map import CoarseMap, as_part, distance_features
 from homolog.matching.problem import Problem, on_surface
 from homolog.shape import Both, InputError, LandmarkPairs
 
@@ -26,7 +26,8 @@ def map_from_pairs(problem: Problem, pairs: LandmarkPairs, part: int | None = No
     here, there = (on_surface(places[k], problem.shapes[k], problem.inputs[k].name) for k in (0, 1))
     spreads = [float(each.var(0).sum()) for each in (here, there)]
     scale = (spreads[1] / spreads[0]) ** 0.5 if part is not None and min(spreads) else 1.0
-    return steered(problem, CoarseMap("landmarks", scale=scale, part=part), (here, there))
+    coarse_map = CoarseMap("landmarks", shared=as_part(problem, part), scale=scale)
+    return steered(problem, coarse_map, (here, there))
 
 
 def steered(problem: Problem, coarse_map: CoarseMap, pairs: Both) -> CoarseMap:

@@ -11,10 +11,11 @@ from homolog.learning.matcher.views import TIPS, Form, View, cut, limb, posed, v
 # What the even and the odd views of a group are. "part" is a cut one against a whole one.
 Style = Literal["whole", "fused", "part", "depth", "overlap", "limbs"]
 
-_CUT_STYLES: dict[Style, float] = {"part": 0.23, "depth": 0.14, "overlap": 0.52, "limbs": 0.11}
+_CUT_STYLES: dict[Style, float] = {"part": 0.19, "depth": 0.13, "overlap": 0.6, "limbs": 0.08}
 _CUT_CAPTURES = 0.3  # heads come as masks and busts already, so fewer of them are cut
 # Some views show another limb, so that the network learns to say so.
 _OTHER_LIMB, _OPPOSITE_LIMB = 0.08, 0.17
+_ANCHORED = 0.2  # of the groups of parts spare one place; the rest overlap by chance
 _CAPPED = 0.06  # of the cut meshes are closed again
 
 
@@ -38,7 +39,7 @@ def draw_views(
 ) -> list[View]:
     """One view of each subject. They share their keys, or are one subject several times."""
     keys, views = subjects[0].keys[:, :3], []
-    # Parts that all spare one place overlap by anything from a sliver to the whole.
+    is_anchored = style == "overlap" and rng.random() < _ANCHORED
     anchor, tip = keys[rng.choice(subjects[0].even)], keys[rng.integers(TIPS)]
     share = np.exp(rng.uniform(np.log(0.045), np.log(0.2)))
     for number, subject in enumerate(subjects):
@@ -54,7 +55,7 @@ def draw_views(
             body = limb(body, rng, place, min(share * rng.lognormal(0, 0.25), 1))
         elif is_cut:
             spared = int(np.linalg.norm(subject.keys[:, :3] - anchor, axis=1).argmin())
-            body = cut(body, rng, spared if style == "overlap" else None)
+            body = cut(body, rng, spared if is_anchored else None)
         form: Form = "mesh"
         if style == "depth" and marked:
             form = "depth"

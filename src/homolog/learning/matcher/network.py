@@ -38,13 +38,13 @@ class MatcherSettings:
     descriptor: int = 48
     slack: bool = False  # a token may refuse every partner
     distortion: bool = False  # it sees whether its neighbours' partners are neighbours
-    inputs: int = INPUTS_VERSION
+    inputs: int = 1  # the version of `Tokens` that it reads
 
     def __post_init__(self) -> None:
         require_positive(self, "network", "width", "vectors", "layers", "descriptor")
         require(self.tokens >= 16, "network.tokens must be at least 16")
         require(self.joint_layers >= 0, "network.joint_layers must not be negative")
-        require(self.inputs == INPUTS_VERSION, f"network.inputs must be {INPUTS_VERSION}")
+        require(0 < self.inputs <= INPUTS_VERSION, "network.inputs needs a newer homolog")
 
 
 class Trace(NamedTuple):

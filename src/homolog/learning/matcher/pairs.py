@@ -18,7 +18,7 @@ from homolog.matching.reduction import reduce_shape, spread_nodes
 from homolog.matching.settings import SETTINGS
 from homolog.matching.tokens import Tokens, tokenise
 
-_ENOUGH_OVERLAP = 0.15  # of a group's pairs, those with less are the first to be left out
+_ENOUGH_OVERLAP = 0.1  # of a group's pairs, those with less are the first to be left out
 _FINEST = 0.5  # the subjects' nodes resolve a part of this size, against 1 for the whole
 
 

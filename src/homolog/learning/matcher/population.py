@@ -10,21 +10,27 @@ from homolog.learning.matcher.subjects import Subject, subject_of, subject_with_
 from homolog.learning.synthesis.bent import bendable
 from homolog.learning.synthesis.families import Menagerie
 from homolog.learning.synthesis.objects import Stock
+from homolog.learning.synthesis.pebbles import pebble
 from homolog.learning.synthesis.rig import Rig
+from homolog.learning.synthesis.things import long_bone
 from homolog.learning.task import Sources
 from homolog.learning.user_shapes import UserShapes
 from homolog.shape import Shape
 
-# Each kind's share of the pairs, and how many different subjects it has.
+# Each kind's share of the pairs, and how many different subjects it has. Those without a share are
+# for calibration.
 KINDS = {
-    "people": (0.33, 100),
-    "animals": (0.2, 100),
+    "people": (0.31, 100),
+    "animals": (0.24, 100),
     "quadrupeds": (0.08, 100),
     "creatures": (0.12, 240),
     "hands": (0.06, 8),
     "objects": (0.02, 70),
     "heads": (0.09, 24),
-    "things": (0.10, 160),
+    "things": (0.08, 160),
+    "bones": (0.0, 100),  # one of the things, for mirrored pairs
+    "pebbles": (0.0, 100),
+    "furniture": (0.0, 70),  # mostly flat and many ways symmetric, so its truth cannot be learned
 }
 _HEAD_NODES = 6000  # leaves a face enough of them when it is cut from a bust
 _FEWEST_KNOWN = 100  # sparser correspondences say too little about the points between them
@@ -47,13 +53,15 @@ class Population:
             "animals": (menagerie.material is not None, "--material"),
             "hands": (menagerie.has_bodies, "--material and the extra 'bodies'"),
             "heads": (menagerie.has_heads, "heads.npz in --material"),
-            "objects": (bool(self._objects), "objects in --material"),
+            "objects": (bool(self._objects["objects"]), "objects in --material"),
+            "furniture": (bool(self._objects["furniture"]), "objects in --material"),
         }
         return {kind: need for kind, (met, need) in needs.items() if not met}
 
     @property
     def kinds(self) -> list[str]:
-        return [kind for kind in KINDS if kind not in self.lacking]
+        """Those that the network trains on."""
+        return [kind for kind, (share, _) in KINDS.items() if share and kind not in self.lacking]
 
     def draw(self, rng: np.random.Generator, kind: str, count: int) -> list[Subject]:
         number = int(rng.integers(KINDS[kind][1]))
@@ -67,8 +75,11 @@ class Population:
         rng = np.random.default_rng([*self.seed, list(KINDS).index(kind), number])
         if kind == "animals":
             return subject_of(self._animals[number])
-        if kind == "objects":
-            return subject_of(bendable(self._objects[rng.integers(len(self._objects))]))
+        if kind in ("objects", "furniture"):
+            shapes = self._objects[kind]
+            return subject_of(bendable(shapes[rng.integers(len(shapes))]))
+        if kind in ("bones", "pebbles"):
+            return subject_of((long_bone if kind == "bones" else pebble)(rng))
         (rig,) = getattr(self.menagerie, kind)(rng, 1)
         if kind == "people" and self.menagerie.has_bodies:
             return subject_with_close_up(rig)
@@ -80,14 +91,15 @@ class Population:
             return self.menagerie.animals(np.random.default_rng(self.seed), KINDS["animals"][1])
 
     @cached_property
-    def _objects(self) -> list[Shape]:
+    def _objects(self) -> dict[str, list[Shape]]:
         material = self.menagerie.material
         if material is None or not (material / "objects" / "objects.npz").exists():
-            return []
-        stock = Stock(material, self.menagerie.held_out).objects
-        # Furniture is mostly flat and many ways symmetric, so its truth cannot be learned.
-        kept = [mesh for mesh, category, _ in stock if category != "furniture"]
-        return [Shape(mesh.vertices, mesh.faces.astype(np.int32)) for mesh in kept]
+            return {"objects": [], "furniture": []}
+        shapes: dict[str, list[Shape]] = {"objects": [], "furniture": []}
+        for mesh, category, _ in Stock(material, self.menagerie.held_out).objects:
+            kind = "furniture" if category == "furniture" else "objects"
+            shapes[kind].append(Shape(mesh.vertices, mesh.faces.astype(np.int32)))
+        return shapes
 
 
 class OwnPopulation:

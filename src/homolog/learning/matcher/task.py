@@ -52,7 +52,8 @@ class MatcherTask(Task):
         if sources.shapes is None:
             self.populations = [Population(sources, held_out) for held_out in (False, True)]
             for kind, need in self.populations[0].lacking.items():
-                sources.progress(f"training without {kind}: they need {need}")
+                if KINDS[kind][0]:
+                    sources.progress(f"training without {kind}: they need {need}")
         else:
             own = read_user_groups(sources.shapes, data.known, sources.progress)
             self.populations = [OwnPopulation(own, sources, held) for held in (False, True)]

@@ -59,15 +59,15 @@ def posed(subject: Subject, rng: np.random.Generator) -> Body:
 def cut(body: Body, rng: np.random.Generator, anchor: int | None = None) -> Body:
     """What is left after straight cuts, lost limbs or holes. A cut spares the node `anchor`."""
     subject, rest, kind = body.subject, body.subject.keys[:, :3], rng.random()
-    if kind < 0.6:
+    if kind < 0.68:
         kept = body.present
-        for least in (0.12,) if rng.random() < 0.8 else (0.4, 0.4):
+        for least in (0.2,) if rng.random() < 0.8 else (0.4, 0.4):
             height = body.points @ rng.normal(size=3).astype(np.float32)
             if anchor is not None and (height[kept] < height[anchor]).mean() > 0.5:
                 height = -height
             level = np.quantile(height[kept], rng.uniform(least, 0.85))
             kept = kept & (height <= (level if anchor is None else max(level, height[anchor])))
-    elif kind < 0.83:
+    elif kind < 0.87:
         centre = int(rng.integers(TIPS if rng.random() < 0.65 else 60))
         centre = centre if anchor is None or rng.random() < 0.4 else anchor
         kept = _around(subject, centre, np.exp(rng.uniform(np.log(0.065), np.log(0.65))), rng)

@@ -3,7 +3,6 @@
 A forearm gets a dozen of a whole body's tokens, which is too few to know it by.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -63,19 +62,16 @@ def _on_limb(problem: Problem, side: int, dense: DenseGraph, limb: Limb) -> Coar
     inside = np.flatnonzero(nodes[dense.owner])
     if len(inside) < _FEWEST_POINTS:
         return None
-    points = dense.points[inside]
+    points, owner = dense.points[inside], dense.owner[inside]
     graph = connected(points, dense.path_graph[inside][:, inside])
-    passes, limb_odds = [], []
-    for number in range(2):
-        tokens = tokenise(points, graph, problem.model.settings["tokens"], number).tokens
-        seen = run_network(problem.model, tokens_of(problem, side, number), tokens)
-        limb_odds.append(problem.shapes[side].fine.areas @ seen.odds[0])
-        own, other = seen.descriptors
-        descriptors = own, unit(sum_by(dense.owner[inside], other, len(nodes)))
-        odds = np.zeros(len(own)), np.where(nodes, 0, _ELSEWHERE)
-        ordered = (descriptors[side], descriptors[1 - side]), (odds[side], odds[1 - side])
-        passes.append(Description(*ordered))
-    return replace(learned_map(problem, passes, side), limb_odds=float(np.mean(limb_odds)))
+    tokens = tokenise(points, graph, problem.model.settings["tokens"], 0).tokens
+    seen = run_network(problem.model, tokens_of(problem, side, 0), tokens)
+    descriptors = seen.descriptors[0], unit(sum_by(owner, seen.descriptors[1], len(nodes)))
+    sizes = np.bincount(owner, minlength=len(nodes)).astype(np.float32)
+    means = sum_by(owner, seen.odds[1], len(nodes)) / sizes.clip(1)
+    odds = seen.odds[0], np.where(sizes > 0, means, _ELSEWHERE)
+    ordered = (descriptors[side], descriptors[1 - side]), (odds[side], odds[1 - side])
+    return learned_map(problem, [Description(*ordered)], side)
 
 
 def _radii(paths: np.ndarray, areas: np.ndarray, shares: np.ndarray | float) -> np.ndarray:

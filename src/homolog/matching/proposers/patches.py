@@ -50,10 +50,7 @@ def from_patches(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
         if is_new and scores[index] > least and len(motions) < 3:
             motions.append(motion)
             found = CoarseMap("rigid", motion=motion, close=True, scale=scale_of(motion))
-            maps.append(replace(found, part=side))
-            # Shapes of about one size may each reach beyond the other, as with hair and shoulders.
-            if 0.7 < found.scale < 1.4:
-                maps.append(replace(found, shared=_overlap(problem, motion)))
+            maps.append(replace(found, shared=_overlap(problem, motion)))
     return maps
 
 

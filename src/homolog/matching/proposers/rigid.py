@@ -27,7 +27,7 @@ _DISTINCT = 2 * np.sin(np.radians(40) / 2)  # the chord between rotations that d
 
 def from_axes(problem: Problem, found: list[Hypothesis]) -> list[CoarseMap]:
     """Close alignments are always fitted, since two of them show that a shape is symmetric."""
-    fair = found and found[0].misfit <= problem.settings.fair
+    fair = found and found[0].chance >= problem.settings.fair
     return _aligned(problem, problem.settings.aligned if fair else np.inf, mirrored=False)
 
 
