@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from rigid_samples import cloud_of, motion, sampled, scanned, statue
 
-from homolog.geometry.rigid import as_matrix, degrees_between, moved, rotation_about
+from homolog.geometry.rigid import as_matrix, degrees_between, local_pose, moved, rotation_about
+from homolog.learning.synthesis.objects import Stock
+from homolog.learning.synthesis.rooms import room
 from homolog.models import load_model
 from homolog.registration.description import describe
 from homolog.registration.graph import graph_priors
@@ -12,6 +14,7 @@ from homolog.registration.hypotheses import score
 from homolog.registration.pair import pair_up
 from homolog.registration.problem import Problem
 from homolog.registration.shared_points import softassign
+from homolog.registration.walls import wall_poses
 
 MODEL = load_model(None, "register", 1)
 EYE, AIM = np.array([0.0, 1.0, 3.0]), np.array([0.0, 0.5, 0.0])
@@ -69,3 +72,12 @@ def test_the_graph_matches_more_tokens_after_a_first_pose():
         chances = np.exp(prior.odds[np.ix_(prior.asking, prior.asked)])
         likelihoods.append(chances[near].sum() / chances.sum())
     assert likelihoods[1] > likelihoods[0] > 2 * near.mean()
+
+
+def test_the_directions_of_walls_place_a_part_in_a_map():
+    points = sampled(room(Stock(None), np.random.default_rng(0)), 60_000)
+    corner = points[np.linalg.norm(points - points.min(axis=0), axis=1) < 1.5]
+    part, whole = cloud_of(moved(corner, motion(0)), 0.12), cloud_of(points, 0.12)
+    truth = local_pose(np.linalg.inv(motion(0)), part.frame, whole.frame)
+    misses = [np.abs(moved(part.points, each - truth)).max() for each in wall_poses(part, whole, 5)]
+    assert min(misses) < 2.5

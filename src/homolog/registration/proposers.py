@@ -23,6 +23,7 @@ from homolog.registration.problem import Problem
 from homolog.registration.reduction import choose_voxel
 from homolog.registration.refinement import refine_and_score
 from homolog.registration.settings import SETTINGS, Effort, Schedule
+from homolog.registration.walls import wall_poses
 from homolog.stages import Proposer, escalate
 
 
@@ -114,6 +115,13 @@ def _more_places(problem: Problem, found: Hypotheses) -> Proposals:
     return Proposals(matched_poses(found.pair, SETTINGS.in_map))
 
 
+def _walls(problem: Problem, found: Hypotheses) -> Proposals:
+    side, clouds = found.pair.smaller, found.pair.clouds
+    poses = wall_poses(clouds[side], clouds[1 - side], SETTINGS.wall_poses)
+    poses = np.linalg.inv(poses) if side else poses
+    return Proposals(np.r_[found.poses[:1], poses])  # a flat part gives none
+
+
 def _variants(problem: Problem, found: Hypotheses) -> Proposals:
     """The leaders again, to converge, and the variants of the best, which matches tend to miss."""
     leaders, schedule = found.poses[: SETTINGS.leaders], SETTINGS.thorough
@@ -188,10 +196,12 @@ PROPOSERS: tuple[Proposer[Problem, Hypotheses, Proposals], ...] = (
     Proposer("graph", _graph, lambda p, f: p.method == "learned" and _unsure(p, f)),
     Proposer("second pass", _second_pass, lambda p, f: _unsure(p, f) and not f.evidence.sparse),
     Proposer("more places", _more_places, _lost_in_map),
+    Proposer("walls", _walls, _lost_in_map),
     Proposer("variants", _variants, _unsure),
     _local_search(3, 0.3, [0.15, 0.35]),
     _local_search(3, 0.05, [0.05, 0.11], icp=False),
     Proposer("finer voxel", _finer_voxel, _can_look_closer),
+    Proposer("variants", _variants, lambda p, f: f.proposers[0] == "finer voxel" and _unsure(p, f)),
 )
 
 

@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     map_ratio: float = 8.0  # of samples; beyond it the smaller cloud is sought in a map
     map_partners: int = 4  # times as many, since a map has that many more lookalikes
     in_map: Effort = Effort(400, 5, 1000, 400)  # the true place may rank far down among them
+    wall_poses: int = 300  # that the directions of walls give
     in_finer_map: Effort = Effort(600, 3, 600, 200)
     carried: int = 24  # hypotheses that are weighed again at a finer voxel
     graph_starts: int = 3  # hypotheses that RGM makes a second pass from

@@ -20,13 +20,14 @@ from homolog.registration.cad.scan import Scan
 _POINTS = 2000
 _TELLING = 500  # the first samples, which are mostly on walls, edges and boundaries
 _FACING = 0.5  # the cosine above which a sensor sees a face
+_COMPARED = 5
 _PIXEL, _BEHIND = 0.08, 0.2  # of the depth image that finds the hidden faces
 
 
 class Fit(NamedTuple):
-    """Of one pose. Each grows as the pose gets better, or as it gets worse."""
+    """Of one pose. The first `_COMPARED` are logarithms, and lower is better."""
 
-    cost: float  # logarithms
+    cost: float
     telling_cost: float
     wide_cost: float  # out to three widths
     tilt: float  # between the scan's normals and the faces'
@@ -42,57 +43,60 @@ def features(model: Model, scan: Scan, found: Ranking) -> np.ndarray:
     """(poses, features): the pose's fit, its lead over the best other pose, and the scan's kind."""
     tree, faces = KDTree(scan.points[: 5 * _POINTS]), model.grid.closest(model.samples)[2]
     fits = np.array([_fit(model, scan, found.width, pose, tree, faces) for pose in found.poses])
-    count, leads = len(fits), np.ones((len(fits), 6))
+    kind = np.tile(_kind(model, scan, found.width), (len(fits), 1))
+    return np.c_[fits, _leads(fits[:, :_COMPARED], found), kind]
+
+
+def _leads(costs: np.ndarray, found: Ranking) -> np.ndarray:
+    """In each cost, and in a sign test. A pose that is alone has the greatest lead, 1."""
+    count, distances = len(costs), found.distances
+    leads = np.ones((count, _COMPARED + 1))
     for row in range(count if count > 1 else 0):
         others = np.delete(np.arange(count), row)
-        leads[row, :5] = (fits[others, :5].min(axis=0) - fits[row, :5]).clip(-1, 1)
-        tests = (
-            wins_and_losses(found.distances[row], found.distances[k], found.width) for k in others
-        )
-        leads[row, 5] = min((won - lost) / (won + lost + 5) for won, lost in tests)
-    radius = np.linalg.norm(scan.points[:_POINTS].std(axis=0))
-    relief = np.linalg.eigvalsh(scan.normals[:_POINTS].T @ scan.normals[:_POINTS])
-    lengths = (
-        found.width,
-        scan.noise + 0.02 * scan.spacing,
-        radius,
-        len(scan.points) * scan.spacing**2 / model.area,
-    )
-    kind = np.r_[
-        np.log(lengths), np.sqrt(relief[:2].clip(0) / relief.sum()), scan.support is not None
-    ]
-    return np.c_[fits, leads, np.tile(kind, (count, 1))]
+        leads[row, :-1] = (costs[others].min(axis=0) - costs[row]).clip(-1, 1)
+        tests = (wins_and_losses(distances[row], distances[k], found.width) for k in others)
+        leads[row, -1] = min((won - lost) / (won + lost + 5) for won, lost in tests)
+    return leads
+
+
+def _kind(model: Model, scan: Scan, width: float) -> np.ndarray:
+    """How noisy and how large the scan is, how far it is from flat, and whether it had a table."""
+    radius, normals = np.linalg.norm(scan.points[:_POINTS].std(axis=0)), scan.normals[:_POINTS]
+    seen = len(scan.points) * scan.spacing**2 / model.area
+    sizes = np.log([width, scan.noise + 0.02 * scan.spacing, radius, seen])
+    relief = np.linalg.eigvalsh(normals.T @ normals).clip(0)
+    return np.r_[sizes, np.sqrt(relief[:2] / relief.sum()), scan.support is not None]
 
 
 def _fit(
     model: Model, scan: Scan, width: float, pose: np.ndarray, tree: KDTree, sampled: np.ndarray
 ) -> Fit:
     """`sampled` are the faces of the model's samples."""
-    points = np.r_[scan.samples[:_TELLING], scan.points[:_POINTS]]
-    telling, distances = np.split(
-        model.clearances(points, pose[None])[1][0], [len(scan.samples[:_TELLING])]
-    )
-    _, directions, faces = model.grid.closest(moved(points, pose))
-    normals = model.normals[faces]
-    turned = scan.normals[: len(telling)] @ pose[:3, :3].T
-    tilt = 1 - np.abs(np.vecdot(turned, normals[: len(telling)])).mean()
-    normals, below = normals[len(telling) :], (np.vecdot(directions, normals) < 0)[len(telling) :]
-    side, off = normals[distances < width].sum(axis=0) / len(normals), distances > width
-    shown = moved(_visible(model, sampled, side), np.linalg.inv(pose))
+    back = np.linalg.inv(pose)
+    telling, _, faced = _against(model, scan.samples[:_TELLING], pose)
+    tilt = 1 - np.abs(np.vecdot(scan.normals[:_TELLING] @ pose[:3, :3].T, faced)).mean()
+    distances, below, faced = _against(model, scan.points[:_POINTS], pose)
+    side, off = faced[distances < width].sum(axis=0) / len(faced), distances > width
+
+    shown = moved(_visible(model, sampled, side), back)
     limit = width + 2 * scan.spacing * np.sqrt(len(scan.points) / tree.n)
     missing = np.isinf(tree.query(shown, distance_upper_bound=limit)[0]).sum() / (len(shown) + 1)
-    lowest = 0.0
-    if scan.support is not None:
-        lowest = scan.support.heights(moved(model.corners, np.linalg.inv(pose))).min()
-    costs = [
-        truncated_cost(*each)
-        for each in ((distances, width), (telling, width), (distances, 3 * width))
-    ]
-    shares = np.sqrt([np.mean(off & below), np.mean(off & ~below)])
-    standing = np.sqrt(np.clip([-lowest, lowest], 0, 0.3))
+    lowest = scan.support.heights(moved(model.corners, back)).min() if scan.support else 0.0
+
+    costs = map(truncated_cost, (distances, telling, distances), (width, width, 3 * width))
     return Fit(
-        *np.log(np.r_[costs, tilt, missing + 0.02] + 1e-3), *shares, np.linalg.norm(side), *standing
+        *np.log(np.array([*costs, tilt, missing + 0.02]) + 1e-3),
+        *np.sqrt([np.mean(off & below), np.mean(off & ~below)]),
+        np.linalg.norm(side),
+        *np.sqrt(np.clip([-lowest, lowest], 0, 0.3)),
     )
+
+
+def _against(model: Model, points: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The points' clearances, whether each is in the material, and the normal of its face."""
+    _, directions, faces = model.grid.closest(moved(points, pose))
+    normals = model.normals[faces]
+    return model.clearances(points, pose[None])[1][0], np.vecdot(directions, normals) < 0, normals
 
 
 def _visible(model: Model, sampled: np.ndarray, side: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What speaks against the best pose: rivals, free motions, and patches that do not fit."""
+"""What speaks against the best pose: rivals, free twists, and patches that do not fit."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import expm, null_space
 
 from homolog.geometry.icp import ToField
-from homolog.geometry.rigid import degrees_between, moved
+from homolog.geometry.rigid import as_matrix, degrees_between, moved
 from homolog.geometry.scatter import continues_surface, patches
 from homolog.geometry.signed import SignedSurface
 from homolog.geometry.surface_fit import stiffness_on
@@ -23,7 +23,7 @@ from homolog.registration.result import Registration
 from homolog.registration.settings import SETTINGS as REGISTER
 from homolog.shape import Verdict
 
-_STIFF = 0.05  # a motion that lifts this share of its square off the surface is not worth a try
+_STIFF = 0.05  # a twist that lifts this share of its square off the surface is not worth a try
 
 
 class Doubts(NamedTuple):
@@ -122,10 +122,10 @@ def _beaten_on_all(model: Model, scan: Scan, found: Ranking, other: np.ndarray) 
     return beats(ours, theirs, found.width)
 
 
-def _along(motion: np.ndarray, amount: float) -> np.ndarray:
-    twist = np.zeros((4, 4))
-    twist[:3, :3], twist[:3, 3] = np.cross(np.eye(3), motion[:3]), motion[3:]
-    return expm(amount * twist)
+def _along(twist: np.ndarray, amount: float) -> np.ndarray:
+    return expm(
+        amount * (as_matrix(np.cross(np.eye(3), twist[:3]), twist[3:]) - np.diag([0, 0, 0, 1]))
+    )
 
 
 def _free_twists(search: Search, found: Ranking) -> np.ndarray:
@@ -135,16 +135,16 @@ def _free_twists(search: Search, found: Ranking) -> np.ndarray:
     if len(axes := search.symmetries.axes):
         among = null_space(axes @ among[:, :3].T).T @ among
     points = scan.points[own < found.width]
-    shares, motions = stiffness_on(ToField(model.grid, points), pose, 3 * found.fit_width, among)
+    shares, twists = stiffness_on(ToField(model.grid, points), pose, 3 * found.fit_width, among)
     free = []
-    for share, motion in zip(shares[shares < _STIFF], motions, strict=False):
+    for share, twist in zip(shares[shares < _STIFF], twists, strict=False):
         # The walls of one small hole fix a turn exactly, yet only a long move takes many off.
         amount = found.apart * (3 if share * len(points) >= SETTINGS.holding_points else 1)
-        nudged = np.array([_along(motion, side * amount) @ pose for side in (1, -1)])
+        nudged = np.array([_along(twist, side * amount) @ pose for side in (1, -1)])
         if not all(
             beats(own, each, found.width) for each in model.clearances(scan.points, nudged)[1]
         ):
-            free.append(motion)
+            free.append(twist)
     return np.reshape(free, (-1, 6))
 
 
