@@ -10,6 +10,8 @@ from homolog import report
 from homolog.demo import BODIES, SCANS
 from homolog.demo.parts import bracket, dented_scan
 from homolog.demo.views import views_around
+from homolog.registration import Problem, reduce_pair
+from homolog.registration.walls import wall_poses
 
 
 def rigid_jobs(folder: Path) -> None:
@@ -17,6 +19,8 @@ def rigid_jobs(folder: Path) -> None:
     pose = homolog.register(*scans)
     report.write_report(folder / "a.png", report.registration_section(pose, *scans))
     homolog.register(*(scan.vertices[::40] for scan in scans), method="classical", scale=True)
+    # Only a part that is lost in a map is placed by the directions of walls.
+    wall_poses(*reduce_pair(Problem(shapes=(homolog.prepare(part),) * 2)), 1)
     homolog.compare(*scans, init=pose.transform)
     homolog.deviation(*scans)
     homolog.compare(dented_scan(part), part, tolerance=0.1)

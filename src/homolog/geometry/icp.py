@@ -6,6 +6,7 @@ the cost, and those of two terms can be added.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -109,7 +110,8 @@ class TwoWay:
         return self._forward(poses, weighting) + self._backward(poses, weighting)
 
 
-class ToField(NamedTuple):
+@dataclass(frozen=True)
+class ToField:
     """Residuals from points to a surface that is given as a distance field."""
 
     field: Field

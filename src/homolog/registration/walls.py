@@ -29,7 +29,8 @@ def wall_poses(part: Cloud, whole: Cloud, count: int) -> np.ndarray:
     # A floor fits anywhere, so the rarer directions count more.
     weights = (np.abs(normals @ normals.T) > _ALIKE).mean(axis=1) ** -0.5
     theirs = np.ascontiguousarray(np.c_[whole.points / _CELL, whole.normals].T, np.float32)
-    poses, support = [np.empty((0, 4, 4))], [np.empty(0)]
+    poses: list[np.ndarray] = [np.empty((0, 4, 4))]
+    support: list[np.ndarray] = [np.empty(0)]
     for rotation in _rotations(_main_directions(part, 2), _main_directions(whole, _MAP_DIRECTIONS)):
         own = np.c_[points @ rotation.T / _CELL, normals @ rotation.T, weights].astype(np.float32)
         votes, last = np.zeros(_SLOTS, np.float32), np.full((_SLOTS, 2), -1, np.int32)
@@ -46,7 +47,8 @@ def wall_poses(part: Cloud, whole: Cloud, count: int) -> np.ndarray:
 
 def _main_directions(cloud: Cloud, count: int) -> list[np.ndarray]:
     rows = cloud.shuffled[:2000]
-    normals, weights, found = cloud.normals[rows], cloud.flatness[rows].clip(0), []
+    normals, weights = cloud.normals[rows], cloud.flatness[rows].clip(0)
+    found: list[np.ndarray] = []
     while len(found) < count and len(normals):
         alike = np.abs(normals[:200] @ normals.T) > _SAME
         close = normals[alike[(alike @ weights).argmax()]]
@@ -60,7 +62,7 @@ def _rotations(own: list[np.ndarray], theirs: list[np.ndarray]) -> list[np.ndarr
     """That lay the part's two directions, with either sign, on two of the map's."""
     if len(own) < 2:
         return []
-    start, angle = np.array([*own, np.cross(*own)]), np.arccos(own[0] @ own[1])
+    start, angle = np.array([*own, np.cross(own[0], own[1])]), np.arccos(own[0] @ own[1])
     signed = (
         (first * a, second * b)
         for (first, second), a, b in product(permutations(theirs, 2), (1, -1), (1, -1))

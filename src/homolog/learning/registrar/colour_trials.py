@@ -37,13 +37,13 @@ def colour_trials(count: int, rng: np.random.Generator) -> Iterator[Trial]:
 def _paints(rng: np.random.Generator) -> tuple[Paint, Paint]:
     """Murals, over the same tiles or stripes or over nothing."""
     period, axes = rng.uniform(0.2, 0.7, 2), rng.choice([0, 0, 1, 2, 2])
-    tile, lengths = rng.integers(2**32), rng.uniform(0.04, 0.15) * np.array([1, 2.5])
+    tile, lengths = int(rng.integers(2**32)), rng.uniform(0.04, 0.15) * np.array([1, 2.5])
     marked = rng.choice([0, rng.uniform(0, 0.6)]) if axes else 1
 
     def field(places: np.ndarray, seed: int, sizes: np.ndarray) -> np.ndarray:
         own = np.random.default_rng(seed)
         places = np.pad(places, ((0, 0), (0, 3 - places.shape[1])))
-        return sum(waves(places, own, size)[:, 0] for size in sizes) / len(sizes)
+        return np.mean([waves(places, own, size)[:, 0] for size in sizes], axis=0)
 
     def paint(seed: int) -> Paint:
         def brightness(places: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ def _paints(rng: np.random.Generator) -> tuple[Paint, Paint]:
 
         return brightness
 
-    return paint(rng.integers(2**32)), paint(rng.integers(2**32))
+    return paint(int(rng.integers(2**32))), paint(int(rng.integers(2**32)))
 
 
 def _painted(

@@ -83,7 +83,8 @@ class RegistrarTask(Task):
         return pools[0], pools[1]
 
     def _synthesise(self, held_out: bool) -> Pools:
-        pools, stock = {}, Stock(self.sources.material, held_out)
+        pools: Pools = {}
+        stock = Stock(self.sources.material, held_out)
         for number, kind in enumerate(KINDS):
             if kind in self.shares:
                 count = self.data.validation_scenes if held_out else getattr(self.data, kind)

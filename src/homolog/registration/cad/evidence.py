@@ -63,7 +63,7 @@ def _kind(model: Model, scan: Scan, width: float) -> np.ndarray:
     """How noisy and how large the scan is, how far it is from flat, and whether it had a table."""
     radius, normals = np.linalg.norm(scan.points[:_POINTS].std(axis=0)), scan.normals[:_POINTS]
     seen = len(scan.points) * scan.spacing**2 / model.area
-    sizes = np.log([width, scan.noise + 0.02 * scan.spacing, radius, seen])
+    sizes = np.log([width, scan.noise + 0.02 * scan.spacing, float(radius), seen])
     relief = np.linalg.eigvalsh(normals.T @ normals).clip(0)
     return np.r_[sizes, np.sqrt(relief[:2] / relief.sum()), scan.support is not None]
 
@@ -84,12 +84,10 @@ def _fit(
     lowest = scan.support.heights(moved(model.corners, back)).min() if scan.support else 0.0
 
     costs = map(truncated_cost, (distances, telling, distances), (width, width, 3 * width))
-    return Fit(
-        *np.log(np.array([*costs, tilt, missing + 0.02]) + 1e-3),
-        *np.sqrt([np.mean(off & below), np.mean(off & ~below)]),
-        np.linalg.norm(side),
-        *np.sqrt(np.clip([-lowest, lowest], 0, 0.3)),
-    )
+    logarithms = np.log(np.array([*costs, tilt, missing + 0.02]) + 1e-3)
+    shares = np.sqrt([np.mean(off & below), np.mean(off & ~below)])
+    standing = np.sqrt(np.clip([-lowest, lowest], 0, 0.3))
+    return Fit(*np.r_[logarithms, shares, np.linalg.norm(side), standing])
 
 
 def _against(model: Model, points: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -48,9 +48,10 @@ class Symmetries(NamedTuple):
 
     def distinct(self, poses: np.ndarray, gap: float, distance: PoseDistance) -> np.ndarray:
         """As `PoseDistance.distinct`, with equivalent poses as one."""
-        kept, left = [], distance.distinct(poses, gap)
+        left = distance.distinct(poses, gap)
         if not self.exist:
             return left
+        kept: list[int] = []
         while len(left) and len(kept) < SETTINGS.far.kept:
             kept.append(left[0])
             goal = poses[left[0]]
