@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from typer import Argument, Option
 
-from homolog.cli.options import FOLDERS, SOLVER, VOLUMES, suffix_for
+from homolog.cli.options import (
+    DEPTH,
+    FOLDERS,
+    SOLVER,
+    VOLUMES,
+    FileOrNumbers,
+    file_unless_numbers,
+    suffix_for,
+)
 from homolog.cli.outcome import Outcome, write_reports
 from homolog.inputs.prepared import Prepared, checked_shape
 from homolog.io import read
@@ -62,6 +70,19 @@ class Command:
     threshold: Annotated[
         float | None,
         Option(help="The grey value at the surface, as in a CT.", rich_help_panel=VOLUMES),
+    ] = None
+    intrinsics: Annotated[
+        FileOrNumbers,
+        Option(
+            metavar="FX,FY,CX,CY",
+            help="The camera, in pixels; or its file. Default: the file beside the image.",
+            parser=file_unless_numbers,
+            rich_help_panel=DEPTH,
+        ),
+    ] = None
+    depth_scale: Annotated[
+        float | None,
+        Option(help="Steps in a metre. Default: the camera's, or 1000.", rich_help_panel=DEPTH),
     ] = None
     method: Annotated[
         Method, Option(help="Where candidates come from.", rich_help_panel=SOLVER)
@@ -141,7 +162,8 @@ class Command:
     def reading(self) -> dict[str, Any]:
         """The options of `read`."""
         volumes = {"segment": tuple(self.segment or ()), "threshold": self.threshold}
-        return {"allow_outside": self.allow_outside, "encoding": self.encoding, **volumes}
+        depth = {"intrinsics": self.intrinsics, "depth_scale": self.depth_scale}
+        return {"allow_outside": self.allow_outside, "encoding": self.encoding} | volumes | depth
 
     def load(self, path: Path) -> Prepared:
         return checked_shape(read(path, **self.reading()), str(path))

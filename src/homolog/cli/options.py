@@ -7,6 +7,7 @@ from typer import Option
 
 from homolog.shape import InputError, Space
 
+DEPTH = "Depth images"
 SOLVER, FOLDERS, LANDMARKS = "Solver", "Folders", "Landmarks"
 VOLUMES = "NIfTI and NRRD volumes"
 

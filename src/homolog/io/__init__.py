@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from homolog.io.document import Document, checked_read, named_parts
 from homolog.io.formats import format_of, left_out, readable_format, revision_for
@@ -15,7 +16,7 @@ from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file, checked_encoding
 from homolog.io.textures import Companions
 from homolog.io.validate import validate
-from homolog.shape import Shape, ShapeLike
+from homolog.shape import PathLike, Shape, ShapeLike
 
 __all__ = ["deform_shape", "move_shape", "named_parts", "read", "write"]
 
@@ -27,6 +28,8 @@ def read(
     encoding: str | None = None,
     segment: str | int | Sequence[str | int] = (),
     threshold: float | None = None,
+    intrinsics: ArrayLike | PathLike | None = None,
+    depth_scale: float | None = None,
 ) -> Shape:
     """The mesh or point cloud in a file, in the file's order, frame and unit.
 
@@ -34,13 +37,16 @@ def read(
     images and buffers come only from the model's folder, unless `allow_outside` is set.
     `encoding` is the code page of text that is not Unicode.
     A volume gives the surface of each `segment`, by name or label, or of all; if it holds grey
-    values, the surface at the `threshold`. Other files ignore both.
+    values, the surface at the `threshold`. A depth image takes `intrinsics`, as fx, fy, cx, cy,
+    a matrix or a camera's file, and `depth_scale`, the steps in a metre; by default both come from
+    the files beside it. Other files ignore these four.
     """
     path = Path(path)
     segments = tuple(segment) if isinstance(segment, list | tuple) else (segment,)
     companions = Companions(
         path, allow_outside, checked_encoding(encoding), segments=segments, threshold=threshold
     )
+    companions.intrinsics, companions.depth_scale = intrinsics, depth_scale
     with blaming(path):
         check_file(path)
         return checked_read(readable_format(path).module.read(path, companions), companions)

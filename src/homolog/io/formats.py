@@ -54,8 +54,10 @@ FORMATS = {
     ".pts": Format("text", ("colors", "properties"), holds_text=True),
 }
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".nhdr", ".seg.nhdr")
+DEPTH_SUFFIXES = (".png", ".tif", ".tiff")
 READ_ONLY = dict.fromkeys(VOLUME_SUFFIXES, Format("volumes", ()))
 READ_ONLY |= dict.fromkeys((".step", ".stp", ".iges", ".igs"), Format("brep", ()))
+READ_ONLY |= dict.fromkeys(DEPTH_SUFFIXES, Format("depth", ()))
 _BLENDER = (
     "convert it to .glb, which keeps skins and animations: in Blender, {}File > Export > glTF 2.0"
 )

@@ -5,15 +5,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from homolog.io import read
-from homolog.io.formats import FORMATS, is_readable, stem_of
+from homolog.io.depth import is_depth_image
+from homolog.io.depth.cameras import camera_file
+from homolog.io.formats import DEPTH_SUFFIXES, FORMATS, is_readable, stem_of
 from homolog.io.outputs import folded
 from homolog.io.parsing import blaming
+from homolog.io.textures import Companions
 from homolog.shape import InputError
 
 _ANY_TEXT = (".txt", ".csv", ".tsv")  # notes and landmarks as often as points
 _SMALL = 2**20
 _COMPANIONS = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".webp")
 _LITTER = ("thumbs.db", "desktop.ini")
+_CAMERAS = ("_metadata.csv", "intrinsic.json", "scene_camera.json")
 
 
 def collect_shapes(
@@ -48,7 +52,7 @@ def list_shapes(
         ]
         entries = [path for path in entries if not (path.is_file() and path.resolve() in used)]
         shapes = [path for path in entries if is_readable(path) and not path.is_dir()]
-        shapes = [path for path in shapes if not _is_a_result(path)]
+        shapes = _without_pictures([path for path in shapes if not _is_a_result(path)], pattern)
     stems = {folded(stem_of(path)) for path in shapes if path.suffix.lower() not in _ANY_TEXT}
     taken = {path for path in shapes if not (stems and pattern is None and _is_aside(path, stems))}
     if not taken:
@@ -57,7 +61,7 @@ def list_shapes(
     others = [
         path.name
         for path in entries
-        if path not in taken and not path.name.lower().endswith((*_COMPANIONS, *_LITTER))
+        if path not in taken and not path.name.lower().endswith((*_COMPANIONS, *_CAMERAS, *_LITTER))
     ]
     more = f" and {len(others) - 5:,} more" if others[5:] else ""
     notes = [f"{folder}: not taken as shapes: {', '.join(others[:5])}{more}"] if others else []
@@ -72,6 +76,17 @@ def tasks_folder(output: Path) -> Path:
 def _is_a_result(path: Path) -> bool:
     """Whether a file that would read as points is what an earlier run made of its neighbours."""
     return path.name.endswith(".pose.txt") or tasks_folder(path).is_dir()
+
+
+def _without_pictures(paths: list[Path], pattern: str | None) -> list[Path]:
+    """A shape's image has 16 bits. Beside models it may be a texture, so it needs a camera."""
+    images = {path for path in paths if path.suffix.lower() in DEPTH_SUFFIXES}
+    models = {path.suffix.lower() for path in paths} - {*DEPTH_SUFFIXES, *_ANY_TEXT}
+    depths = {path for path in images if path.is_file() and is_depth_image(path)}
+    if models and pattern is None:
+        depths = {path for path in depths if camera_file(path, Companions(path))}
+    cameras = {f"{path.stem}_metadata.csv" for path in images}
+    return [p for p in paths if p in depths or not (p in images or p.name in cameras)]
 
 
 def _is_aside(path: Path, stems: set[str]) -> bool:

@@ -36,6 +36,17 @@ class Companions:
     kept: dict[Path, ImageFile] = field(default_factory=dict)
     segments: tuple[Any, ...] = ()  # what to take from a volume
     threshold: float | None = None
+    intrinsics: Any = None  # of a depth image
+    depth_scale: float | None = None
+
+    def nearby(self, name: str) -> Path | None:
+        """The file of a fixed name, if it is there. No link leaves the folder above the model."""
+        folder = self.model.parent.resolve()
+        file = (folder / name).resolve()
+        if not (file.is_file() and (self.allow_outside or file.is_relative_to(folder.parent))):
+            return None
+        self.found.append(file)
+        return file
 
     def decode(self, data: bytes) -> str:
         """Text whose names matter, with a note if its encoding had to be assumed."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from homolog.geometry.rigid import moved
+from homolog.io.depth import DepthDocument
 from homolog.io.pcd import PcdDocument
 from homolog.io.stations import SCAN, StationsDocument
 from homolog.shape import Shape
@@ -21,6 +22,8 @@ def viewpoints_of(shape: Shape) -> np.ndarray | None:
         poses = [np.eye(4) if each.pose is None else each.pose for each in document.stations]
         places = np.array(poses)[:, :3, 3]
         is_known = bool(places.any() or document.stations[0].grid or "rowIndex" in shape.properties)
+    elif isinstance(document, DepthDocument):
+        is_known, places = True, np.zeros((1, 3))
     else:
         return None
     if not is_known or (revision := document.revision(shape)) is None:
