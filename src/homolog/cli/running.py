@@ -101,11 +101,13 @@ def _published(command: CollectionCommand, held: Held) -> list[str]:
         for path, partial in held.items()
         if folder and path not in named and path.is_relative_to(folder)
     }
-    notes = []
-    if folder:
-        with open_journal(folder) as journal:
-            notes = [f"{folder}: {n}" for n in journal.add(type(command).__name__, "", inside, {})]
-    put_in_place({path: partial for path, partial in held.items() if path not in inside})
+    others = {path: partial for path, partial in held.items() if path not in inside}
+    if not folder:
+        put_in_place(others)
+        return []
+    with open_journal(folder) as journal:  # on closing, it clears what still waits in the folder
+        notes = [f"{folder}: {n}" for n in journal.add(type(command).__name__, "", inside, {})]
+        put_in_place(others)
     return notes
 
 
