@@ -75,7 +75,8 @@ def test_the_scans_of_one_e57_file_are_aligned_in_processes(run, scans):
     [
         ("in/a.ply", "at least two"),
         ("in -o in/a.ply", "overwrite the input"),
-        ("in -o all.stl", "point cloud"),
+        ("in -o all.xyz --mesh", "cannot hold faces"),
+        ("in --mesh", "goes with -o"),
         ("in --moved in", "holds the scans"),
         ("in --moved all.ply", "name of a file"),
         ("in --thin 1", "goes with -o"),

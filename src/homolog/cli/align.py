@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -40,6 +40,8 @@ class Align(CollectionCommand):
 
     homolog align scans/ -o merged.ply --report scans.html
 
+    homolog align frames/ -o model.stl
+
     homolog align site.e57 -o site.laz --thin 0.01 --up z
     """
 
@@ -52,12 +54,18 @@ class Align(CollectionCommand):
         Argument(metavar="SCANS...", help="Files or folders. E57 and PTX may hold several scans."),
     ]
     output: Annotated[
-        Path | None, output_option("Write the merged cloud, and NAME.poses.json.")
+        Path | None, output_option("Write the merged cloud or the mesh, and NAME.poses.json.")
     ] = None
+    mesh: Annotated[
+        bool, Option("--mesh", help="Write one surface in place of the cloud, as for an .stl.")
+    ] = False
     thin: Annotated[
         float | None,
         Option(
-            "--thin", "--voxel", metavar="LENGTH", help="Keep one point in each cube of this size."
+            "--thin",
+            "--voxel",
+            metavar="LENGTH",
+            help="Keep one point, or vertex, in each cube of this size.",
         ),
     ] = None
     poses: Annotated[Path | None, Option(help="Write the poses to this .json file.")] = None
@@ -86,6 +94,17 @@ class Align(CollectionCommand):
             rich_help_panel=_KNOWN,
         ),
     ] = None
+    follow: Annotated[
+        Literal["object", "background"] | None,
+        Option(
+            help="Which motion to take, if an object turned before a still background.",
+            rich_help_panel=_KNOWN,
+        ),
+    ] = None
+
+    @property
+    def wants_mesh(self) -> bool:
+        return self.mesh or (self.output is not None and self.output.suffix.lower() == ".stl")
 
     @property
     def poses_file(self) -> Path | None:
@@ -110,9 +129,9 @@ class Align(CollectionCommand):
     def check_settings(self) -> None:
         super().check_settings()
         if self.output:
-            check_shape_output(self.output)
-            if self.output.suffix.lower() == ".stl":
-                raise InputError(f"{self.output}: STL cannot hold a point cloud; use .ply")
+            check_shape_output(self.output, *["faces"] * self.mesh)
+        elif self.mesh:
+            raise InputError("--mesh says what -o gets, so it goes with -o")
         if self.poses:
             check_suffix(self.poses, [".json"], "a file of poses")
         if self.moved:
@@ -133,7 +152,7 @@ class Align(CollectionCommand):
 
         sources = self._sources(files)
         options = self.solver_options()
-        options.update(init=self.init, reference=self.reference)
+        options.update(init=self.init, reference=self.reference, follow=self.follow)
         scene = align(sources, up=self.up, runner=runner, **options)
 
         def section() -> Section:
@@ -175,7 +194,10 @@ class Align(CollectionCommand):
             outcome.write_shape(path, shape)
 
     def _write_merged(self, path: Path, scene: Alignment, outcome: Outcome, runner: Runner) -> None:
-        outcome.note_losses(path, scene.write_merged(path, self.thin, runner=runner))
+        if self.wants_mesh:
+            outcome.write_shape(path, scene.mesh(self.thin, runner=runner))
+        else:
+            outcome.note_losses(path, scene.write_merged(path, self.thin, runner=runner))
         if apart := int((~scene.in_frame).sum()):
             scans = "1 scan that is" if apart == 1 else f"{apart:,} scans that are"
             outcome.notes.append(f"{path}: it lacks the {scans} not joined; --moved writes all")

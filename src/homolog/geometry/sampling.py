@@ -24,11 +24,22 @@ def sample_faces(
     areas: np.ndarray | None = None,
 ) -> np.ndarray:
     """`count` independent points, uniform by area."""
+    return points_on_faces(vertices, faces, count, rng, areas)[0]
+
+
+def points_on_faces(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    areas: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same, and each one's face."""
     totals = np.cumsum(face_areas(vertices, faces) if areas is None else areas)
     chosen = np.searchsorted(totals, rng.random(count) * totals[-1]).clip(max=len(faces) - 1)
     a, b, c = vertices[faces[chosen].T]
     across, along = np.sqrt(rng.random((count, 1))), rng.random((count, 1))
-    return a + across * ((b - a) + along * (c - b))
+    return a + across * ((b - a) + along * (c - b)), chosen
 
 
 def spread_sample(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

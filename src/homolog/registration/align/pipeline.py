@@ -1,18 +1,22 @@
 """`align`: describe, choose and register pairs, join, refine, judge, lift."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+import numpy as np
 
 from homolog.inputs import checks
 from homolog.inputs.sources import Source, sources_of
 from homolog.parallel import Runner
-from homolog.parallel.threads import workers
+from homolog.parallel.threads import Workers, workers
 from homolog.registration.align.description import Describer, describe_scans
 from homolog.registration.align.lifting import lift
+from homolog.registration.align.motions import Follow, followed
 from homolog.registration.align.pairs import Pairs
 from homolog.registration.align.refinement import overlapping_pairs, refine_jointly
 from homolog.registration.align.result import Alignment
-from homolog.registration.align.scene import Layout
+from homolog.registration.align.scene import Layout, Scene
 from homolog.registration.align.search import close_loops, follow_starts, search_groups
 from homolog.registration.align.starts import Starts, checked_reference, checked_starts, scene_of
 from homolog.registration.align.verdict import judge, measured_pairs
@@ -36,6 +40,7 @@ def align(
     init: Starts | None = None,
     reference: int | PathLike | None = None,
     up: Direction | None = None,
+    follow: Follow | None = None,
     method: Method = "auto",
     model: PathLike | None = None,
     seed: int = 0,
@@ -52,6 +57,7 @@ def align(
         store; "none" ignores them.
     reference: the scan that does not move, by its number or name.
     up: the vertical of levelled scans, as "z", "-y" or a vector. With starts, in their frame.
+    follow: "object" or "background", where the one turned while the other stood still.
     method, model, seed: as for `register`, without "paper".
     threads: by default all cores. The result does not depend on it.
     runner: in place of `threads`, for processes, a Dask cluster, progress or a journal.
@@ -62,11 +68,32 @@ def align(
         )
     describer = Describer(method, model, checks.checked_seed(seed))
     vertical = None if up is None else checks.checked_direction(up, "up")
-    sources, log = scan_sources(scans), StageLog("align")
+    if follow not in (None, *get_args(Follow)):
+        raise InputError(f"follow must be 'object' or 'background', not {follow!r}")
+    sources = scan_sources(scans)
     starts, fixed = checked_starts(init, sources), checked_reference(reference, sources)
     with runner or Runner(threads=threads) as runner, workers(runner.threads) as pool:
+        job = _Job(describer, starts, fixed, vertical, runner, pool)
+        whole, scene = job.join(sources)
+        if follow is None and not whole.groups.any() and any(s is not None for s in scene.starts):
+            return whole  # the starts say which motion is meant
+        parts = replace(job, starts=scene.starts)
+        return followed(whole, scene.scans, lambda cut: parts.join(cut)[0], follow)
+
+
+@dataclass(frozen=True)
+class _Job:
+    describer: Describer
+    starts: list[np.ndarray | None] | None
+    reference: int | None
+    up: np.ndarray | None
+    runner: Runner
+    workers: Workers
+
+    def join(self, sources: list[Source]) -> tuple[Alignment, Scene]:
+        describer, runner, log = self.describer, self.runner, StageLog("align")
         with log.stage("describe"):
-            scene = scene_of(describe_scans(sources, describer, runner), starts, vertical)
+            scene = scene_of(describe_scans(sources, describer, runner), self.starts, self.up)
         keys = None if runner.journal is None else [scan.key for scan in scene.scans]
         pairs, layout = Pairs(scene, describer, runner, keys), Layout.apart(len(scene))
         with log.stage("pairs"):
@@ -76,17 +103,18 @@ def align(
             graph = close_loops(pairs, layout)
         with log.stage("refine"):
             overlapping = overlapping_pairs(scene, layout, graph.edges)
-            refine_jointly(scene, layout, overlapping, pool)
+            refine_jointly(scene, layout, overlapping, self.workers)
         with log.stage("judge"):
-            placed = lift(scene, layout, fixed)
+            placed = lift(scene, layout, self.reference)
             judgement = judge(graph, placed.groups, placed.groups[placed.anchor])
             measured = measured_pairs(pairs, graph, overlapping)
-    return Alignment(
-        **placed._asdict(),
-        **judgement._asdict(),
-        pairs=measured,
-        voxel=scene.voxel,
-        stages=tuple(log.stages),
-        sources=tuple(sources),
-        clouds=tuple(scan.cloud for scan in scene.scans),
-    )
+        alignment = Alignment(
+            **placed._asdict(),
+            **judgement._asdict(),
+            pairs=measured,
+            voxel=scene.voxel,
+            stages=tuple(log.stages),
+            sources=tuple(sources),
+            clouds=tuple(scan.cloud for scan in scene.scans),
+        )
+        return alignment, scene

@@ -1,7 +1,7 @@
 """What `align` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,8 +14,12 @@ from homolog.io import move_shape
 from homolog.io.joining import concatenated, declarations
 from homolog.io.merged import write_merged
 from homolog.io.outputs import check_outputs
+from homolog.io.validate import keep_vertices
 from homolog.parallel import Runner
+from homolog.registration.align.foreground import Foreground
 from homolog.registration.align.merging import cloud_parts
+from homolog.registration.align.meshing import fused, suited_cell
+from homolog.registration.align.sensors import likely_sensors
 from homolog.registration.align.stored import write_poses
 from homolog.registration.reduction import Cloud
 from homolog.shape import Floats, Indices, InputError, Mask, PathLike, Shape
@@ -61,6 +65,8 @@ class Alignment(Result):
     anchor: int  # the scan that stayed where it was, or at its start, and so gives the main frame
     sources: tuple[Source, ...] = field(repr=False)
     clouds: tuple[Cloud, ...] = field(repr=False)  # the reduced scans, for a report
+    # Of each scan, the part that the poses are for, if its background moved otherwise.
+    foregrounds: tuple[Foreground, ...] | None = field(default=None, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -74,8 +80,7 @@ class Alignment(Result):
 
     def moved(self, scan: int) -> Shape:
         """The scan of that number in its group's frame, ready to be written in its own format."""
-        shape = self.sources[scan].load().shape
-        return move_shape(shape, self.transforms[scan], self._systems[int(self.in_frame[scan])])
+        return self._placed(self.sources[scan].load().shape, scan)
 
     def merged(self, voxel: float | None = None, *, group: int | None = None) -> Shape:
         """One cloud with the scans' colours and properties, and each point's number in "scan".
@@ -97,12 +102,41 @@ class Alignment(Result):
         check_outputs([Path(path)], [file for source in self.sources for file in source.files])
         return write_merged(path, self._parts(voxel, group, runner or Runner()))
 
+    def mesh(
+        self, voxel: float | None = None, *, group: int | None = None, runner: Runner | None = None
+    ) -> Shape:
+        """One surface with the scans' colours: closed where they saw all round, and open elsewhere.
+
+        voxel: about the length of its edges. By default as fine as the spacing and noise allow.
+        """
+        numbers = self._members(group)
+        clouds, transforms = [self.clouds[k] for k in numbers], self.transforms[numbers]
+        voxel = None if voxel is None else checked_length(voxel, "voxel")
+        cell = suited_cell(map(self._followed, numbers[:: len(numbers) // 5 + 1]), clouds, voxel)
+        scans = map(self._followed, (runner or Runner()).counted("meshing", numbers))
+        mesh = fused(zip(scans, transforms, likely_sensors(clouds, transforms), strict=True), cell)
+        system = self._systems[int(self.in_frame[numbers[0]])]
+        return replace(system, vertices=mesh.vertices, faces=mesh.faces, colors=mesh.colors)
+
     def _parts(self, voxel: float | None, group: int | None, runner: Runner) -> Iterator[Shape]:
+        numbers = runner.counted("merging", self._members(group))
+        scans = ((number, self._placed(self._followed(number), number)) for number in numbers)
+        return cloud_parts(scans, None if voxel is None else checked_length(voxel, "voxel"))
+
+    def _members(self, group: int | None) -> list[int]:
         numbers = np.flatnonzero(self.in_frame if group is None else self.groups == group).tolist()
         if not numbers:
             raise InputError(f"group must be from 0 to {self.groups.max()}, not {group!r}")
-        scans = ((number, self.moved(number)) for number in runner.counted("merging", numbers))
-        return cloud_parts(scans, None if voxel is None else checked_length(voxel, "voxel"))
+        return numbers
+
+    def _followed(self, scan: int) -> Shape:
+        shape = self.sources[scan].load().shape
+        if self.foregrounds is None:
+            return shape
+        return keep_vertices(shape, np.flatnonzero(self.foregrounds[scan].holds(shape.vertices)))
+
+    def _placed(self, shape: Shape, scan: int) -> Shape:
+        return move_shape(shape, self.transforms[scan], self._systems[int(self.in_frame[scan])])
 
     @cached_property
     def _systems(self) -> tuple[Shape, Shape]:
