@@ -13,10 +13,12 @@ from rigged_tube import write_rigged_tube
 import homolog
 from homolog.cli import build_app, main
 from homolog.demo import BODIES
+from homolog.demo.frames import heap_of, write_frame
+from homolog.demo.parts import bracket
 from homolog.demo.views import views_around
 
 ROOT = Path(__file__).parents[1]
-GUIDES = "scans align characters rigs landmarks reports folders stages commands api"
+GUIDES = "scans align locate characters rigs landmarks reports folders stages commands api"
 RESEARCH_PAGES = {
     "reproduce": "evaluation",
     "train": "training",
@@ -59,6 +61,9 @@ def files(tmp_path, monkeypatch):
 def test_a_guide_s_examples_run(guide, files):
     blocks = examples(ROOT / "docs" / f"{guide}.md", "sh|python")
     assert blocks
+    if guide == "locate":  # its part is the demo's
+        homolog.write("part.stl", bracket())
+        write_frame(Path("frames/frame_0.png"), heap_of(bracket())[0])
     for language, code in blocks:
         if language == "python":
             exec(code, {})

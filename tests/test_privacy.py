@@ -38,6 +38,7 @@ JOBS = [
     "register in/0.ply in/1.ply -o out/a.ply --report out/a.html",
     "compare in/0.ply in/1.ply -o out/b.ply",
     "align in -o out/c.ply",
+    "locate in/0.ply in/1.ply -o out/f.ply",
     "match in/0.ply in -o out/maps",
     "transfer in/0.ply in/1.ply --map out/maps/1.npz --warp -o out/d.ply",
     "wrap in/0.ply in/1.ply -o out/e.ply",

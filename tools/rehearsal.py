@@ -8,6 +8,7 @@ import numpy as np
 import homolog
 from homolog import report
 from homolog.demo import BODIES, SCANS
+from homolog.demo.frames import heap_of, write_frame
 from homolog.demo.parts import bracket, dented_scan
 from homolog.demo.views import views_around
 from homolog.registration import Problem, reduce_pair
@@ -24,7 +25,11 @@ def rigid_jobs(folder: Path) -> None:
     homolog.compare(*scans, init=pose.transform)
     homolog.deviation(*scans)
     homolog.compare(dented_scan(part), part, tolerance=0.1)
-    homolog.align(views_around(homolog.read(BODIES[0]), 4)[0]).merged(0.05)
+    scene = homolog.align(views_around(homolog.read(BODIES[0]), 4)[0])
+    scene.merged(0.05), scene.mesh()
+    write_frame(folder / "frame.png", heap_of(part)[0])
+    homolog.locate(part, folder / "frame.png")
+    homolog.locate(scans[0], scans[1].vertices[::4])
 
 
 def deforming_jobs(folder: Path) -> None:

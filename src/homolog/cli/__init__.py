@@ -18,6 +18,7 @@ COMMANDS = (
     "register",
     "compare",
     "align",
+    "locate",
     "match",
     "wrap",
     "transfer",

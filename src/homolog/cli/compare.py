@@ -19,7 +19,7 @@ from homolog.cli.options import (
 from homolog.cli.outcome import Outcome
 from homolog.cli.posing import ALIGNMENT, PosingCommand
 from homolog.cli.running import runnable
-from homolog.inputs.checks import checked_length
+from homolog.inputs.checks import checked_length, checked_point
 from homolog.inputs.prepared import Prepared
 from homolog.io.matrix import write_matrix
 from homolog.io.moving import move_shape
@@ -151,7 +151,9 @@ class Compare(PosingCommand):
         names = ["max_distance", "min_coverage", "aligned", "unit"]
         names += ["radius", "normal_radius", "registration_error"]
         return {name: getattr(self, name) for name in names} | {
-            "viewpoint": None if self.viewpoint is None else _viewpoint(self.viewpoint),
+            "viewpoint": None
+            if self.viewpoint is None
+            else checked_point(self.viewpoint, "--viewpoint"),
             "tolerance": None if self.tolerance is None else _band(self.tolerance),
             "classes": None if self.classes is None else _classes(self.classes),
         }
@@ -261,12 +263,6 @@ def _feature_lines(found: Comparison) -> Iterator[str]:
 
 def _place(found: Comparison, position: np.ndarray) -> str:
     return f"({', '.join(map(str, found.rounded(position)))})"
-
-
-def _viewpoint(text: str) -> tuple[float, ...]:
-    if len(numbers := numbers_in(text)) != 3:
-        raise InputError(f"--viewpoint takes three numbers, as in 0,0,500; not {text!r}")
-    return numbers
 
 
 def _band(text: str) -> tuple[float, float]:

@@ -17,11 +17,17 @@ def command(
         Path, Option("--output", "-o", help="The folder for the report and the shapes.")
     ] = Path("homolog-demo"),
 ) -> None:
-    """Align scans and match bodies that ship with homolog, and write a report."""
+    """Align scans, locate parts and match bodies that ship with homolog, and write a report."""
+    from homolog.demo.frames import heap_of, write_frame
     from homolog.demo.parts import bracket, dented_scan
     from homolog.demo.views import views_around
-    from homolog.report import match_section, registration_section, write_report
-    from homolog.report.alignment import alignment_section
+    from homolog.report import (
+        alignment_section,
+        locate_section,
+        match_section,
+        registration_section,
+        write_report,
+    )
 
     _copy_shapes(output)
     note("they overlap in part", "aligning two scans")
@@ -37,12 +43,18 @@ def command(
             homolog.write(output / name, shape)
     scene = homolog.align(views)
     say_verdict(scene.verdict, scene.reason)
+    note("they lie in a heap, before a depth camera", "locating the copies of a part")
+    if not (frame := output / "frames" / "frame_0.png").exists():
+        write_frame(frame, heap_of(part)[0])
+    copies = homolog.locate(part, frame)
+    say_verdict(copies.verdict, copies.reason)
     note("they differ in build, pose and triangles", "matching two bodies")
     fit = homolog.match(*BODIES)
     say_verdict(fit.verdict, fit.reason)
     sections = (
         registration_section(pose, *SCANS, title="Two scans of a statue, aligned"),
         alignment_section(scene, title="Eight views of a body, aligned"),
+        locate_section(copies, title="Five parts in a heap, located"),
         match_section(fit, title="Two bodies, matched"),
     )
     say(str(write_report(output / "report.html", *sections).resolve()))

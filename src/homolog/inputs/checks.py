@@ -74,6 +74,17 @@ def checked_direction(value: Any, name: str) -> Floats:
     return vector / np.linalg.norm(vector)
 
 
+def checked_point(value: Any, name: str) -> Floats:
+    """From three numbers, or from a word such as "0,0,500"."""
+    try:
+        point = np.array(value.split(",") if isinstance(value, str) else value, np.float64)
+    except (TypeError, ValueError):
+        point = np.empty(0)
+    if point.shape != (3,) or not np.isfinite(point).all():
+        raise InputError(f"{name} must be three numbers, as in 0,0,500; not {value!r}")
+    return point
+
+
 def checked_pose(pose: PoseLike, name: str, scale: bool = False) -> Floats:
     """A 4 x 4 rigid motion, or with `scale` a similarity, to within the rounding of a file."""
     try:

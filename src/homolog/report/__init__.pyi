@@ -3,6 +3,7 @@ from .alignment import alignment_section as alignment_section
 from .atlas import atlas_section as atlas_section
 from .content import Section as Section
 from .inspection import comparison_section as comparison_section
+from .locating import locate_section as locate_section
 from .matching import match_section as match_section
 from .registration import registration_section as registration_section
 from .rig import rig_section as rig_section

@@ -1,0 +1,1 @@
+"""The odds by which `locate` ranks its copies."""
