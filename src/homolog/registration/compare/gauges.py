@@ -39,6 +39,8 @@ class Scan(NamedTuple):
     ignored: Marks
 
     def moved(self, pose: np.ndarray) -> "Scan":
+        if (pose == np.eye(4)).all():
+            return self
         eyes = None if self.viewpoints is None else moved(self.viewpoints, pose)
         return self._replace(points=moved(self.points, pose), viewpoints=eyes)
 

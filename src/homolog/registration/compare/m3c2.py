@@ -60,16 +60,15 @@ class Surveys:
         else:
             tree, _, places = distinct_points(cores)
             spacing = max(resolution_of(tree).spacing, self.resolution.spacing)
-        blocks = np.split(tree.points, range(_BLOCK, len(tree.points), _BLOCK))
-        parts = workers.map(lambda block: self._change(block, cores is None), blocks)
-        change = Change(*map(np.concatenate, zip(*parts, strict=True)))
+        change = self._at_all(tree.points, cores is None, workers)
         eyes = None if viewpoints is None else np.broadcast_to(viewpoints, (len(self._places), 3))
         if eyes is not None and not self.terrain.has_own_normals and self._looks_away(change, eyes):
             change = change._replace(deviation=-change.deviation, directions=-change.directions)
         self._sort_far(change, spacing)
         if cores is None and (eyes is not None or self.terrain.is_ground):
             gone = self._missing(eyes)
-            change = Change(*map(np.concatenate, zip(change, gone, strict=True)))
+            if len(gone.points):
+                change = Change(*map(np.concatenate, zip(change, gone, strict=True)))
         _drop_lone(change, spacing)
         doubtful = change.states == State.EXTRA
         doubtful |= (change.states == State.MISSING) & (eyes is None)
@@ -77,6 +76,20 @@ class Surveys:
         return Measurement(
             **change._asdict(), spacing=spacing, noise=noise, doubtful=doubtful
         ), places
+
+    def _at_all(self, cores: np.ndarray, are_own: bool, workers: Workers) -> Change:
+        """In blocks, each written straight to its place: fresh memory costs as much as the work."""
+        first = self._change(cores[:1], are_own)
+        whole = Change(*(np.empty((len(cores), *each.shape[1:]), each.dtype) for each in first))
+        whole = whole._replace(points=cores) if are_own else whole
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + _BLOCK)
+            for column, values in zip(whole, self._change(cores[rows], are_own), strict=True):
+                column[rows] = values
+
+        workers.map(fill, range(0, len(cores), _BLOCK))
+        return whole
 
     def _change(self, cores: np.ndarray, are_own: bool) -> Change:
         terrain, cylinder = self.terrain, self.cylinder

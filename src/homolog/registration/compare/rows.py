@@ -24,8 +24,11 @@ class Rows:
         self._rows = rows
 
     def __call__(self, values: np.ndarray, absent: float) -> np.ndarray:
+        values = values[self._found.places][: len(self._rows)]
+        if len(values) == self._count:
+            return values
         spread = np.full(self._count, absent, values.dtype)
-        spread[self._rows] = values[self._found.places][: len(self._rows)]
+        spread[self._rows] = values
         return spread
 
     def regions(self, scales: np.ndarray, band: tuple[float, float] | None) -> tuple[Region, ...]:

@@ -5,27 +5,25 @@ import numpy as np
 from homolog.geometry.neighbours import Tree, build_tree
 from homolog.geometry.orientation import consistent_signs
 from homolog.geometry.scatter import resolution_of
-from homolog.geometry.voxels import cell_keys, group, scrambled
+from homolog.geometry.voxels import group, scrambled
 from homolog.inputs.prepared import Prepared
-from homolog.registration.compare.cylinders import plane_normals
+from homolog.registration.compare.cylinders import Cylinder, layers, plane_normals
 from homolog.registration.compare.settings import SETTINGS
 
 UP = np.array([0.0, 0.0, 1.0])
 _LEVEL = 0.7  # the cosine of a slope of 45 degrees
 _GROUND = 0.6  # of the points on such slopes or less; a sphere has 0.3
 _GUIDE_SPACINGS = 4.0  # the radius for a guide's normal
-_COLUMN_SPACINGS = 3.0
+_COLUMN_SPACINGS = 2.0
 
 
 def distinct_points(vertices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]:
     """A tree of the distinct points, the vertex that each of them is, and each vertex's point."""
     copies, rows = group(scrambled(vertices))
-    tree, places = (
-        build_tree(vertices if len(rows) == len(vertices) else vertices[rows]),
-        rows.copy(),
-    )
-    places[tree.order] = np.arange(len(rows))
-    return tree, rows[tree.order], places[copies]
+    are_distinct = len(rows) == len(vertices)
+    tree, places = build_tree(vertices if are_distinct else vertices[rows]), np.empty_like(rows)
+    places[tree.order] = rows if are_distinct else np.arange(len(rows))
+    return (tree, tree.order, places) if are_distinct else (tree, rows[tree.order], places[copies])
 
 
 def is_level(normals: np.ndarray) -> bool:
@@ -77,15 +75,10 @@ class Terrain:
 
     def _is_one_layer(self, guides: np.ndarray) -> np.ndarray:
         """Whether nothing stands over or under each."""
-        points, width = (
-            np.vstack([guides, self.tree.points]),
-            _COLUMN_SPACINGS * self.resolution.spacing,
-        )
-        columns, firsts = group(cell_keys(points * (1, 1, 0), width))
-        low, high = points[firsts, 2], points[firsts, 2]
-        np.minimum.at(low, columns, points[:, 2])
-        np.maximum.at(high, columns, points[:, 2])
-        return (high - low)[columns[: len(guides)]] < 1.5 * width
+        radius = _COLUMN_SPACINGS * self.resolution.spacing
+        column = Cylinder(radius, 2 * radius, np.inf, fewest=len(self.rows) + 1)  # only `ahead`
+        over, under = (layers(self.tree, guides, way, column).ahead for way in (UP, -UP))
+        return np.isinf(over) & np.isinf(under)
 
 
 def terrain_of(cloud: Prepared) -> Terrain:

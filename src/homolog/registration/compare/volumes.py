@@ -66,11 +66,7 @@ def earthworks(
 
     figures = np.zeros((len(groups), 3))
     for number, rows in enumerate(groups):
-        axis = (
-            _axis(measured.directions[rows], site.terrain.is_ground)
-            if len(rows) >= _FEWEST
-            else None
-        )
+        axis = _axis(measured, rows, site.terrain.is_ground) if len(rows) >= _FEWEST else None
         rough, area = shares[rows].sum(), measured.areas[rows].sum()
         error = np.mean(measured.detection[rows]) / 2 * area / np.sqrt(1 + len(rows) / _FEWEST)
         figures[number] = rough, area, error**2
@@ -92,9 +88,9 @@ def earthworks(
     return Earthworks(total(filled - 1), total(filled), total(np.ones(len(groups)))), shares
 
 
-def _axis(directions: np.ndarray, is_ground: bool) -> np.ndarray | None:
+def _axis(measured: Measurement, rows: np.ndarray, is_ground: bool) -> np.ndarray | None:
     """None for a region that faces many ways, as all around an object."""
-    mean = directions.mean(axis=0)
+    mean = np.average(measured.directions[rows], axis=0, weights=np.abs(measured.deviation[rows]))
     if is_ground and np.hypot(*mean[:2]) < _WALL and mean[2] > -_ONE_WAY:
         return UP
     return unit(mean) if np.linalg.norm(mean) > _ONE_WAY else None
