@@ -23,6 +23,7 @@ def rigid_jobs(folder: Path) -> None:
     # Only a part that is lost in a map is placed by the directions of walls.
     wall_poses(*reduce_pair(Problem(shapes=(homolog.prepare(part),) * 2)), 1)
     homolog.compare(*scans, init=pose.transform)
+    homolog.compare(scans[1].vertices + 0.01, scans[1], aligned=True)
     homolog.deviation(*scans)
     homolog.compare(dented_scan(part), part, tolerance=0.1)
     scene = homolog.align(views_around(homolog.read(BODIES[0]), 4)[0])

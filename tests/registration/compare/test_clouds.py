@@ -130,7 +130,9 @@ def cliff(seed, push=0.0):
 
 def test_growth_is_positive_on_walls_and_under_overhangs():
     after, along = cliff(1, 0.05)
-    change = homolog.compare(after, cliff(0)[0], aligned=True).deviation
+    found = homolog.compare(after, cliff(0)[0], aligned=True)
+    change = found.deviation
+    assert found.net == pytest.approx(0.05 * 8 * 10, rel=0.15)
     for middle in (11.5, 14.5, 17):
         assert np.nanmax(np.abs(change[np.abs(along - middle) < 0.3] - 0.05)) < 0.01
 

@@ -22,7 +22,8 @@ from homolog.registration.compare.terrain import UP
 
 _FEWEST = 30  # points of a region that is worth a grid
 _WALL = 0.8  # the horizontal part of a mean normal, from which a region is no ground
-_ONE_WAY = 0.7  # the length of a mean normal, from which a region faces one way
+_OVERHANG = -0.1  # its vertical part, below which a region has an underside
+_ONE_WAY = 0.9  # the length of a mean normal, from which a region faces one way
 _FRINGE = 4  # cells around a region, for the tails that noise hides
 _GAP = 3  # cells: the radius of the widest gap at a survey's edge that is bridged
 _CELLS_A_POINT = 8  # at most, where a long region lies across the grid
@@ -91,7 +92,7 @@ def earthworks(
 def _axis(measured: Measurement, rows: np.ndarray, is_ground: bool) -> np.ndarray | None:
     """None for a region that faces many ways, as all around an object."""
     mean = np.average(measured.directions[rows], axis=0, weights=np.abs(measured.deviation[rows]))
-    if is_ground and np.hypot(*mean[:2]) < _WALL and mean[2] > -_ONE_WAY:
+    if is_ground and np.hypot(*mean[:2]) < _WALL and mean[2] > _OVERHANG:
         return UP
     return unit(mean) if np.linalg.norm(mean) > _ONE_WAY else None
 
