@@ -53,9 +53,10 @@ def _why_unmeasured(found: Comparison, counts: np.ndarray) -> str:
     if shared < SETTINGS.fewest_points or (
         is_part and not pose and shared < SETTINGS.fewest_near * loose
     ):
-        share = _percent(shared / counts.sum())
-        question = "Are the two aligned, and in the same unit?"
-        return f"Only {share} of the scan lies on the reference. {question}"
+        lying = f"Only {shared:,} of {counts.sum():,} points lie on the reference"
+        if counts[State.IGNORED] > loose:
+            return f"{lying} and are not to be ignored."
+        return f"{lying}. Are the two aligned, and in the same unit?"
     return ""
 
 
