@@ -34,11 +34,11 @@ _UNMATCHED_ODDS = 0.5  # the weight of an unmatched sample beside an anchor, in 
 @dataclass(frozen=True)
 class DataSettings:
     # Scenes of each kind that are held at a time, and each kind's share of the training pairs.
-    rooms: int = 120
-    streets: int = 12
-    scans: int = 120
-    clouds: int = 300
-    shares: tuple[float, float, float, float] = (0.45, 0.04, 0.23, 0.28)
+    rooms: int = 400
+    streets: int = 30
+    scans: int = 150
+    clouds: int = 1500
+    shares: tuple[float, float, float, float] = (0.53, 0.05, 0.1, 0.32)
     own: int = 300  # the most scenes held from a user's folder, which replace all of those
     views: int = 4  # of a scene
     pairs: int = 4  # in a step
