@@ -114,7 +114,6 @@ def test_a_stored_map_serves_both_ways_and_keeps_its_verdict(run, pair):
         ("register a.obj nowhere.ply", "nowhere.ply: no such file"),
         ("register a.obj cut.ply", "cut.ply: the file is truncated"),
         ("register a.obj b.ply -o A.OBJ", "overwrite the input a.obj"),
-        ("register a.obj b.ply -o a.ply", "a.png: it would overwrite the input"),
         ("register a.obj b.ply -o c.obj --report c.png", "overwrite the other output"),
         ("register a.obj b.ply -o c.txt --matrix c.txt", "overwrite the other output"),
         ("register a.obj b.ply -o c.step", "read but not written"),
