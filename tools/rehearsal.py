@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 import homolog
-from homolog import report
+from homolog import matching, report
 from homolog.demo import BODIES, SCANS
 from homolog.demo.frames import heap_of, write_frame
 from homolog.demo.parts import bracket, dented_scan
 from homolog.demo.views import views_around
+from homolog.matching.proposers.patches import from_patches
 from homolog.registration import Problem, reduce_pair
 from homolog.registration.walls import wall_poses
 
@@ -40,9 +41,10 @@ def deforming_jobs(folder: Path) -> None:
     homolog.transfer_texture(fit)
     report.write_report(folder / "a.html", report.match_section(fit))
     homolog.bake_texture(homolog.wrap(source, homolog.transfer_colors(fit), start=fit))
-    # Only a poor fit goes through all the proposers.
+    # These proposers run only after a poor fit.
     patch = target.vertices[target.vertices[:, 1] > np.quantile(target.vertices[:, 1], 0.8)]
-    homolog.match(patch, bracket())
+    from_patches(matching.reduce(patch, source, model=matching.load_matcher()), [])
+    homolog.match(patch, source, method="classical")
     homolog.match(source.vertices[::8], target.vertices[::8], method="paper")
 
 

@@ -152,7 +152,7 @@ def test_a_users_shapes_share_their_keys(meshes, tmp_path):
         homolog.write(tmp_path / f"{name}.ply", (vertices, body.faces if meshes else None))
     data = DataSettings(pairs=1, queries=32, known="order")
     task = MatcherTask(SMALL, data, Sources(0, tmp_path, shapes=tmp_path))
-    posed, rest = (task.populations[0].subject(number) for number in (0, 1))
+    posed, rest = (task.populations[0].groups[0].subject(number) for number in (0, 1))
     feet = [each.keys[each.rig.builds[0][:, 1].argmin(), :3] for each in (posed, rest)]
     assert np.abs(feet[0][1] - feet[1][1]) < 0.05
     assert task.loss(task.build(SMALL), task.batch(np.random.default_rng(0))).isfinite()
