@@ -216,8 +216,10 @@ class Matcher(nn.Module):
                 numbers, vectors, positions, bias, gains[depth % 2], shown
             )
             readings.append(reading)
-        outputs = self.readout(numbers, vectors, anchors, offsets)
-        return (*outputs, Trace(self.body(single), readings, shown or [])) if traced else outputs
+        descriptors, odds = self.readout(numbers, vectors, anchors, offsets)
+        if traced:
+            return descriptors, odds, Trace(self.body(single), readings, shown or [])
+        return descriptors, odds
 
 
 def _add_missing_parts(
