@@ -30,4 +30,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call, which spares compiling its entry from Python."""
-    return njit(fastmath=set(_FAST), **_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return njit(fastmath=set(_FAST), **options)(function)
