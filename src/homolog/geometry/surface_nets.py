@@ -37,14 +37,14 @@ def surface_through(samples: WeightedPoints, cell: float) -> tuple[np.ndarray, .
     """Vertices, outward faces, and the vertices' values. Points lie a `cell` apart or less."""
     origin = samples.points.min(axis=0) - 4 * cell
     tree = build_tree((samples.points - origin) / cell)
-    rest = [np.ascontiguousarray(each[tree.order], float) for each in samples[1:]]
+    normals, weights, values = (np.ascontiguousarray(a[tree.order], float) for a in samples[1:])
     nodes = np.unique(tree.points.astype(np.int64) @ _STEPS)
     for step in _STEPS:
         nodes = np.unique(nodes + step * np.arange(-1, 3)[:, None])
-    distances = _smoothed(tree, *rest[:2], rest[2][:, :0].copy(), _places(nodes))[:, 0]
+    distances = _smoothed(tree, normals, weights, values[:, :0].copy(), _places(nodes))[:, 0]
     known = np.isfinite(distances)
     vertices, quads = _nets(nodes[known], _well_composed(nodes[known], distances[known]))
-    found = _smoothed(tree, *rest, vertices)
+    found = _smoothed(tree, normals, weights, values, vertices)
     quads = quads[(found[:, 1] < _OVERHANG)[quads].all(axis=1)]
     columns = np.c_[vertices, found[:, 2:]]
     columns, faces = _patched(columns, _without_specks(_triangles(vertices, quads), len(vertices)))
@@ -94,7 +94,7 @@ def _well_composed(nodes: np.ndarray, distances: np.ndarray) -> np.ndarray:
     cells = cells[(cells >= 0).all(axis=1)]
     for _ in range(_MOST_ROUNDS):
         cases = np.packbits((distances < 0)[cells], axis=1, bitorder="little")[:, 0]
-        if not (pinched := _pinching().any(axis=1)[cases]).any():
+        if not (pinched := np.any(_pinching(), 1).take(cases)).any():
             break
         costs = np.where(_pinching()[cases[pinched]], distances[cells[pinched]], np.inf)
         distances[cells[pinched, costs.argmin(axis=1)]] = -0.01

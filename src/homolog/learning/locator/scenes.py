@@ -1,7 +1,7 @@
 """Scans of heaps and tables, with models to look for: some are there, and some only seem so."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
@@ -54,7 +54,7 @@ class _WindowCamera(Camera):
 
 def drawn_scan(stock: Stock, rng: np.random.Generator, kind: Kind) -> Scan:
     is_bin = kind != "wide" and rng.random() < 0.4
-    counts = [rng.integers(3, 13), 0] if is_bin else [*rng.choice([1, 1, 1, 2, 3], 3), 0]
+    counts: list[Any] = [rng.integers(3, 13), 0] if is_bin else [*rng.choice([1, 1, 1, 2, 3], 3), 0]
     models = [_sized(_model(stock, rng), rng.uniform(0.75, 1.35)) for _ in counts]
     if kind == "wide":  # rods and tools fit the edges of a room by chance
         models = [_sized(_stretched(m, rng.choice([1, 1, 2, 3.5]), rng), 1.2) for m in models]

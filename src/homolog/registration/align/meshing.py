@@ -64,6 +64,7 @@ def fused(scans: Iterable[tuple[Shape, np.ndarray, Sensor]], cell: float) -> Sha
         raise InputError(f"the scans are too sparse for a mesh in cells of {cell:.3g}")
     colours = np.where(values[:, 3:] > 0, values[:, :3] / values[:, 3:].clip(1e-30), 128)
     colors = colours.round().astype(np.uint8) if values[:, 3].any() else None
+    assert origin is not None
     return Shape(vertices + origin, faces.astype(np.int32), colors)
 
 
@@ -90,7 +91,8 @@ def _oriented(scan: Shape, sensor: Sensor, cell: float) -> WeightedPoints:
     stored = viewpoints_of(scan)
     outward = unit((sensor.place if stored is None else stored) - scan.vertices)
     if stored is None and sensor.is_guess:
-        outward = unit(scan.normals) if _has_sided_normals(scan, cell) else outward * sensor.sign
+        own = _sided_normals(scan, cell)
+        outward = outward * sensor.sign if own is None else own
     cubes = group(cell_keys(scan.vertices, _FINE * cell))[0]
     sizes = np.bincount(cubes)
     points, outward, colours = (
@@ -103,8 +105,10 @@ def _oriented(scan: Shape, sensor: Sensor, cell: float) -> WeightedPoints:
     return WeightedPoints(points, patches.normals * np.sign(facing)[:, None], weights, colours)
 
 
-def _has_sided_normals(scan: Shape, cell: float) -> bool:
+def _sided_normals(scan: Shape, cell: float) -> np.ndarray | None:
+    """The file's own, if neighbours point the same way."""
     if scan.normals is None:
-        return False
-    sums = sum_by(group(cell_keys(scan.vertices, 3 * cell))[0], unit(scan.normals))
-    return bool(np.linalg.norm(sums, axis=1).sum() > _CONSISTENT * len(scan.normals))
+        return None
+    normals = unit(scan.normals)
+    sums = sum_by(group(cell_keys(scan.vertices, 3 * cell))[0], normals)
+    return normals if np.linalg.norm(sums, axis=1).sum() > _CONSISTENT * len(normals) else None

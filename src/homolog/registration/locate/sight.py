@@ -37,7 +37,7 @@ def sight_of(points: np.ndarray, labels: np.ndarray) -> Sight:
     places = rays[:, :2] * np.sqrt(2 / (1 + rays[:, 2:] + 1e-9))
     extent = np.ptp(places, axis=0) + 1e-6
     bins = int(np.clip(np.sqrt(len(places) / 30), 2, _BINS))
-    counts = np.histogram2d(*places.T, bins)[0].ravel()
+    counts = np.histogram2d(places[:, 0], places[:, 1], bins)[0].ravel()
     usual = np.median(counts.repeat(counts.astype(int))) * len(points) / len(places)
     pixel = max(_PIXEL * np.sqrt(extent.prod() / usual) / bins, extent.max() / _MOST_PIXELS)
     shape = (1.04 * extent / pixel).astype(int) + 3
@@ -65,7 +65,7 @@ def _pixel_of(sight: Sight, x: float, y: float, z: float) -> tuple[int, int]:
 
 
 @helper
-def seen_towards(sight: Sight, x: float, y: float, z: float) -> int:
+def seen_towards(sight: Sight, x: float, y: float, z: float) -> int | np.int64:
     """The row of what the sensor saw along the ray through a point, or -1."""
     u, v = _pixel_of(sight, x, y, z)
     return np.int64(sight.rows[u, v]) if u >= 0 else -1

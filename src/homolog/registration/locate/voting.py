@@ -67,7 +67,8 @@ class _Scratch(NamedTuple):
 
     @classmethod
     def for_cloud(cls, cloud: _Cloud) -> "_Scratch":
-        return cls(*np.empty((2, len(cloud.views) + 1), np.int64), np.zeros(_KEYS, np.int64))
+        found, codes = np.empty((2, len(cloud.views) + 1), np.int64)
+        return cls(found, codes, np.zeros(_KEYS, np.int64))
 
 
 def _cloud_of(samples: Samples) -> _Cloud:
