@@ -12,12 +12,12 @@ import numpy as np
 from typer import Argument, Option
 
 from homolog.cli.base import PairCommand
-from homolog.cli.options import output_option
+from homolog.cli.options import output_option, verticals
 from homolog.cli.outcome import Outcome
 from homolog.cli.outputs import check_shape_output, holds
 from homolog.cli.running import runnable
 from homolog.geometry.rigid import moved
-from homolog.inputs.checks import checked_direction, checked_length, checked_point
+from homolog.inputs.checks import checked_length, checked_point
 from homolog.inputs.prepared import Prepared
 from homolog.io.atomic import write_text
 from homolog.io.outputs import check_suffix
@@ -78,7 +78,7 @@ class Locate(PairCommand):
             check_suffix(self.poses, [".json"], "a file of poses")
         if self.unit_factor is not None:
             checked_length(self.unit_factor, "--unit-factor")
-        self._viewpoint(), self._verticals()
+        self._viewpoint(), verticals(self.up, self.target_up)
 
     def check_for_folder(self, many_sources: bool) -> None:
         if self.poses:
@@ -98,14 +98,6 @@ class Locate(PairCommand):
     def _viewpoint(self) -> np.ndarray | None:
         return None if self.viewpoint is None else checked_point(self.viewpoint, "--viewpoint")
 
-    def _verticals(self) -> tuple[np.ndarray, np.ndarray] | None:
-        if self.up is None:
-            if self.target_up is not None:
-                raise InputError("--target-up needs --up, the model's vertical")
-            return None
-        target = self.up if self.target_up is None else self.target_up
-        return checked_direction(self.up, "--up"), checked_direction(target, "--target-up")
-
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.registration.locate import locate
 
@@ -114,7 +106,7 @@ class Locate(PairCommand):
             target,
             viewpoint=self._viewpoint(),
             most=self.most,
-            up=self._verticals(),
+            up=verticals(self.up, self.target_up),
             unit_factor=self.unit_factor,
             threads=self.threads,
         )

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from homolog.shape import InputError, Space
+from homolog.inputs.checks import checked_direction
+from homolog.shape import Both, InputError, Space
 
 DEPTH = "Depth images"
 SOLVER, FOLDERS, LANDMARKS = "Solver", "Folders", "Landmarks"
@@ -52,6 +53,16 @@ def numbers_in(text: str) -> tuple[float, ...]:
         return tuple(float(word) for word in text.split(","))
     except ValueError:
         return ()
+
+
+def verticals(up: str | None, target_up: str | None) -> Both | None:
+    """What `--up` and `--target-up` ask for."""
+    if up is None:
+        if target_up is not None:
+            raise InputError("--target-up needs --up, the source's vertical")
+        return None
+    target = up if target_up is None else target_up
+    return checked_direction(up, "--up"), checked_direction(target, "--target-up")
 
 
 def suffix_for(extension: str) -> str:

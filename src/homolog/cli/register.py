@@ -16,12 +16,13 @@ from homolog.cli.options import (
     MaxDistance,
     ModelSpace,
     output_option,
+    verticals,
 )
 from homolog.cli.outcome import Outcome
 from homolog.cli.posing import PosingCommand
 from homolog.cli.running import runnable
 from homolog.geometry.rigid import degrees_between
-from homolog.inputs.checks import checked_count, checked_direction, checked_length
+from homolog.inputs.checks import checked_count, checked_length
 from homolog.inputs.prepared import Prepared
 from homolog.io import move_shape
 from homolog.io.matrix import write_matrix
@@ -89,20 +90,12 @@ class Register(PosingCommand):
         if self.anchors and self.init:
             raise InputError("--init and --anchors each give a start; drop one of the two")
         checked_count(self.rival, "--rival")
-        self._verticals()
+        verticals(self.up, self.target_up)
 
     def check_for_folder(self, many_sources: bool) -> None:
         super().check_for_folder(many_sources)
         if self.anchors or self.rival:
             raise InputError("--anchors and --rival belong to one pair of shapes, not to a folder")
-
-    def _verticals(self) -> tuple[np.ndarray, np.ndarray] | None:
-        if self.up is None:
-            if self.target_up is not None:
-                raise InputError("--target-up needs --up, the source's vertical")
-            return None
-        target = self.up if self.target_up is None else self.target_up
-        return checked_direction(self.up, "--up"), checked_direction(target, "--target-up")
 
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.registration import register
@@ -111,7 +104,7 @@ class Register(PosingCommand):
         if self.anchors:
             reading = source.shape, target.shape, self.model_space, self.max_distance
             options["landmarks"] = anchor_points(self.anchors, *reading, self.encoding)
-        up, start = self._verticals(), self.start()
+        up, start = verticals(self.up, self.target_up), self.start()
         pose = register(source, target, init=start, up=up, rival=self.rival, **options)
 
         def section() -> Section:
