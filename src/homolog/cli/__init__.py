@@ -24,6 +24,7 @@ COMMANDS = (
     "transfer",
     "atlas",
     "train",
+    "calibrate",
     "evaluate",
     "inspect",
     "reproduce",

@@ -1,7 +1,7 @@
 """Turn a pose's evidence into its log odds of being right, against "none of these".
 
 A calibration is a logistic model with one small hidden layer, fitted on synthetic pairs by
-`homolog.learning.registrar.calibration`. A model carries its own; `classical.json` has the other.
+`homolog calibrate`. A model carries its own; `classical.json` has the other.
 """
 
 import json

@@ -1,7 +1,9 @@
 """`method="paper"` with no model: the shipped networks, in a unit and place that they never saw."""
 
+import json
 import os
 import warnings
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -9,17 +11,23 @@ from scipy.spatial.transform import Rotation
 
 import homolog
 from homolog.demo import BODIES, SCANS
-from homolog.geometry.rigid import as_matrix, moved
+from homolog.geometry.rigid import as_matrix, moved, random_rotation
 from homolog.geometry.sampling import farthest_points
-from homolog.models.loader import load_model, paper_path
+from homolog.learning.recipe import load_recipe
+from homolog.models.loader import load_model
 from homolog.registration import Problem
 from homolog.registration.published import judged
 
 
-@pytest.mark.parametrize("job", ["register", "match"])
-def test_a_shipped_model_is_small_and_has_a_card(job):
-    assert paper_path(job).stat().st_size < 5e6
-    assert paper_path(job).name in paper_path(job).with_suffix(".md").read_text("utf-8")
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [("rgm", "rgm-small"), ("attpos", "attpos-small")],
+)
+def test_a_shipped_model_is_small_and_has_a_card_and_a_recipe(name, recipe):
+    model = load_model(name, None)
+    assert model.path.stat().st_size < 5e6
+    assert model.path.name in model.path.with_suffix(".md").read_text("utf-8")
+    assert model.settings == json.loads(json.dumps(asdict(load_recipe(recipe).network)))
 
 
 @pytest.mark.parametrize(("unit", "degrees"), [(1000, 30), (0.01, -30)])
@@ -32,13 +40,17 @@ def test_rgm_finds_a_pose_in_any_unit(unit, degrees):
     assert np.abs(pose.apply(source) - target).max() < 1e-3 * np.ptp(source, axis=0).max()
 
 
-@pytest.mark.parametrize("axes", [[0, 1, 2], [2, 0, 1]], ids=["y up", "z up"])
-def test_attpos_matches_bodies_in_any_unit(axes):
+@pytest.mark.parametrize("outliers", [0, 0.2])
+def test_attpos_matches_bodies_in_any_unit_and_orientation(outliers):
     source, target = map(homolog.read, BODIES)
     here, there = (np.c_[*(s.properties[f"rest_{k}"] for k in "xyz")] for s in (source, target))
-    fit = homolog.match(1e3 * source.vertices[:, axes] + 5e3, target.vertices / 10, method="paper")
+    rng, points = np.random.default_rng(0), source.vertices
+    thrown = rng.random((len(points), 1)) < outliers
+    points = points + thrown * rng.normal(0, 0.04 * np.ptp(points, axis=0).max(), points.shape)
+    points = 1e3 * points @ random_rotation(rng) + 5e3
+    fit = homolog.match(points, target.vertices / 10, method="paper")
     misses = np.linalg.norm(there[fit.indices] - here, axis=1)
-    assert misses.mean() < 0.08 * np.ptp(here, axis=0).max()
+    assert misses[~thrown[:, 0]].mean() < 0.05 * np.ptp(here, axis=0).max()
 
 
 @pytest.mark.parametrize(("degrees", "verdict"), [(0.3, "good"), (3, "ambiguous")])

@@ -87,7 +87,7 @@ def _own(
     if pools.shape[1] < network.points:
         raise InputError(_too_few(f"{own.names[smallest]} offers", pools.shape[1], network))
     if network.finds_upright:
-        clouds = _stood_upright(clouds, pools, paired, data)
+        clouds = _stood_upright(clouds, pools, paired)
     kept = [
         Held(Shape(cloud, shape.faces), pool)
         for cloud, shape, pool in zip(clouds, own.shapes, pools, strict=True)
@@ -100,11 +100,9 @@ def _own(
     return Family(points, pairs, paired, np.searchsorted(training, listed))
 
 
-def _stood_upright(
-    clouds: list[np.ndarray], pools: np.ndarray, paired: bool, data: DataSettings
-) -> list[np.ndarray]:
+def _stood_upright(clouds: list[np.ndarray], pools: np.ndarray, paired: bool) -> list[np.ndarray]:
     """As the shipped model would stand them, so that tuning need not learn another way up."""
-    model = load_model("attpos-animals" if data.kind == "animals" else "attpos", "match")
+    model = load_model("attpos", "match")
     samples = [cloud[pool] for cloud, pool in zip(clouds, pools, strict=True)]
 
     def upright(sample: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Fit the odds by which `register` ranks poses and gives its verdict, on synthetic pairs.
 
-python -m homolog.learning.registrar.calibration [--material DIR] MODEL.onnx
+`homolog calibrate` runs this.
 
 The odds go into the model's file. With --classical FILE, those of the classical description are
 fitted too, and written there.
 """
 
-import argparse
 import json
 import math
 from collections.abc import Callable
@@ -46,16 +45,3 @@ def calibrate(
 
 def _tables(trials: dict[str, list[Trial]]) -> dict[str, dict[str, list]]:
     return {kind: as_json(fit_table(each)) for kind, each in trials.items()}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="the model file to calibrate, in place")
-    parser.add_argument("--material", type=Path, help="a folder of objects and rooms")
-    parser.add_argument("--classical", type=Path, help="where to write the classical odds")
-    parser.add_argument("--seed", type=int, default=0)
-    calibrate(**vars(parser.parse_args()), progress=print)
-
-
-if __name__ == "__main__":
-    main()
