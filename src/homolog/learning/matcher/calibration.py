@@ -4,7 +4,6 @@ The pairs are synthetic, of builds and poses that training never sees. The searc
 through uses the model's present calibration, or else the shipped one.
 """
 
-import argparse
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -63,17 +62,3 @@ def tally(trials: list[Trial], calibration: dict[str, Any]) -> dict[str, int]:
         rows.append([1, len(scores), right.any(), right[best], good, good and not right[best]])
     names = "pairs", "maps", "right_found", "right_first", "good", "good_but_wrong"
     return dict(zip(names, np.array(rows).sum(0).tolist(), strict=True))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="the model file to calibrate, in place")
-    parser.add_argument("--material", type=Path, help="a folder of poses, animals and objects")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps synthesised bodies")
-    parser.add_argument("--share", type=float, default=1.0, help=f"of the {_PAIRS:,} pairs")
-    parser.add_argument("--seed", type=int, default=0)
-    calibrate(**vars(parser.parse_args()), progress=print)
-
-
-if __name__ == "__main__":
-    main()
