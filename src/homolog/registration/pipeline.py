@@ -104,6 +104,7 @@ def _with_rival(problem: Problem, best: Registration, number: int) -> Registrati
         rivals=tuple(poses),
         rival_scores=tuple(scores),
         symmetric=best.symmetric,
+        notes=best.notes,
         proposer="rival",
     )
 
