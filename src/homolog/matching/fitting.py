@@ -232,6 +232,8 @@ def _hold(pair: GraphPair, side: int, deformation: Deformation, torn: float) -> 
     lengths = np.linalg.norm(positions[starts] - positions[ends], axis=1)
     lengths /= deformation.scales[starts]
     tears = np.bincount(starts, lengths > graph.edges.data + torn * graph.spacing, len(positions))
+    if not tears.any():
+        return np.ones(len(tears))
     shared = pair.shared[side] > 0.5
     near = (smoothed(graph.edges, tears * shared, 3) > 0) & shared
     # With more, the cause is noise.
