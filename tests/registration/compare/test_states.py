@@ -91,6 +91,12 @@ def test_the_table_shows_where_material_is_missing(gone, middle, area):
     assert inspect(scan_of(PLATE - gone, TABLE), ignore=region.box.ravel()).passed is True
 
 
+def test_the_table_shows_a_chip_under_an_edge_whose_top_is_whole():
+    chipped = PLATE - made.box((56, 15, -1), (9, 10, 3))
+    found = inspect(scan_of(chipped, TABLE, toward=(1, 0, 1)))
+    assert (found.passed, kinds(found)) == (False, {"missing"})
+
+
 def test_a_gap_in_the_scan_is_only_unseen():
     points = scan_of(PLATE, TABLE)
     assert inspect(points[np.hypot(*(points[:, :2] - 20).T) > 8]).passed is True

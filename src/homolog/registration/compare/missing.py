@@ -40,7 +40,7 @@ class Behind(NamedTuple):
     def places(self, measured: Measurement) -> np.ndarray:
         return measured.points[self.rows] + self.depths[:, None] * self.directions
 
-    def only(self, chosen: np.ndarray) -> "Behind":
+    def only(self, chosen: np.ndarray | slice) -> "Behind":
         return Behind(*(column[chosen] for column in self))
 
 
@@ -77,6 +77,11 @@ def look_behind(
             )
             # If other points lie behind faces that were seen, the guessed direction is wrong.
             guessed &= guessed.sum() > SETTINGS.bare_share * len(guessed)
+        resting = len(behind.rows) - len(further.rows)
+        if rivals and resting < SETTINGS.unseen_underside * np.count_nonzero(~fit.off):
+            is_bare[:resting] |= _is_deep_under(
+                surface, measured, behind.only(np.s_[:resting]), fit
+            )
         behind = behind.only(is_bare)
         measured.states[behind.rows[~sunken[behind.rows]]] = State.MISSING
         _measure_again(measured, behind)
@@ -93,6 +98,17 @@ def _under_the_model(surface: SignedSurface, measured: Measurement, table: Plane
     resting &= np.abs(measured.deviation) <= 2 * table.thickness
     rows = np.flatnonzero(resting & (measured.states != State.IGNORED))
     return _exits(surface, measured, rows, np.tile(table.normal, (len(rows), 1)))
+
+
+def _is_deep_under(
+    surface: SignedSurface, measured: Measurement, resting: Behind, fit: Fit
+) -> np.ndarray:
+    """Well within the model's outline, the table shows a hole even if little of it can be seen."""
+    points, margin = measured.points[resting.rows], fit.allowed + 2 * fit.clear
+    deep = surface.offsets(points + margin * resting.directions).heights < -0.8 * margin
+    labels = patches(points[deep], measured.spacing)
+    deep[deep] = (np.bincount(labels) >= SETTINGS.fewest_points)[labels]
+    return deep
 
 
 def _out_of_sight(

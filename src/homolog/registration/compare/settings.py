@@ -19,6 +19,7 @@ class Settings(NamedTuple):
     hidden_share: float = 0.15  # of a single view from afar, which a near sensor sees otherwise
     hidden_lead: float = 0.02  # a direction that hides this much more is still possible
     bare_share: float = 0.7  # of the points that it hides, which must lie behind gaps in the scan
+    unseen_underside: float = 0.05  # of the points on the model: more under it are a scan of it
     face_on: float = 0.5  # the cosine from which a guessed direction is sure to show a face
     wrong_viewpoint: float = 0.5  # of the points near the model, on faces that look away from it
     grazing: float = 0.3  # the cosine below which a surface begins to drop out
