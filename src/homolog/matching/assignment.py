@@ -63,7 +63,7 @@ def graph_pair(problem: Problem, coarse_map: CoarseMap, fine: bool) -> GraphPair
     chances = coarse_map.shared or as_part(problem, None)
     shared = chances[0][here], chances[1][there]
     if coarse_map.features is None:
-        affinity = np.zeros((len(source.points), len(target.points)), np.float32)
+        affinity: np.ndarray = np.zeros((len(source.points), len(target.points)), np.float32)
     else:
         affinity = coarse_map.trust * coarse_map.features[0][here] @ coarse_map.features[1][there].T
         _centre(affinity, shared)

@@ -168,7 +168,7 @@ def _fine_enough(reference: Prepared, options: Options, frames: Frames) -> Prepa
 
     def build() -> Prepared | None:
         shape = finer(reference.shape, chord)
-        return shape and checked_shape(shape, reference.name)
+        return None if shape is None else checked_shape(shape, reference.name)
 
     return reference.cached(("finer", chord), build) or reference
 

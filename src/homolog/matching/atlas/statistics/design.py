@@ -47,7 +47,7 @@ def term_of(
         if strangers := [str(key) for key in by_name if key not in names]:
             notes = (f"{name}: no specimen is called {listed(strangers)}",)
         given = [by_name.get(each) for each in names]
-    values = [None if _is_missing(each) else each for each in given]
+    values: list[Any] = [None if _is_missing(each) else each for each in given]
     if len(values) != len(names) or any(np.ndim(each) for each in values):
         raise InputError(f"{name}: expected one value for each of the {len(names)} specimens")
     if groups or not all(each is None or isinstance(each, Real) for each in values):
@@ -59,7 +59,8 @@ def covariate_terms(given: Covariates, names: Sequence[str], sizes: np.ndarray) 
     """One variable, or a dict or a table of several."""
     if given is None:
         return []
-    several = dict(given.items()) if hasattr(given, "items") else None
+    items = getattr(given, "items", None)
+    several = dict(items()) if items else None
     if several is None or not all(map(_is_variable, several.values())):
         several = {"the covariate": given}
     return [term_of(values, str(name), names, sizes) for name, values in several.items()]
