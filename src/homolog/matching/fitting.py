@@ -57,7 +57,7 @@ def fit_coarse(problem: Problem, coarse_map: CoarseMap) -> Fit:
         motions = coarse_map.motion, np.linalg.inv(coarse_map.motion)
         start = [Deformation.affine(pair.graphs[k].points, motions[k]) for k in (0, 1)]
     schedule = problem.settings.close if coarse_map.close else problem.settings.coarse
-    return _alternate(problem, pair, start, schedule)
+    return _alternate(problem, pair, start, schedule, not coarse_map.close)
 
 
 def fit_fine(problem: Problem, coarse_map: CoarseMap, coarse: Fit) -> Fit:
@@ -70,10 +70,11 @@ def fit_fine(problem: Problem, coarse_map: CoarseMap, coarse: Fit) -> Fit:
             start[side] = Deformation(positions, start[side].linear[graph.owner])
     # Edges may join parts that only touch. Only descriptors can place a node that has let go of
     # them, and only here: the strain that it leaves would spoil the evidence of a coarse fit.
-    schedule, may_tear = problem.settings.fine, coarse_map.description is not None
+    schedule = problem.settings.close_fine if coarse_map.close else problem.settings.fine
+    may_tear = coarse_map.description is not None
     if may_tear and any(shape.is_cloud for shape in problem.shapes):
         schedule = replace(schedule, trust=problem.settings.cloud_trust)
-    return _alternate(problem, pair, start, schedule, may_tear)
+    return _alternate(problem, pair, start, schedule, not coarse_map.close, may_tear)
 
 
 def carry(
@@ -88,6 +89,7 @@ def _alternate(
     pair: GraphPair,
     current: list[Deformation],
     schedule: Schedule,
+    rescales: bool,
     may_tear: bool = False,
 ) -> Fit:
     (source, target), reliefs, settings = pair.graphs, pair.reliefs, problem.settings
@@ -110,13 +112,18 @@ def _alternate(
         steps = [(problem, pair, k, current[k], found, pull / holds[k], tearing) for k in (0, 1)]
         sides = problem.team.map(lambda step: _step(*step), steps)
         current = [each.deformation for each in sides]
-        # Both sides shrink a little towards their matches, which their ratio does not show.
-        sizes = [
-            np.average(np.log(each.deformation.scales), weights=each.matched**2 + 1e-9)
-            for each in sides
-        ]
-        pair = replace(pair, scale=float(np.exp((sizes[0] - sizes[1]) / 2)))
+        if rescales:  # a smooth part creeps outward, so a scale from its details is kept
+            pair = replace(pair, scale=_measured_scale(sides))
     return Fit(pair, (sides[0], sides[1]))
+
+
+def _measured_scale(sides: list[DeformedGraph]) -> float:
+    """Both sides shrink a little towards their matches, which their ratio does not show."""
+    here, there = (
+        np.average(np.log(each.deformation.scales), weights=each.matched**2 + 1e-9)
+        for each in sides
+    )
+    return float(np.exp((here - there) / 2))
 
 
 def _step(

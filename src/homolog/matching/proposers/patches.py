@@ -15,7 +15,7 @@ from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.relief import agreement, relief, smooth_normals
 from homolog.geometry.rigid import as_matrix, moved, scale_of
 from homolog.geometry.twists import allowed_twists
-from homolog.matching.coarse_map import CoarseMap
+from homolog.matching.coarse_map import CoarseMap, as_part
 from homolog.matching.hypotheses import Hypothesis
 from homolog.matching.problem import Problem
 from homolog.matching.proposers.learned import likely_parts
@@ -50,7 +50,12 @@ def from_patches(problem: Problem, _: list[Hypothesis]) -> list[CoarseMap]:
         if is_new and scores[index] > least and len(motions) < 3:
             motions.append(motion)
             found = CoarseMap("rigid", motion=motion, close=True, scale=scale_of(motion))
-            maps.append(replace(found, shared=_overlap(problem, motion)))
+            # No node of the whole seeks a partner, or those beyond the rim would draw the part out.
+            unsought = np.zeros_like(problem.shapes[1 - side].fine.areas)
+            maps.append(replace(found, shared=as_part(problem, side, unsought)))
+            # Shapes of about one size may each reach beyond the other, as with hair and shoulders.
+            if 0.7 < found.scale < 1.4:
+                maps.append(replace(found, shared=_overlap(problem, motion)))
     return maps
 
 
