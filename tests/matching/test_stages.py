@@ -30,6 +30,18 @@ def test_a_users_own_coarse_map_is_refined():
     assert result.proposer == "own"
 
 
+@pytest.mark.parametrize("flip", [(1, 1, 1), (-1, 1, 1), (1, 1, -1), (-1, 1, -1), (1, -1, -1)])
+def test_own_pairs_are_good_only_if_they_are_right(flip):
+    source, target = bodies()
+    rows, middle = np.arange(0, len(source.rest), 60), source.rest.mean(0)
+    flipped = (source.rest[rows] - middle) * flip + middle
+    ends = np.linalg.norm(flipped[:, None] - target.rest, axis=2).argmin(1)
+    problem = matching.reduce(source.mesh, prepared_target())
+    own = matching.map_from_pairs(problem, (source.vertices[rows], target.vertices[ends]))
+    [found] = matching.refine(problem, [], [own])
+    assert (found.chance >= problem.settings.good) == (flip == (1, 1, 1))
+
+
 def test_pairs_off_the_surface_are_refused():
     problem = matching.reduce(prepared_target(), prepared_target())
     with pytest.raises(homolog.InputError, match="off the surface"):
