@@ -46,8 +46,6 @@ def map_evidence(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> dict[str,
     sides = [_side_evidence(problem, coarse_map, fit, side) for side in (0, 1)]
     evidence = {name: (sides[0][name] + sides[1][name]) / 2 for name in sides[0]}
     least, most = sorted(fit.overlaps)
-    # A user's pairs say as much for a map as the network's descriptors do.
-    trust = problem.settings.network_trust if coarse_map.method == "landmarks" else coarse_map.trust
     if problem.descriptions:
         # Two small parts of a symmetric shape may well suit each other better in a mirror.
         evidence["mirror_gain"] = most**2 * _mirror_gain(problem) if coarse_map.mirrored else 0.0
@@ -56,7 +54,7 @@ def map_evidence(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> dict[str,
         "least_overlap": np.log(least + 0.02),
         "most_overlap": np.log(most + 0.02),
         "mirrored": float(coarse_map.mirrored),
-        "guided": np.log(trust),
+        "guided": np.log(coarse_map.trust),
         "sizes": abs(np.log(fit.pair.scale)),
     }
 
