@@ -19,11 +19,14 @@ from homolog.learning.matcher.calibration import tally
 from homolog.learning.matcher.groups import Style, draw_views
 from homolog.learning.matcher.network import Matcher, MatcherSettings
 from homolog.learning.matcher.pairs import paired, sample_of
+from homolog.learning.matcher.subjects import subject_of
 from homolog.learning.matcher.task import DataSettings, MatcherTask
 from homolog.learning.matcher.trials import Nodes, Trial
 from homolog.learning.matcher.views import posed, view_of
+from homolog.learning.synthesis import creatures, figures
 from homolog.learning.synthesis.fusing import fused
 from homolog.learning.synthesis.objects import Mesh
+from homolog.learning.synthesis.relatives import relatives
 from homolog.learning.task import Sources
 from homolog.matching import Settings, load_matcher, reduce
 from homolog.matching.description import run_network, tokens_of
@@ -84,13 +87,19 @@ def task(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def person(task):
-    return task.populations[0].subject("people", 0)
+    return task.populations[0].family("people", 0)[0]
 
 
 def test_kinds_that_cannot_be_made_are_named_and_left_out(tmp_path):
     messages = []
     task = MatcherTask(SMALL, DataSettings(), Sources(0, tmp_path, progress=messages.append))
-    assert task.populations[0].kinds == ["people", "quadrupeds", "creatures", "things"]
+    assert task.populations[0].kinds == [
+        "people",
+        "characters",
+        "quadrupeds",
+        "creatures",
+        "things",
+    ]
     assert any("without heads" in message for message in messages)
 
 
@@ -116,6 +125,25 @@ def test_disjoint_halves_share_nothing(person):
     halves = [posed(person, rng)._replace(present=kept) for kept in (left, ~left)]
     samples = [sample_of(view_of(each, rng, "mesh"), rng, 32, False) for each in halves]
     assert not any(side.query_shared.any() for side in paired(samples, 0, rng, 1, 64))
+
+
+def test_a_left_hand_shares_nothing_with_a_right_one():
+    rng = np.random.default_rng(0)
+    hands = [subject_of(each) for each in relatives(figures.hand, rng, 2, 1)]
+    views = draw_views(hands, rng, "whole", clouds=0)
+    for mirrored, share in ((False, 1), (True, 0)):
+        samples = [sample_of(views[0], rng, 32, mirrored), sample_of(views[1], rng, 32, False)]
+        side = paired(samples, 0, rng, 1, 64)[0]
+        assert side.query_shared.mean() == pytest.approx(share, abs=0.1)
+
+
+def test_relatives_differ_in_form_and_meet_at_their_wing_tips():
+    rigs = relatives(creatures.aircraft, np.random.default_rng(0), 2, 1)
+    first, second = (subject_of(each) for each in rigs)
+    here, there = (each.rig.builds[0] for each in (first, second))
+    nodes, exists = first.counterparts(second)
+    assert abs(here[:, 0].max() / there[:, 0].max() - 1) > 0.1 and exists.mean() > 0.9
+    assert there[nodes[here[:, 0].argmax()], 0] > 0.95 * there[:, 0].max()
 
 
 @pytest.mark.parametrize("style", get_args(Style))

@@ -7,13 +7,14 @@ from scipy.spatial import ConvexHull
 from homolog.geometry.mesh import wound_outward
 from homolog.learning.synthesis import heads, things
 from homolog.learning.synthesis.objects import box, joined
+from homolog.learning.synthesis.relatives import relatives
 from homolog.learning.synthesis.scanner import Camera, Sensor, depth_scan
 
 
 @pytest.mark.parametrize("plan", things.PLANS)
 def test_a_thing_is_closed_and_each_draw_differs(plan):
     rng = np.random.default_rng(0)
-    rig = plan(rng)
+    (rig,) = relatives(plan, rng, 1, 0)
     first, second = rig.draw(rng), rig.draw(rng)
     assert len(wound_outward(first, rig.faces)[1]) == 0
     assert 0.001 < np.abs(first - second).mean() / np.ptp(first) < 0.2

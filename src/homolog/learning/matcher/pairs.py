@@ -31,6 +31,7 @@ class Sample(NamedTuple):
     nodes: np.ndarray  # the subject's node at each
     known: np.ndarray  # false on new surface
     body: np.ndarray  # (t, 3) each token's place on an upright body; NaN if it has no front
+    mirrored: bool
 
     @property
     def keys(self) -> np.ndarray:
@@ -67,22 +68,27 @@ def sample_of(
     body[:, 0] = np.tanh(2.5 * body[:, 0]) * (-1.5 if mirrored else 1.5)
     if not subject.rig.bilateral:
         body[:] = np.nan
-    return Sample(view, tokens.mirrored() if mirrored else tokens, seeds, nodes, known, body)
+    tokens = tokens.mirrored() if mirrored else tokens
+    return Sample(view, tokens, seeds, nodes, known, body, mirrored)
 
 
 def shared_nodes(view: View, nodes: np.ndarray, other: View) -> np.ndarray:
     """Which of these nodes of the view's subject the other view shows."""
-    if other.subject is not view.subject:
-        nodes = KDTree(other.subject.keys).query(view.subject.keys[nodes])[1]
-    return other.present[nodes]
+    theirs, exists = view.subject.counterparts(other.subject)
+    return exists[nodes] & other.present[theirs[nodes]]
 
 
 def paired(
     samples: list[Sample], first: int, rng: np.random.Generator, count: int, queries: int
 ) -> list[Side]:
-    """The sides of `count` pairs among samples that are numbered from `first` in their batch."""
+    """The sides of `count` pairs among samples that are numbered from `first` in their batch.
+
+    A left hand shares nothing with a right one. So told, the network does not lay palm on back.
+    """
     shared = {
-        (i, j): here.known & shared_nodes(here.view, here.nodes, there.view)
+        (i, j): shared_nodes(here.view, here.nodes, there.view)
+        & here.known
+        & (here.mirrored == there.mirrored)
         for i, here in enumerate(samples)
         for j, there in enumerate(samples)
         if i != j

@@ -8,42 +8,45 @@ from scipy.spatial import KDTree
 
 from homolog.learning.matcher.subjects import Subject, subject_of, subject_with_close_up
 from homolog.learning.synthesis.bent import bendable
-from homolog.learning.synthesis.families import Menagerie
+from homolog.learning.synthesis.families import PROCEDURAL, Menagerie
 from homolog.learning.synthesis.objects import Stock
 from homolog.learning.synthesis.pebbles import pebble
 from homolog.learning.synthesis.rig import Rig
-from homolog.learning.synthesis.things import long_bone
 from homolog.learning.task import Sources
 from homolog.learning.user_shapes import UserShapes
 from homolog.shape import Shape
 
-# Each kind's share of the pairs, and how many different subjects it has. Those without a share are
-# for calibration.
+# Each kind's share of the pairs, and how many families it has. Those without a share are for
+# calibration.
 KINDS = {
-    "people": (0.31, 100),
-    "animals": (0.24, 100),
-    "quadrupeds": (0.08, 100),
-    "creatures": (0.12, 240),
-    "hands": (0.06, 8),
-    "objects": (0.02, 70),
-    "heads": (0.09, 24),
-    "things": (0.08, 160),
+    "people": (0.27, 100),
+    "caricatures": (0.03, 1),
+    "characters": (0.06, 200),
+    "animals": (0.2, 100),
+    "quadrupeds": (0.08, 200),
+    "creatures": (0.16, 600),
+    "hands": (0.04, 8),
+    "objects": (0.01, 70),
+    "heads": (0.06, 24),
+    "things": (0.09, 300),
     "bones": (0.0, 100),  # one of the things, for mirrored pairs
     "pebbles": (0.0, 100),
     "furniture": (0.0, 70),  # mostly flat and many ways symmetric, so its truth cannot be learned
 }
+_RELATIVES = 3  # in a procedural family; any other is one rig with many builds
+_CARICATURE = 0.3  # the `variety` of people who are stretched into cartoons
 _HEAD_NODES = 6000  # leaves a face enough of them when it is cut from a bust
 _FEWEST_KNOWN = 100  # sparser correspondences say too little about the points between them
 
 
 class Population:
-    """Synthetic subjects. A subject depends on the seed, its kind and its number alone."""
+    """Synthetic subjects. A family of them depends on the seed, its kind and its number alone."""
 
     def __init__(self, sources: Sources, held_out: bool) -> None:
         self.menagerie = Menagerie(sources.material, sources.cache, held_out)
         self.preparation = sources.preparation
         self.seed = [sources.seed, int(held_out)]
-        self.subject = cache(sources.preparation()(self._make))
+        self.family = cache(sources.preparation()(self._make))
 
     @cached_property
     def lacking(self) -> dict[str, str]:
@@ -51,6 +54,7 @@ class Population:
         menagerie = self.menagerie
         needs = {
             "animals": (menagerie.material is not None, "--material"),
+            "caricatures": (menagerie.has_bodies, "--material and the extra 'bodies'"),
             "hands": (menagerie.has_bodies, "--material and the extra 'bodies'"),
             "heads": (menagerie.has_heads, "heads.npz in --material"),
             "objects": (bool(self._objects["objects"]), "objects in --material"),
@@ -69,17 +73,25 @@ class Population:
             number = 0
         elif kind == "animals":
             number %= len(self._animals)
-        return [self.subject(kind, number)] * count
+        family = self.family(kind, number)
+        return [family[member] for member in np.resize(rng.permutation(len(family)), count)]
 
-    def _make(self, kind: str, number: int) -> Subject:
+    def _make(self, kind: str, number: int) -> list[Subject]:
         rng = np.random.default_rng([*self.seed, list(KINDS).index(kind), number])
+        if kind in PROCEDURAL:
+            return [subject_of(rig) for rig in self.menagerie.family(kind, rng, _RELATIVES)]
+        return [self._single(kind, number, rng)]
+
+    def _single(self, kind: str, number: int, rng: np.random.Generator) -> Subject:
         if kind == "animals":
             return subject_of(self._animals[number])
         if kind in ("objects", "furniture"):
             shapes = self._objects[kind]
             return subject_of(bendable(shapes[rng.integers(len(shapes))]))
-        if kind in ("bones", "pebbles"):
-            return subject_of((long_bone if kind == "bones" else pebble)(rng))
+        if kind == "pebbles":
+            return subject_of(pebble(rng))
+        if kind == "caricatures":
+            return subject_of(replace(self.menagerie.people(rng, 1)[0], variety=_CARICATURE))
         (rig,) = getattr(self.menagerie, kind)(rng, 1)
         if kind == "people" and self.menagerie.has_bodies:
             return subject_with_close_up(rig)

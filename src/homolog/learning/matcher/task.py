@@ -22,6 +22,7 @@ _QUERY_WIDTH = 0.022
 _TOKEN_WIDTH = 0.045
 # A group's views share their tokens and first layers. Of its six pairs, the poorest is left out.
 _GROUP_VIEWS, _GROUP_PAIRS = 4, 5
+_OTHER_HAND = 0.4  # of the groups of a handed kind have one view that is mirrored against the rest
 _HELD_STYLES: tuple[Style, ...] = ("whole", "overlap", "fused", "part", "overlap", "depth", "whole")
 
 
@@ -85,9 +86,13 @@ class MatcherTask(Task):
         while (pairs := min(data.pairs - len(sides) // 2, _GROUP_PAIRS)) > 0:
             kind = str(rng.choice(population.kinds, p=shares / shares.sum()))
             subjects = population.draw(rng, kind, min(pairs + 1, _GROUP_VIEWS))
-            chances, mirrored = self._chances(kind), rng.random() < 0.5
+            chances, mirrored = self._chances(kind), np.full(len(subjects), rng.random() < 0.5)
+            mirrored[0] ^= subjects[0].rig.handed and rng.random() < _OTHER_HAND
             views = draw_views(subjects, rng, draw_style(subjects[0], rng, chances), chances.clouds)
-            group = [sample_of(view, rng, self.network.tokens, mirrored) for view in views]
+            group = [
+                sample_of(view, rng, self.network.tokens, each)
+                for view, each in zip(views, mirrored, strict=True)
+            ]
             sides += paired(group, len(samples), rng, pairs, data.queries)
             samples += group
         return _stacked(samples, sides)

@@ -8,6 +8,7 @@ from homolog import matching
 from homolog.geometry.geodesics import distances_within
 from homolog.geometry.graphs import measured, two_ring
 from homolog.learning.matcher.groups import Style, draw_views
+from homolog.learning.matcher.pairs import shared_nodes
 from homolog.learning.matcher.population import Population
 from homolog.learning.matcher.views import View
 from homolog.matching.evidence import node_evidence
@@ -23,20 +24,20 @@ Name = TypeVar("Name")
 
 # The network never trains on furniture or pebbles.
 _KINDS = {
-    "people": 0.17,
-    "animals": 0.14,
-    "quadrupeds": 0.12,
-    "creatures": 0.14,
-    "hands": 0.12,
-    "bones": 0.1,
+    "people": 0.16,
+    "characters": 0.06,
+    "animals": 0.12,
+    "quadrupeds": 0.1,
+    "creatures": 0.2,
+    "hands": 0.06,
+    "bones": 0.07,
     "heads": 0.06,
-    "things": 0.08,
+    "things": 0.12,
     "objects": 0.04,
     "furniture": 0.03,
-    "pebbles": 0.1,
+    "pebbles": 0.08,
 }
-_HANDED = ("hands", "bones")  # half of their pairs are mirrored
-_THINGS = ("things", "objects", "furniture", *_HANDED)
+_THINGS = ("things", "objects", "furniture", "hands", "bones")
 _STYLES: dict[Style, float] = {
     "whole": 0.33,
     "fused": 0.09,
@@ -72,16 +73,13 @@ class Trial(NamedTuple):
 class Truth:
     """Where some evenly spread nodes of each shape belong on the other."""
 
-    def __init__(self, problem: Problem, views: list[View], mirrored: bool) -> None:
+    def __init__(self, problem: Problem, views: list[View], mirrored: bool, related: bool) -> None:
         self.subject, self.nodes, self.shared = views[0].subject, [], []
-        self.related = views[0].subject is views[1].subject
         for side, (shape, view) in enumerate(zip(problem.shapes, views, strict=True)):
             points = shape.frame.world(shape.fine.points)
             nodes, known = view.nodes_at(-points if mirrored and not side else points)
-            self.nodes.append(nodes)
-            self.shared.append(
-                known & views[1 - side].present[nodes] if self.related else ~np.ones_like(known)
-            )
+            self.nodes.append(view.subject.counterparts(self.subject)[0][nodes])
+            self.shared.append(related & known & shared_nodes(view, nodes, views[1 - side]))
         self.size = np.prod([view.present[view.subject.even].mean() for view in views]) ** 0.25
         self.size = max(self.size, 0.5)  # the subject's nodes resolve no finer
         rest = self.subject.keys[:, :3]
@@ -123,14 +121,15 @@ def draw_trial(population: Population, model: Model, settings: Settings, number:
     if (kind == "heads" or (kind in _THINGS and style != "part")) and rng.random() < 0.7:
         style = "whole"
     views = draw_views(subjects, rng, style, _CLOUDS)[:: rng.choice([1, -1])]
-    mirrored = kind in _HANDED and rng.random() < 0.5
+    mirrored = subjects[0].rig.handed and rng.random() < 0.5
     shapes = [view.shape for view in views]
     if mirrored:
         shapes[0] = Shape(-shapes[0].vertices, shapes[0].faces)
     problem = matching.describe(matching.reduce(*shapes, model=model, settings=settings))
     proposers = matching.PROPOSERS["auto"]
     found = escalate(proposers, problem, list[Hypothesis](), matching.refine, StageLog("match"))
-    truth, names = Truth(problem, views, mirrored), [each.name for each in proposers]
+    truth = Truth(problem, views, mirrored, kind != "unrelated")
+    names = [each.name for each in proposers]
     misses = [np.concatenate([truth.misses(problem, h.fit, k) for k in (0, 1)]) for h in found]
     return Trial(
         f"{kind} {style}",

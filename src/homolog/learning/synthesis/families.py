@@ -1,19 +1,31 @@
 """The kinds of deformable shape that training draws from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from homolog.learning.synthesis import creatures, things
+from homolog.learning.synthesis import creatures, figures, things
 from homolog.learning.synthesis.animals import animal_rigs
 from homolog.learning.synthesis.heads import head, head_model
 from homolog.learning.synthesis.human_poses import captured_poses
-from homolog.learning.synthesis.people import anny_bodies, anny_hand, anny_person, procedural_person
+from homolog.learning.synthesis.people import anny_bodies, anny_hand, anny_person, procedural_people
+from homolog.learning.synthesis.relatives import Plan, relatives
 from homolog.learning.synthesis.rig import Rig
 from homolog.shape import InputError
+
+_PLANS: dict[str, tuple[Plan, ...]] = {
+    "quadrupeds": (creatures.quadruped,),
+    "creatures": (
+        *[creatures.aircraft, creatures.bird, creatures.branching] * 2,
+        creatures.swimmer,
+        creatures.crawler,
+    ),
+    "things": (*things.PLANS, figures.hand, figures.hand),
+    "bones": (things.long_bone,),
+}
+PROCEDURAL = (*_PLANS, "characters")
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Menagerie:
         captures = self._captures()
         if self.has_bodies:
             return [anny_person(anny_bodies(self.cache), self._builds(), captures)]
-        return [procedural_person(rng, captures) for _ in range(count)]
+        return [procedural_people(rng, captures, 1)[0] for _ in range(count)]
 
     def hands(self, rng: np.random.Generator, count: int) -> list[Rig]:
         if not self.has_bodies:
@@ -58,9 +70,6 @@ class Menagerie:
             return []
         return [head(head_model(file), rng, bust=rng.random() < 0.4) for _ in range(count)]
 
-    def things(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        return [things.PLANS[index](rng) for index in rng.integers(len(things.PLANS), size=count)]
-
     def animals(self, rng: np.random.Generator, count: int) -> list[Rig]:
         """Up to `count` of the stored animals, or else procedural quadrupeds."""
         if self.material is None:
@@ -70,17 +79,19 @@ class Menagerie:
         return animal_rigs([files[index] for index in rng.permutation(len(files))[:count]], rng)
 
     def quadrupeds(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        return [creatures.quadruped(rng) for _ in range(count)]
+        return [self.family("quadrupeds", rng, 1)[0] for _ in range(count)]
 
     def creatures(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        captures = self._captures()
-        plans: list[Callable[[np.random.Generator], Rig]] = [
-            *[creatures.flyer, creatures.branching] * 2,
-            creatures.swimmer,
-            creatures.crawler,
-            lambda rng: procedural_person(rng, captures, rng.uniform(0.3, 1)),
-        ]
-        return [plans[index](rng) for index in rng.integers(len(plans), size=count)]
+        return [self.family("creatures", rng, 1)[0] for _ in range(count)]
+
+    def family(self, kind: str, rng: np.random.Generator, count: int) -> list[Rig]:
+        """Procedural relatives, of a kind in `PROCEDURAL`."""
+        if kind == "characters":
+            return procedural_people(rng, self._captures(), count, oddest=1)
+        plan = _PLANS[kind][rng.integers(len(_PLANS[kind]))]
+        # Where limbs sprout anywhere, only their proportions say which is which.
+        spreads = (0.2, 0.6) if plan in (creatures.branching, things.long_bone) else (0.5, 1)
+        return relatives(plan, rng, count, rng.uniform(*spreads))
 
     def _builds(self) -> slice:
         return slice(-20, None) if self.held_out else slice(-20)

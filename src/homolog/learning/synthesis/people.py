@@ -1,6 +1,7 @@
 """Rigs of people and their hands, from the anny body model or from procedural figures."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from inspect import getsource
 from pathlib import Path
@@ -10,19 +11,22 @@ from scipy import sparse
 
 from homolog.geometry.mesh import used_part
 from homolog.learning.cache import cached_arrays
-from homolog.learning.synthesis.creatures import humanoid
+from homolog.learning.synthesis.figures import humanoid
 from homolog.learning.synthesis.human_poses import finger_poser, human_poser
+from homolog.learning.synthesis.relatives import relatives
 from homolog.learning.synthesis.rig import Rig, skin_weights
 
 _BUILDS = 320
 _BODY_PARTS = ("arm", "leg", "hip", "torso", "stomach", "measure", "hand", "foot", "neck", "head")
 
 
-def procedural_person(
-    rng: np.random.Generator, captures: np.ndarray | None, oddness: float = 0.0
-) -> Rig:
-    rig, names = humanoid(rng, oddness)
-    return replace(rig, poser=human_poser(names, rig.parents, captures))
+def procedural_people(
+    rng: np.random.Generator, captures: np.ndarray | None, count: int, oddest: float = 0.0
+) -> list[Rig]:
+    """Relatives, of which the `oddest` is a cartoon at 1."""
+    rigs = relatives(partial(humanoid, oddest=oddest), rng, count, spread=1)
+    poser = human_poser(list(rigs[0].names), rigs[0].parents, captures)
+    return [replace(rig, poser=poser) for rig in rigs]
 
 
 def anny_bodies(cache: Path | None) -> dict[str, np.ndarray]:
@@ -58,6 +62,7 @@ def anny_hand(bodies: dict[str, np.ndarray], rows: slice, wrist: float) -> Rig:
         finger_poser(names, bodies["parents"]),
         variety=0.15,
         bilateral=False,
+        handed=True,
     )
 
 

@@ -26,6 +26,9 @@ class Rig:
     variety: float  # the deviation of the logarithm of a bone's length and girth
     bilateral: bool = True  # symmetric about x = 0 at rest
     extents: np.ndarray | None = None  # (e, n) which vertices a capture of it may have
+    handed: bool = False  # its mirror image is another shape
+    places: np.ndarray | None = None  # (n, 3) on a form of area 1 that it shares with relatives
+    names: tuple[str, ...] = ()  # of the bones
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -51,6 +54,7 @@ class Rig:
             weights=self.weights[vertices],
             faces=self.faces[:0],
             extents=None if self.extents is None else self.extents[:, vertices],
+            places=None if self.places is None else self.places[vertices],
         )
         part.__dict__.update(centres=self.centres, axes=self.axes)
         return part

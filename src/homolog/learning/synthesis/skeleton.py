@@ -1,7 +1,7 @@
 """Grow a skinned mesh around a skeleton of tapered, flattened limbs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from skimage.measure import marching_cubes
 from homolog.geometry.graphs import mesh_graph
 from homolog.geometry.mesh import unit, used_part
 from homolog.learning.synthesis.rig import Rig, loose_joints, neighbour_means, skin_weights
+
+X, Y, Z = np.eye(3)
 
 _CELLS = 100  # along the longest side
 _MIRROR = np.array([-1.0, 1.0, 1.0])
@@ -25,11 +27,25 @@ class Bone(NamedTuple):
     radii: tuple[float, float]  # at the head and at the tail
     squash: np.ndarray  # the direction in which it is thin; length 0 is round and near 1 flat
     freedom: np.ndarray  # how far its joint bends about each axis, in radians
+    present: bool  # if not, it only marks the place of a part that relatives have
+
+    def around(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far along the bone each point is, from 0 to 1, and its offset from there."""
+        offsets, step = points - self.head, self.tail - self.head
+        along = np.clip(offsets @ step / (step @ step), 0, 1)
+        return along, offsets - along[..., None] * step
+
+    def radius(self, along: np.ndarray) -> np.ndarray:
+        return self.radii[0] + along * (self.radii[1] - self.radii[0])
 
 
 @dataclass
 class Skeleton:
+    variety: float  # these three are as in `Rig`
+    bilateral: bool = True
+    handed: bool = False
     bones: list[Bone] = field(default_factory=list)
+    twins: dict[int, int] = field(default_factory=dict)  # each left bone's right one
 
     def limb(
         self,
@@ -41,31 +57,34 @@ class Skeleton:
         squash: ArrayLike = (0, 0, 0),
         paired: bool = False,
         names: Sequence[str] = (),
+        present: bool = True,
     ) -> int:
         """Add a chain of bones, and its mirror image if `paired`. Returns the chain's last bone."""
         path = np.cumsum(np.vstack([np.asarray(start), np.asarray(steps)]), axis=0)
         widths = np.asarray(radii, float)
         bend = np.broadcast_to(np.asarray(freedom, float), 3)
         for side, flip in [(".R", _MIRROR), (".L", 1.0)] if paired else [("", 1.0)]:
-            last = parent
+            last = self.twins.get(parent, parent) if side == ".R" else parent
             for index in range(len(path) - 1):
                 head, tail = path[index : index + 2] * flip
                 name = names[index] + side if names else ""
                 ends = (widths[index], widths[index + 1])
-                self.bones.append(
-                    Bone(name, last, head, tail, ends, np.asarray(squash) * flip, bend)
-                )
+                thin = np.asarray(squash) * flip
+                self.bones.append(Bone(name, last, head, tail, ends, thin, bend, present))
                 last = len(self.bones) - 1
+                if side == ".L":
+                    self.twins[last] = last - (len(path) - 1)
         return last
 
     def tip(self, bone: int) -> np.ndarray:
         return self.bones[bone].tail
 
-    def rig(self, variety: float, bilateral: bool = True) -> Rig:
+    def rig(self) -> Rig:
         vertices, faces, cell = self._surface()
         smooth = neighbour_means(vertices, faces)
         vertices = smooth @ vertices
         gaps = np.stack([_distance(vertices, bone, cell) for bone in self.bones], 1)
+        gaps[:, [not bone.present for bone in self.bones]] = np.inf
         weights = np.exp((gaps.min(1, keepdims=True) - gaps) / (0.6 * cell))
         weights /= weights.sum(1, keepdims=True)
         for _ in range(4):
@@ -74,18 +93,21 @@ class Skeleton:
         poser = loose_joints(parents, np.array([bone.freedom for bone in self.bones]))
         joints = np.array([[bone.head for bone in self.bones]])
         builds = vertices[None].astype(np.float32)
-        return Rig(builds, joints, faces, parents, skin_weights(weights), poser, variety, bilateral)
+        skin, names = skin_weights(weights), tuple(bone.name for bone in self.bones)
+        rig = Rig(builds, joints, faces, parents, skin, poser, self.variety, self.bilateral)
+        return replace(rig, handed=self.handed, names=names)
 
     def _surface(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The largest piece of the limbs' smooth union, and the grid's step."""
-        ends = np.array([[bone.head, bone.tail] for bone in self.bones])
-        radii = np.array([max(bone.radii) for bone in self.bones])[:, None]
+        bones = [bone for bone in self.bones if bone.present]
+        ends = np.array([[bone.head, bone.tail] for bone in bones])
+        radii = np.array([max(bone.radii) for bone in bones])[:, None]
         lows, highs = ends.min(1) - radii, ends.max(1) + radii
         cell = float((highs.max(0) - lows.min(0)).max() / _CELLS)
         origin = lows.min(0) - 5 * cell
         blend = 1.5 * cell
         grid = np.full(((highs.max(0) - origin) / cell).astype(int) + 7, 4 * cell, np.float32)
-        for bone, low, high in zip(self.bones, lows, highs, strict=True):
+        for bone, low, high in zip(bones, lows, highs, strict=True):
             first, last = ((low - origin) / cell - 3), ((high - origin) / cell + 5)
             box = tuple(slice(int(a), int(b)) for a, b in zip(first, last, strict=True))
             places = np.moveaxis(np.mgrid[box], 0, -1).astype(np.float32) * cell + origin
@@ -101,10 +123,8 @@ class Skeleton:
 
 def _distance(points: np.ndarray, bone: Bone, cell: float) -> np.ndarray:
     """Roughly the signed distance to the bone's skin, which is never thinner than the grid."""
-    offsets, step = points - bone.head, bone.tail - bone.head
-    along = np.clip(offsets @ step / (step @ step), 0, 1)
-    offsets = offsets - along[..., None] * step
-    radius = np.maximum(bone.radii[0] + along * (bone.radii[1] - bone.radii[0]), cell)
+    along, offsets = bone.around(points)
+    radius = np.maximum(bone.radius(along), cell)
     thickness = np.maximum(radius * (1 - np.linalg.norm(bone.squash)), 0.9 * cell)
     height = (offsets @ unit(bone.squash.astype(float))) ** 2
     wide = np.maximum(np.einsum("...i,...i", offsets, offsets) - height, 0) + 1e-12
