@@ -93,13 +93,8 @@ def person(task):
 def test_kinds_that_cannot_be_made_are_named_and_left_out(tmp_path):
     messages = []
     task = MatcherTask(SMALL, DataSettings(), Sources(0, tmp_path, progress=messages.append))
-    assert task.populations[0].kinds == [
-        "people",
-        "characters",
-        "quadrupeds",
-        "creatures",
-        "things",
-    ]
+    procedural = "people characters quadrupeds creatures things jaws"
+    assert task.populations[0].kinds == procedural.split()
     assert any("without heads" in message for message in messages)
 
 

@@ -42,7 +42,10 @@ class Subject:
             return np.arange(len(self.keys)), np.ones(len(self.keys), bool)
         if other not in self._counterparts:
             gaps, nodes = KDTree(other.keys).query(self.keys)
-            self._counterparts[other] = nodes.astype(np.int32), gaps < _APART
+            exists = gaps < _APART
+            if self.rig.places is not None:  # then the two have the same bones
+                exists &= self.rig.weights @ (other.rig.weights.sum(0) > 0) > 0.5
+            self._counterparts[other] = nodes.astype(np.int32), exists
         return self._counterparts[other]
 
 

@@ -33,6 +33,7 @@ _KINDS = {
     "bones": 0.07,
     "heads": 0.06,
     "things": 0.12,
+    "jaws": 0.04,
     "objects": 0.04,
     "furniture": 0.03,
     "pebbles": 0.08,
@@ -117,8 +118,8 @@ def draw_trial(population: Population, model: Model, settings: Settings, number:
         # Any two animals are alike enough to have a map, so one of the two is none.
         other = "heads" if kind in _THINGS and "heads" in kinds else "things"
         kind, subjects[1] = "unrelated", population.draw(rng, other, 1)[0]
-    # Heads come cut, and two pieces of a thing seldom say where they belong.
-    if (kind == "heads" or (kind in _THINGS and style != "part")) and rng.random() < 0.7:
+    # Heads and jaws come cut, and two pieces of a thing seldom say where they belong.
+    if (kind in ("heads", "jaws") or (kind in _THINGS and style != "part")) and rng.random() < 0.7:
         style = "whole"
     views = draw_views(subjects, rng, style, _CLOUDS)[:: rng.choice([1, -1])]
     mirrored = subjects[0].rig.handed and rng.random() < 0.5

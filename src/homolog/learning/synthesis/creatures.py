@@ -99,7 +99,7 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     pitch, skull = u(-0.15, 0.7), girth * u(0.4, 0.75)
     neck = _ahead(pitch) * (0.5 * girth + 0.02 + 0.2 * u(0, 1) ** 2)
     beak = (skull + u(0.01, 0.12)) * _ahead(u(-0.6, 0.05))
-    radii = [girth * u(0.7, 0.9), skull * u(0.7, 1.1), skull, 0.015]
+    radii = np.array([girth * u(0.7, 0.9), skull * u(0.7, 1.1), skull, 0.015])
     body.limb(chest, body.tip(chest), [neck, 0.7 * neck, beak], radii, 0.15)
     chord, span, lift, droop = u(0.09, 0.26), u(0.16, 0.42), u(-0.15, 0.6), u(0, 0.3)
     sweeps = [u(-0.45, 0.2), u(-0.15, 0.5), u(-0.1, 1)]
@@ -108,11 +108,11 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     root = body.tip(chest) + girth * (u(0.1, 0.7) * Y + 0.4 * X) - u(0, 0.4) * chord * Z
     thin = 0.88 * unit(Y - u(0, 0.25) * Z)
     tip = body.limb(chest, root, wing, radii, (0.08, 0.12, 0.25), thin, paired=True)
-    way = -Z - u(0.1, 0.5) * Y
-    thin, is_hollow = 0.88 * unit(np.cross(way, wing[1])), u.chance(0.6)
-    start, vane = body.tip(tip - 2) + 0.3 * chord * way, [0.7 * chord * way]
+    way = -Z - u(0, 0.5) * Y
+    thin = 0.88 * unit(np.cross(way, wing[1]))
+    start, vane = body.tip(tip - 2) + 0.3 * chord * way, [u(0.05, 0.7) * chord * way]
     radii = np.full(2, 0.8 * min(span, chord))
-    body.limb(tip - 1, start, vane, radii, 0, thin, paired=True, present=is_hollow)
+    body.limb(tip - 1, start, vane, radii, 0, thin, paired=True)
     tail, fan = -u(0.08, 0.5) * _ahead(u(-0.2, 0.4)), u(0.04, 0.2)
     body.limb(0, 0 * Z, [tail], [girth * 0.6, fan], 0.15, 0.85 * Y)
     fork = [u(0.1, 0.3) * (0.5 * X - Z)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.learning.synthesis import creatures, figures, things
+from homolog.learning.synthesis import creatures, figures, jaws, things
 from homolog.learning.synthesis.animals import animal_rigs
 from homolog.learning.synthesis.heads import head, head_model
 from homolog.learning.synthesis.human_poses import captured_poses
@@ -23,6 +23,7 @@ _PLANS: dict[str, tuple[Plan, ...]] = {
         creatures.crawler,
     ),
     "things": (*things.PLANS, figures.hand, figures.hand),
+    "jaws": (jaws.jaw,),
     "bones": (things.long_bone,),
 }
 PROCEDURAL = (*_PLANS, "characters")

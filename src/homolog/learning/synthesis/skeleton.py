@@ -44,6 +44,7 @@ class Skeleton:
     variety: float  # these three are as in `Rig`
     bilateral: bool = True
     handed: bool = False
+    floors: tuple[float, ...] = ()  # a capture of it ends at one of these heights
     bones: list[Bone] = field(default_factory=list)
     twins: dict[int, int] = field(default_factory=dict)  # each left bone's right one
 
@@ -95,7 +96,8 @@ class Skeleton:
         builds = vertices[None].astype(np.float32)
         skin, names = skin_weights(weights), tuple(bone.name for bone in self.bones)
         rig = Rig(builds, joints, faces, parents, skin, poser, self.variety, self.bilateral)
-        return replace(rig, handed=self.handed, names=names)
+        extents = vertices[:, 1] > np.array(self.floors)[:, None] if self.floors else None
+        return replace(rig, extents=extents, handed=self.handed, names=names)
 
     def _surface(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The largest piece of the limbs' smooth union, and the grid's step."""
