@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
+from homolog.geometry.graphs import edge_ends, mesh_graph
 from homolog.geometry.surface import Hierarchy, Surface
 
 _SEAM = 1e-9  # in barycentric weight: no ray slips between two faces
+_FIRST, _ANY, _ALL = range(3)  # of the faces along a ray
+_CLEAR = 1e-3  # of an edge: its ends lie on faces anyway
 _GENERIC = np.array([0.5377, 0.3188, 0.7805])  # a direction that no designed edge lies along
 
 
@@ -16,9 +19,30 @@ class Hits(NamedTuple):
     faces: np.ndarray  # (n,) -1 if it meets nothing
 
 
-def cast(surface: Surface, origins: np.ndarray, directions: np.ndarray) -> Hits:
-    """The first face along each ray. One direction may serve all."""
-    return _traced(surface, origins, directions, True)[0]
+def cast(
+    surface: Surface, origins: np.ndarray, directions: np.ndarray, reach: float = np.inf
+) -> Hits:
+    """The first face along each ray, within `reach` times its direction. One may serve all."""
+    return _traced(surface, origins, directions, _FIRST, reach)[0]
+
+
+def blocked(surface: Surface, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Whether each ray meets any face."""
+    return _traced(surface, origins, directions, _ANY)[0].faces >= 0
+
+
+def crossings(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where a mesh passes through itself: (k, 2) edges, and the face that each goes through."""
+    if not len(faces):
+        return np.zeros((0, 2), int), np.zeros(0, int)
+    edges = np.column_stack(edge_ends(mesh_graph(vertices, faces)))
+    edges = edges[edges[:, 0] < edges[:, 1]]
+    starts, ends = vertices[edges.T].astype(float)
+    margins = _CLEAR * (ends - starts)
+    met = cast(Surface(vertices, faces), starts + margins, ends - starts - 2 * margins, 1).faces
+    edges, met = edges[met >= 0], met[met >= 0]
+    apart = (faces[met][:, :, None] != edges[:, None]).all((1, 2))
+    return edges[apart], met[apart]
 
 
 def winding_numbers(surface: Surface, points: np.ndarray, side: int = 1) -> np.ndarray:
@@ -26,17 +50,21 @@ def winding_numbers(surface: Surface, points: np.ndarray, side: int = 1) -> np.n
 
     They are counted along one ray, or with a `side` of -1 along the opposite one.
     """
-    return _traced(surface, points, side * _GENERIC, False)[1]
+    return _traced(surface, points, side * _GENERIC, _ALL)[1]
 
 
 def _traced(
-    surface: Surface, origins: np.ndarray, directions: np.ndarray, first_only: bool
+    surface: Surface,
+    origins: np.ndarray,
+    directions: np.ndarray,
+    wanted: int,
+    reach: float = np.inf,
 ) -> tuple[Hits, np.ndarray]:
     origins = np.array(origins, np.float64, order="C")
     directions = np.array(np.broadcast_to(directions, origins.shape), np.float64, order="C")
     hits = Hits(np.full(len(origins), np.inf), np.full(len(origins), -1, np.int32))
     exits = np.zeros(len(origins), np.int32)
-    _trace(surface.hierarchy, origins, directions, first_only, hits, exits)
+    _trace(surface.hierarchy, origins, directions, wanted, float(reach), hits, exits)
     return hits, exits
 
 
@@ -45,7 +73,8 @@ def _trace(
     mesh: Hierarchy,
     origins: np.ndarray,
     directions: np.ndarray,
-    first_only: bool,
+    wanted: int,
+    reach: float,
     hits: Hits,
     exits: np.ndarray,
 ) -> None:
@@ -55,7 +84,7 @@ def _trace(
         x, y, z = origins[ray, 0], origins[ray, 1], origins[ray, 2]
         dx, dy, dz = directions[ray, 0], directions[ray, 1], directions[ray, 2]
         ix, iy, iz = 1 / (dx + 1e-30), 1 / (dy + 1e-30), 1 / (dz + 1e-30)
-        node, limit = np.int64(0), np.inf
+        node, limit = np.int64(0), reach
         while node < len(links):
             enter, leave = box_span(boxes, node, x, y, z, ix, iy, iz, 0.0)
             if max(enter, 0.0) > min(leave, limit) * (1 + _SEAM):
@@ -67,10 +96,10 @@ def _trace(
                     if not 0 < along < limit:
                         continue
                     exits[ray] += 1 if side > 0 else -1
-                    if first_only:
+                    if wanted != _ALL:
                         limit = hits.distances[ray] = along
                         hits.faces[ray] = order[row]
-            node += 1
+            node = len(links) if wanted == _ANY and limit < reach else node + 1
 
 
 @helper

@@ -76,3 +76,9 @@ def _fill(
         for point in range(len(xs)):
             if squares[point] > most:
                 most, start = squares[point], point
+
+
+def even_directions(count: int) -> np.ndarray:
+    """(count, 3) unit vectors on a Fibonacci spiral, from +z down to -z."""
+    z, angles = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.c_[np.sqrt(1 - z**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], z]

@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.rigid import principal_axes
+from homolog.geometry.sampling import even_directions
 
-_TURNS, _RISES = np.arange(64) * np.pi * (3 - 5**0.5), np.linspace(-63 / 64, 63 / 64, 64)
-_RINGS = np.sqrt(1 - _RISES**2)
-# (3, 64) directions, spread evenly over the sphere
-OUTWARD = np.stack([_RINGS * np.cos(_TURNS), _RINGS * np.sin(_TURNS), _RISES])
+OUTWARD = np.ascontiguousarray((even_directions(64) * (1, 1, -1)).T)  # (3, 64)
 
 
 def hull_planes(points: np.ndarray) -> np.ndarray:

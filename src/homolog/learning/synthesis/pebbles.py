@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.spatial import ConvexHull
 
 from homolog.geometry.mesh import unit, wound_outward
+from homolog.geometry.sampling import even_directions
 from homolog.learning.synthesis.rig import Rig, loose_joints, smooth_field
 
 _VERTICES, _BUILDS = 7000, 6
@@ -12,8 +13,7 @@ _VERTICES, _BUILDS = 7000, 6
 
 def pebble(rng: np.random.Generator) -> Rig:
     """An egg with bumps and dents, all over or in one patch. Its builds are gently warped."""
-    heights, turns = np.linspace(-1, 1, _VERTICES), np.arange(_VERTICES) * np.pi * (3 - 5**0.5)
-    ball = np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
+    ball = even_directions(_VERTICES)
     count = rng.integers(10, 50)
     spots = unit(rng.normal(size=(count, 3)) + unit(rng.normal(size=3)) * rng.uniform(0, 2.5))
     bumps = np.exp(rng.uniform(40, 180, count) * (ball @ spots.T - 1))

@@ -8,6 +8,7 @@ from homolog.geometry.arap import Deformation, Springs, solve_positions
 from homolog.geometry.graphs import smoothed
 from homolog.geometry.rigid import moved
 from homolog.matching.wrap.fitting import Fit
+from homolog.matching.wrap.following import Skin, with_followers
 from homolog.matching.wrap.guides import Guides, LevelGuides
 from homolog.matching.wrap.pyramid import Target, Template
 from homolog.matching.wrap.settings import SETTINGS
@@ -27,9 +28,20 @@ def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Pl
     if target.exact and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)
         positions = _snapped(fit, positions, weights, target)
-    positions = unfolded(fit.level, Deformation(positions, fit.bend.linear), ~guides.rigid)
+    lying = smoothed(fit.level.links, agreement) > 0.25
+    lying &= ~guides.free
+    leads = ~fit.level.inside | lying & (agreement > 0) | guides.rigid
+    positions = with_followers(Skin(fit.level, positions, leads), fit.bend.linear)
+    bend = Deformation(positions, fit.bend.linear)
+    positions, spoilt = unfolded(
+        fit.level,
+        bend,
+        ~guides.rigid,
+        lambda points: target.finest.crosses_near(fit.frame.world(points)),
+    )
+    print(spoilt.sum(), end=" ")
     supported = np.zeros(len(template.points), bool)
-    supported[~template.loose] = (smoothed(fit.level.links, agreement) > 0.25) & ~guides.free
+    supported[~template.loose] = lying
     return Placement(
         target.frame.world(fit.frame.world(template.with_loose_pieces(positions))),
         supported[template.place],

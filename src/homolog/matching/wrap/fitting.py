@@ -5,15 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from homolog.geometry.arap import Deformation, Springs, fit_similarities, solve_positions
-from homolog.geometry.graphs import edge_ends
+from homolog.geometry.graphs import edge_ends, measured, with_weights
 from homolog.geometry.mesh import unit
-from homolog.geometry.neighbours import build_tree, nearest
+from homolog.geometry.neighbours import nearest
 from homolog.geometry.rigid import Frame
 from homolog.matching.wrap.guides import Guides, LevelGuides
 from homolog.matching.wrap.levels import Level, prolonged
-from homolog.matching.wrap.pairing import Patches, add_springs, closest_patches
+from homolog.matching.wrap.pairing import add_springs, paired
 from homolog.matching.wrap.pyramid import Pyramid, Target, Template
 from homolog.matching.wrap.settings import SETTINGS, Step
 from homolog.matching.wrap.starts import Start, first_deformation, frame_of
@@ -96,25 +97,8 @@ def agreement(
     level: Level, bend: Deformation, other: Level, facing: float, max_distance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each node of the template lies on the target, and the reverse."""
-    patches = Patches.of(level, bend), Patches.of(other)
-    forward, backward = _pairs(patches, other, facing, max_distance, Workers())
-    return forward[1], backward[1]
-
-
-def _pairs(
-    patches: tuple[Patches, Patches],
-    other: Level,
-    facing: float,
-    max_distance: float,
-    workers: Workers,
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    def closest(side: int) -> tuple[np.ndarray, np.ndarray]:
-        tree = build_tree(patches[0].points) if side else other.tree
-        return closest_patches(
-            patches[side], patches[1 - side], tree, facing, other.signed, max_distance
-        )
-
-    return workers.map(closest, (0, 1))
+    pairs = paired(level, bend, other, facing, max_distance, Workers())
+    return pairs.weights, pairs.covered
 
 
 def springs_of(
@@ -126,8 +110,9 @@ def springs_of(
     workers: Workers,
 ) -> Springs:
     """From closest patches and landmarks. `lengths`: the stiffness, facing and max_distance."""
-    ours, theirs = patches = Patches.of(level, bend), Patches.of(other)
-    (forward, weights), (backward, covered) = _pairs(patches, other, *lengths[1:], workers)
+    ours, theirs, forward, weights, backward, covered = paired(
+        level, bend, other, *lengths[1:], workers
+    )
     # Areas over a squared length keep the balance with the edges the same at every resolution.
     weights *= level.areas * on_level.fitted / lengths[0] ** 2
     covered *= other.areas * on_level.fitted[backward] / lengths[0] ** 2
@@ -137,6 +122,16 @@ def springs_of(
     add_springs(theirs, ours, backward, covered, False, *terms)
     on_level.pull(level, bend, springs)
     return springs
+
+
+def _with_ties(fit: Fit, links: sparse.csr_array) -> sparse.csr_array:
+    """An opening that the target lacks keeps its width, unless the target tears it wide open."""
+    if fit.level.layers is None or not (ties := fit.level.layers.ties).nnz:
+        return links
+    positions, (starts, ends) = fit.bend.positions, edge_ends(ties)
+    grown = (measured(positions, ties).data - ties.data).clip(0) / SETTINGS.tearing
+    lacking = ~fit.other.ends_near((positions[starts] + positions[ends]) / 2)
+    return links + with_weights(ties, lacking / (1 + grown**4) ** 2)
 
 
 def iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
@@ -154,7 +149,7 @@ def iterated(problem: Problem, fit: Fit, step: Step) -> Fit:
         springs = springs_of(level, bend, other, on_level, lengths, problem.workers)
         if step.trust:
             springs.pull(slice(None), trust * pulled / width**2, goals - bend.positions)
-        graph = level.points, on_level.links
+        graph = level.points, _with_ties(fit, on_level.links)
         positions = solve_positions(*graph, bend, springs, SETTINGS.iterations)
         bend = Deformation(positions, bend.linear)
         linear = fit_similarities(*graph, bend, smoothing, 1.0, regularisation.scale_prior)

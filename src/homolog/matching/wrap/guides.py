@@ -13,7 +13,7 @@ from homolog.geometry.graphs import edge_ends, measured
 from homolog.geometry.rigid import Frame, fit_rigid
 from homolog.inputs.prepared import Prepared
 from homolog.matching.wrap.levels import Level
-from homolog.matching.wrap.pyramid import Target, Template
+from homolog.matching.wrap.pyramid import Target, Template, is_only_skin
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.shape import InputError
 
@@ -100,6 +100,8 @@ def guides_of(constraints: Constraints, template: Template, target: Target) -> G
         for flags in (constraints.free, constraints.rigid)
     )
     free, rigid, places = free[~template.loose], rigid[~template.loose], constraints.landmarks
+    if is_only_skin(template, target):
+        free |= template.finest.hidden
     if free.all():
         raise InputError("free: the whole template is free, so nothing is left to fit")
     if places is not None:

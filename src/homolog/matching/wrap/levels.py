@@ -13,7 +13,9 @@ from homolog.geometry.geodesics import farthest_cells
 from homolog.geometry.graphs import connected, edge_ends, graph_of, measured
 from homolog.geometry.neighbours import Tree, build_tree
 from homolog.geometry.normals import local_planes
+from homolog.geometry.rays import crossings
 from homolog.geometry.rigid import Frame
+from homolog.matching.wrap.layers import Layers
 from homolog.matching.wrap.settings import SETTINGS
 
 _CLOUD_NEIGHBOURS = 12
@@ -32,6 +34,7 @@ class Level:
     signed: bool  # whether the normals of neighbours point to the same side
     faces: np.ndarray | None = None
     owner: np.ndarray | None = None  # on a coarse level, the node of each point of the finest
+    layers: Layers | None = None  # of a template that has faces
 
     def __post_init__(self) -> None:
         # One type for each array, so that the kernels compile once.
@@ -53,6 +56,41 @@ class Level:
     def radii(self) -> np.ndarray:
         """Of discs that leave no gap between them."""
         return 0.7 * np.sqrt(self.areas)
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.layers is None else self.layers.hidden
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """Which nodes are no part of the outer surface."""
+        return self.hidden if self.layers is None else self.hidden | self.layers.lining
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """Where the surface, or what can be seen of it, ends."""
+        return self.boundary if self.layers is None else self.boundary | self.layers.rim
+
+    @cached_property
+    def crossed(self) -> np.ndarray:
+        """The nodes at or next to where it passes through itself."""
+        assert self.faces is not None
+        flags, (edges, met) = np.zeros(len(self), bool), crossings(self.points, self.faces)
+        flags[edges] = flags[self.faces[met]] = True
+        return self.links @ flags > 0
+
+    def ends_near(self, points: np.ndarray) -> np.ndarray:
+        """Whether it has an open edge close to each point."""
+        return self._has_near(self.boundary, points)
+
+    def crosses_near(self, points: np.ndarray) -> np.ndarray:
+        if self.faces is None:
+            return np.zeros(len(points), bool)
+        return self._has_near(self.crossed, points)
+
+    def _has_near(self, flags: np.ndarray, points: np.ndarray) -> np.ndarray:
+        tree = KDTree(self.points[flags], balanced_tree=False)
+        return tree.query(points, distance_upper_bound=SETTINGS.open_within)[0] < np.inf
 
     @cached_property
     def flatness(self) -> np.ndarray:
@@ -155,6 +193,7 @@ def coarsened(fine: Level, count: int) -> Level:
         links,
         fine.signed,
         owner=owner,
+        layers=fine.layers and fine.layers.pooled(owner, fine.areas, points),
     )
 
 

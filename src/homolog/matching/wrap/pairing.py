@@ -6,9 +6,13 @@ import numpy as np
 
 from homolog.geometry.arap import Deformation, Springs
 from homolog.geometry.compiled import kernel
-from homolog.geometry.mesh import vertex_normals
-from homolog.geometry.neighbours import Tree, box_gap
+from homolog.geometry.mesh import unit, vertex_normals
+from homolog.geometry.neighbours import Tree, box_gap, build_tree
 from homolog.matching.wrap.levels import Level
+from homolog.parallel.threads import Workers
+
+_OUTRIGHT = 0.97  # the agreement of a patch that lies on another, and not beside it
+_PARALLEL = 0.9  # a cosine
 
 
 class Patches(NamedTuple):
@@ -29,10 +33,56 @@ class Patches(NamedTuple):
             else:
                 normals = vertex_normals(points, level.faces) * level.flatness[:, None]
         normals = np.column_stack([normals, level.bulges]).astype(np.float32, order="C")
-        return Patches(points, normals, radii, level.boundary)
+        return Patches(points, normals, radii, level.rim)
+
+    def at(self, rows: np.ndarray) -> "Patches":
+        return Patches(*(each[rows] for each in self))
 
 
-def closest_patches(
+class Pairs(NamedTuple):
+    ours: Patches
+    theirs: Patches
+    forward: np.ndarray  # the partner of each of ours,
+    weights: np.ndarray  # and how far the two agree, from 0 to 1
+    backward: np.ndarray  # the same for theirs
+    covered: np.ndarray
+
+
+def paired(
+    level: Level,
+    bend: Deformation,
+    other: Level,
+    facing: float,
+    max_distance: float,
+    workers: Workers,
+) -> Pairs:
+    """Both ways. What is inside gets only those parts of the target that the outside leaves it."""
+    ours, theirs = patches = Patches.of(level, bend), Patches.of(other)
+    terms = facing, other.signed, max_distance
+
+    def closest(side: int) -> tuple[np.ndarray, np.ndarray]:
+        tree = build_tree(ours.points) if side else other.tree
+        return _closest_patches(patches[side], patches[1 - side], tree, *terms)
+
+    (forward, weights), (backward, covered) = workers.map(closest, (0, 1))
+    inside = level.inside.copy()
+    lining = np.flatnonzero(inside & ~level.hidden)
+    inside[lining] = ~other.ends_near(ours.points[lining])
+    under = np.flatnonzero(inside & (weights > 0))
+    over = np.flatnonzero(inside[backward] & (covered > 0))
+    if len(under) + len(over) and not inside.all():
+        nodes, spots = np.r_[under, backward[over]], np.r_[forward[under], over]
+        outer = ours.at(~inside)
+        outer = outer._replace(boundary=np.zeros_like(outer.boundary))  # it claims its openings too
+        claims = _closest_patches(theirs.at(spots), outer, build_tree(outer.points), *terms)[1]
+        cosines = np.vecdot(unit(ours.normals[nodes, :3]), unit(theirs.normals[spots, :3]))
+        # A lid's edge that is drawn onto a closed eye would unroll.
+        lost = (claims > _OUTRIGHT) | (claims > 0) & (np.abs(cosines) < _PARALLEL)
+        weights[under[lost[: len(under)]]] = covered[over[lost[len(under) :]]] = 0
+    return Pairs(ours, theirs, forward, weights, backward, covered)
+
+
+def _closest_patches(
     start: Patches, end: Patches, tree: Tree, facing: float, signed: bool, max_distance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each start's partner and how far they agree, from 0 to 1.

@@ -4,20 +4,19 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from homolog.geometry.graphs import sum_by
 from homolog.geometry.mesh import face_vectors, unit
 from homolog.geometry.normals import frames_around
 from homolog.geometry.raster import rasterise
-from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.surface import Surface
 from homolog.geometry.welding import pieces_of
 from homolog.matching.wrap.settings import SETTINGS
 
 _PIXELS = 256
+_MOST_HOLDERS = 200
 _VIEWS = unit(np.array([way for way in product((-1, 0, 1), repeat=3) if np.abs(way).sum() % 2]))
-_NEIGHBOURS = 12  # of the surface, whose motion a loose vertex takes
 
 
 class Pieces:
@@ -37,6 +36,19 @@ class Pieces:
             return np.zeros(self.count, bool)
         seen = self._summed(self.areas * _visible(self.points, self.faces))
         return (seen < SETTINGS.inner_visible * self.shares) & (seen < seen.max())
+
+    def nests(self) -> np.ndarray:
+        """For each piece, the largest inner one that holds it, as an eyeball does its iris."""
+        centres = sum_by(self.labels, self.points) / np.bincount(self.labels)[:, None]
+        radii = np.zeros(self.count)
+        np.maximum.at(
+            radii, self.labels, np.linalg.norm(self.points - centres[self.labels], axis=1)
+        )
+        holder, inner = np.arange(self.count), np.flatnonzero(self.inner)
+        for piece in inner[np.argsort(radii[inner])][-_MOST_HOLDERS:]:
+            gaps = np.linalg.norm(centres[inner] - centres[piece], axis=1)
+            holder[inner[gaps + radii[inner] < 1.3 * radii[piece]]] = piece
+        return holder
 
     def attached(self) -> np.ndarray:
         """For each piece, whether it is a speck, or small and lying on the larger ones."""
@@ -68,28 +80,3 @@ def _visible(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
         x, y, z = view @ centres.T + _PIXELS / 2
         visible |= z > rasterise(triangles, _PIXELS, _PIXELS)[1][y.astype(int), x.astype(int)] - 1
     return visible
-
-
-def followed(
-    points: np.ndarray, inner: np.ndarray, rest: np.ndarray, positions: np.ndarray
-) -> np.ndarray:
-    """Where loose `points` go when the surface moves from `rest` to `positions`.
-
-    An inner piece keeps its form, so an eye stays round. The others bend with the surface.
-    """
-    distances, near = KDTree(rest).query(points, range(1, min(_NEIGHBOURS, len(rest)) + 1))
-    weights = 1 / (distances + 0.1 * distances[:, -1:] + 1e-12) ** 2
-    weights /= weights.sum(1, keepdims=True)
-    result = np.empty_like(points)
-    for block in np.array_split(np.flatnonzero(inner < 0), len(points) // 50_000 + 1):
-        motions = fit_rigid(rest[near[block]], positions[near[block]], weights[block], scale=True)
-        result[block] = (
-            np.einsum("nij,nj->ni", motions[:, :3, :3], points[block]) + motions[:, :3, 3]
-        )
-    for piece in np.unique(inner[inner >= 0]):
-        rows = inner == piece
-        shares = np.bincount(near[rows].ravel(), weights[rows].ravel())
-        around = np.flatnonzero(shares)
-        motion = fit_rigid(rest[around], positions[around], shares[around], scale=True)
-        result[rows] = moved(points[rows], motion)
-    return result

@@ -1,5 +1,6 @@
 """`wrap`: match, fit coarsely from each start, refine the best, and lay it on the surface."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from homolog.matching.wrap.finishing import finished
 from homolog.matching.wrap.fitting import Problem, finer_fit
 from homolog.matching.wrap.guides import Constraints, checked_region, checked_stiffness, guides_of
 from homolog.matching.wrap.proposers import FOR_WHOLE, Search, ranked_fits
-from homolog.matching.wrap.pyramid import target_of, template_of
+from homolog.matching.wrap.pyramid import outer_shape, pyramids_of
 from homolog.matching.wrap.relaxation import relaxed
 from homolog.matching.wrap.result import Wrapping
 from homolog.matching.wrap.settings import SETTINGS
@@ -52,13 +53,17 @@ def wrap(
     regions = checked_region(free, "free", shapes[0]), checked_region(rigid, "rigid", shapes[0])
     matcher, log = partial(match, method=method, model=model, seed=seed), StageLog("wrap")
     with workers(threads) as pool:
-        with log.stage("match"):
-            mapped = matcher(*shapes, landmarks=places, threads=threads) if start is None else start
-        _check_start(mapped, shapes)
+        with log.stage("reduce"):
+            pyramids = pyramids_of(shapes, pool)
+        if start is None:
+            with log.stage("match"):
+                outside = outer_shape(shapes[0], *pyramids)
+                start = matcher(outside, shapes[1], landmarks=places, threads=threads)
+        _check_start(start, shapes)
         constraints = Constraints(stiffness, *regions, places)
-        initial, for_regions = InitialMap.of(mapped), partial(matcher, threads=1)
+        initial, for_regions = InitialMap.of(start), partial(matcher, threads=1)
         found = wrap_from(shapes, initial, constraints, for_regions, pool, log)
-    return found.for_caller(mapped.source, mapped.target)
+    return found.for_caller(replace(start.source, faces=shapes[0].as_given().faces), start.target)
 
 
 def wrap_from(
@@ -70,11 +75,8 @@ def wrap_from(
     log: StageLog,
 ) -> Wrapping:
     """All of `wrap` after the map. `matcher` is for detailed regions."""
-    with log.stage("reduce"):
-        # Each shape keeps the result.
-        workers.both(lambda side: (template_of, target_of)[side](shapes[side]))
-        template, target = template_of(shapes[0]), target_of(shapes[1])
-        problem = Problem(template, target, guides_of(constraints, template, target), workers)
+    template, target = pyramids_of(shapes, workers)
+    problem = Problem(template, target, guides_of(constraints, template, target), workers)
     search = Search(problem, start_from(initial, template, target))
     fit, evidence = ranked_fits(FOR_WHOLE, search, log)[0]
     verdict, reason = verdict_of(evidence, initial, fit.start.mirrored)

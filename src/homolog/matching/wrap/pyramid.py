@@ -13,10 +13,15 @@ from homolog.geometry.surface import Surface
 from homolog.geometry.welding import WeldedSurface, cube_for
 from homolog.inputs.prepared import Prepared
 from homolog.matching.cleaning import welded_surface
+from homolog.matching.wrap.following import Skin, loose_pieces
+from homolog.matching.wrap.layers import hidden_share, layers_of
 from homolog.matching.wrap.levels import Level, cloud_level, coarsened, mesh_level
-from homolog.matching.wrap.pieces import Pieces, followed
+from homolog.matching.wrap.pieces import Pieces
 from homolog.matching.wrap.settings import SETTINGS
+from homolog.parallel.threads import Workers
 from homolog.shape import Shape
+
+_PROBES = 300
 
 
 @dataclass(eq=False)
@@ -49,13 +54,20 @@ class Template(Pyramid):
         vertex[self.place] = np.arange(len(self.place))
         return vertex[~self.loose]
 
+    @cached_property
+    def under(self) -> np.ndarray:
+        """For each vertex, whether it lies under the outer surface."""
+        under = self.inner >= 0
+        under[~self.loose] = self.finest.hidden
+        return under[self.place]
+
     def with_loose_pieces(self, positions: np.ndarray) -> np.ndarray:
         """A position for every vertex, from one for each node of the finest level."""
         points, loose = np.empty_like(self.points), self.loose
         points[~loose] = positions
         if loose.any():
-            rest = self.points[~loose]
-            points[loose] = followed(self.points[loose], self.inner[loose], rest, points[~loose])
+            skin = Skin(self.finest, positions, ~self.finest.hidden)
+            points[loose] = loose_pieces(skin, self.points[loose], self.inner[loose])
         return points[self.place]
 
 
@@ -82,17 +94,34 @@ class Target(Pyramid):
     def surface(self) -> Surface:
         return Surface(self.shape.vertices, self.shape.faces)
 
+    @cached_property
+    def hidden_share(self) -> float:
+        """Of the area of its main pieces. A cloud is taken for a scan, which has nothing hidden."""
+        level = self.finest
+        if level.faces is None:
+            return 0.0
+        totals = np.cumsum(level.areas, dtype=float)
+        rows = np.searchsorted(totals, np.linspace(0, totals[-1], _PROBES, endpoint=False))
+        return hidden_share(
+            level.points[rows], level.normals[rows], Surface(level.points, level.faces)
+        )
+
 
 def template_of(prepared: Prepared) -> Template:
     def build() -> Template:
-        points, place, faces, _ = welded_surface(prepared)
+        points, place, all_faces, _ = welded_surface(prepared)
+        faces = all_faces
         loose, inner = np.zeros(len(points), bool), np.full(len(points), -1)
         if faces is not None:
             pieces = Pieces(points, faces)
             loose = (pieces.inner | pieces.attached())[pieces.labels]
-            inner = np.where(pieces.inner[pieces.labels], pieces.labels, -1)
+            inner = np.where(pieces.inner[pieces.labels], pieces.nests()[pieces.labels], -1)
             faces = mesh.used_part(faces[~loose[faces[:, 0]]], len(points))[1]
         frame, finest = _normalised(points[~loose], faces)
+        if faces is not None:
+            whole = Surface(frame.local(points), all_faces)
+            layers = layers_of(finest.points, finest.normals, finest.links, finest.boundary, whole)
+            finest = replace(finest, layers=layers)
         # Vertices that are no part of the surface follow it, as loose pieces do.
         lost, place = np.flatnonzero(place < 0), place.copy()
         place[lost] = len(points) + np.arange(len(lost))
@@ -123,6 +152,30 @@ def target_of(prepared: Prepared) -> Target:
         return Target(frame, finest, prepared.shape, faces is not None and not smoothed)
 
     return prepared.cached("wrap target", build)
+
+
+def pyramids_of(shapes: tuple[Prepared, Prepared], workers: Workers) -> tuple[Template, Target]:
+    workers.both(lambda side: (template_of, target_of)[side](shapes[side]))
+    return template_of(shapes[0]), target_of(shapes[1])
+
+
+def is_only_skin(template: Template, target: Target) -> bool:
+    """Whether the target lacks the template's hidden layers, as a scan of a face has no gums."""
+    share = template.finest.areas @ template.finest.hidden
+    return bool(share > SETTINGS.least_hidden and target.hidden_share < share / 3)
+
+
+def outer_shape(prepared: Prepared, template: Template, target: Target) -> Prepared:
+    """The template without the faces that the target cannot have, which would mislead `match`."""
+    faces = prepared.shape.faces
+    if faces is None or not is_only_skin(template, target):
+        return prepared
+
+    def build() -> Prepared:
+        outer = Shape(prepared.shape.vertices, faces[~template.under[faces].any(1)])
+        return Prepared(outer, prepared.name, prepared.kept, prepared.count)
+
+    return prepared.cached("outer shape", build)
 
 
 def _normalised(points: np.ndarray, faces: np.ndarray | None) -> tuple[Frame, Level]:

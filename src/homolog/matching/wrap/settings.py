@@ -44,8 +44,9 @@ class Settings:
     jointed: Regularisation = Regularisation(
         trust=0.15, smoothing=2.0, scale_prior=0.2, max_distance=2.5
     )
-    # On heads and bones the least strain finds a point better than the map does.
-    solid: Regularisation = Regularisation(trust=0.0, smoothing=20.0, scale_prior=1.0)
+    # On heads and bones the least strain finds a point better than the map does, except where the
+    # surface is bare, as on a brow.
+    solid: Regularisation = Regularisation(trust=0.02, smoothing=20.0, scale_prior=1.0)
     # A hand's joints are too small for the whole's map to have seen them.
     supple: Regularisation = Regularisation(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
@@ -102,6 +103,7 @@ class Settings:
     snap_distance: float = 0.004  # a supported vertex this close is put exactly on a mesh
     least_area: float = 0.13  # of its own, with less of which a face is crushed
     unfolding_rounds: int = 8
+    parting_rounds: int = 3  # in each of those, for faces that cross
 
     specks: float = 0.003  # of the area, that all pieces but the largest may have and just follow
     inner_visible: float = 0.4  # a piece of which less can be seen from outside is an inner one
@@ -109,6 +111,17 @@ class Settings:
     attached_distance: float = 0.012  # follow the surface if they lie this close to it,
     sheet_distance: float = 0.04  # or are sheets, as lashes are, and lie this close
     contact: float = 0.004  # pieces that are fitted are tied where they come this close
+
+    least_hidden: float = 0.02  # of the area; less is only where limbs touch
+    rim_width: float = 0.008  # a lid turns inward before it ends
+    open_sky: float = 0.7  # a rim's vertex that sees less of the sky lines an opening
+    opening: float = 0.035  # the widest that is tied across: an open eye
+    open_within: float = 0.02  # with its own boundary this near, the target has the opening too
+    tearing: float = 0.01  # a tie that has grown by this much holds a quarter as firmly
+    following: float = (
+        0.5  # the pull of the outer surface on a hidden node, against 0.6 for an edge
+    )
+    least_depth: float = 0.3  # of its own, that a hidden vertex keeps
 
     most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh
     longest_target_edge: float = 0.02  # longer ones are split, so that discs stand for faces

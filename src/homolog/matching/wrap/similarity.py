@@ -1,5 +1,6 @@
 """The similarity that lays a template without joints onto the target."""
 
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -82,6 +83,7 @@ def best_aligned(
     found = problem.workers.map(lambda each: _aligned(problem, each, side), motions)
     _, frame, pose = max(found, key=itemgetter(0))
     points = frame.world(moved(problem.template.finest.points, pose))
+    regularisation = replace(regularisation, trust=0.0)
     return Start("similarity", points, np.full(len(points), 0.5), frame.unit < 0, regularisation)
 
 

@@ -13,7 +13,7 @@ from homolog.geometry.graphs import edge_ends
 from homolog.geometry.rigid import Frame, closest_rotation
 from homolog.matching import Correspondence
 from homolog.matching.wrap.levels import Level
-from homolog.matching.wrap.pyramid import Target, Template
+from homolog.matching.wrap.pyramid import Target, Template, is_only_skin
 from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.shape import Verdict
 
@@ -50,6 +50,8 @@ def start_from(initial: InitialMap, template: Template, target: Target) -> Start
     rows = template.vertices
     # A doubted map is still the best start that there is.
     confidence = initial.confidence[rows] / max(np.quantile(initial.confidence[rows], 0.9), 1e-6)
+    if is_only_skin(template, target):
+        confidence[template.finest.hidden] = 0
     points = target.frame.local(initial.points[rows])
     return Start("map", points, confidence.clip(max=1), initial.mirrored, SETTINGS.jointed)
 

@@ -45,6 +45,7 @@ def evidence_of(problem: Problem, fit: Fit) -> Evidence:
     agreement, covered = fit.agreement(SETTINGS.middle.facing)
     areas = level.areas * problem.guides.at(level, fit.frame).fitted + 1e-12
     on = agreement > 0.1
+    areas = np.where(level.inside & ~on, 1e-12, areas)  # a scan is not expected to have these
     ours, theirs = (relief.relief(each.links, each.points, each.normals) for each in (level, other))
     below = other.tree.order[nearest(other.tree, fit.bend.positions[on], np.inf)[0]]
     return Evidence(

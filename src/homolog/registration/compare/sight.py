@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry.mesh import unit
 from homolog.geometry.rays import cast
+from homolog.geometry.sampling import even_directions
 from homolog.geometry.scatter import some_rows
 from homolog.geometry.signed import SignedSurface
 from homolog.registration.compare.settings import SETTINGS
@@ -65,7 +66,7 @@ def likely_sights(
         parts = np.split(hidden.reshape(len(directions), -1), [len(groups[0])], axis=1)
         return np.sum([part.mean(axis=1) for part in parts if part.size], axis=0)
 
-    directions = _spiral(_DIRECTIONS)
+    directions = even_directions(_DIRECTIONS)
     shares = hidden_shares(directions)
     for step in _REFINEMENTS:
         if shares.min() > SETTINGS.hidden_share + 2 * step:
@@ -78,12 +79,6 @@ def likely_sights(
     likeness = rivals @ unit(rivals.sum(axis=0))
     order = np.argsort(likeness)  # the middle one, then those furthest from it
     return distance * rivals[np.r_[order[-1], order[:-1][:_MOST_RIVALS]]]
-
-
-def _spiral(count: int) -> np.ndarray:
-    """Directions spread evenly over the sphere."""
-    z, angles = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
-    return np.c_[np.sqrt(1 - z * z)[:, None] * np.c_[np.cos(angles), np.sin(angles)], z]
 
 
 def is_possible(
