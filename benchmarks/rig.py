@@ -19,7 +19,6 @@ from homolog.geometry.mesh import to_corners
 from homolog.geometry.rigid import as_matrix, moved, random_rotation, rotation_about
 from homolog.geometry.sampling import face_areas
 from homolog.io.gltf.character import Character
-from homolog.io.gltf.skeletons import read_skeleton
 from homolog.matching.transfer import transfer_rig
 from homolog.report.content import Layer, View
 from homolog.report.render import render
@@ -60,7 +59,7 @@ def compared(truth, found, back):
 
 def striding(shape, back):
     """The vertices in the pose STRIDE, in the frame that `back` leads to."""
-    skeleton, names = read_skeleton(Character.of(shape)), joints_of(shape)[0].names
+    skeleton, names = Character.of(shape).skeleton(), joints_of(shape)[0].names
     named = dict(zip(skeleton.joints, names, strict=True))
     motions = np.empty_like(skeleton.bind)
     for node, parent in enumerate(skeleton.parents):

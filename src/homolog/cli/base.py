@@ -193,6 +193,15 @@ class PairCommand(Command, ABC):
     def check_for_folder(self, many_sources: bool) -> None:
         """Refuse settings that have a meaning only for one pair."""
 
+    @property
+    def is_sequence(self) -> bool:
+        """Whether each file of a folder goes on from the one before it."""
+        return False
+
+    def after(self, handover: dict[str, Any]) -> PairCommand:
+        """The command for the file that follows the one whose outcome had this `handover`."""
+        return self
+
     @abstractmethod
     def default_suffix(self) -> str:
         """The extension of this pair's output in a folder."""

@@ -1,8 +1,8 @@
 """Run a command of two shapes between a template and every shape in a folder."""
 
 import os
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,14 @@ from homolog.io.listing import list_shapes
 from homolog.io.outputs import check_outputs, folded, without_folders
 from homolog.parallel import Runner, Task, digest, fingerprint, per_process
 from homolog.parallel.journal import NAME, Journal, edit_note, open_journal
+from homolog.parallel.task import Arrays
 from homolog.shape import InputError
 
 SUMMARY = "summary.csv"
 # These say how a run goes, and change none of its results.
 _NOT_KEYED = ("threads", "jobs", "scheduler", "pattern", "redo", "as_json", "suffix")
+
+Done = tuple[Record, Held, Arrays]  # with the outputs that wait, and the handover
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Item:
     file_is_source: bool
     load_key: str  # new for each run, so that a worker loads the template once
     key: str  # of the settings, and of the inputs that all items share
+    earlier: Arrays = field(default_factory=dict)  # in a sequence, what the item before left for it
 
     @property
     def file(self) -> Path:
@@ -46,8 +50,8 @@ class Item:
         """Its name in the journal, which other commands may share."""
         return f"{type(self.command).__name__} {self.file.name}"
 
-    def broken(self, reason: str) -> tuple[Record, Held]:
-        return Record(self.file.name, {"verdict": BROKEN, "reason": self.brief(reason)}), {}
+    def broken(self, reason: str) -> Done:
+        return Record(self.file.name, {"verdict": BROKEN, "reason": self.brief(reason)}), {}, {}
 
     def brief(self, message: str) -> str:
         """Without the item's own name and the folders, which the summary's row already implies."""
@@ -90,9 +94,11 @@ def plan_batch(command: PairCommand) -> Batch:
 
     load_key, content = uuid4().hex, cache(digest)
     per_process(load_key, lambda: prepared)
-    items = []
+    items: list[Item] = []
     for pair in pairs:
         read = [content(path) for path in (*prepared.shape.files, *pair.inputs())]
+        if pair.is_sequence and items:
+            read += [items[-1].key, digest(items[-1].file)]
         key = fingerprint(_settings(pair), many_sources, read)
         items.append(Item(_anchored(pair), many_sources, load_key, key))
     notes = [f"{template}: {note}" for note in prepared.shape.notes] + left_out
@@ -106,6 +112,9 @@ def run_batch(batch: Batch, runner: Runner) -> Summary:
         reusable = () if runner.redo else (_reusable(item, journal) for item in batch.items)
         done = {record.file: record for record in reusable if record}
         waiting = [item for item in batch.items if item.file.name not in done]
+        if is_sequence := batch.items[0].command.is_sequence:
+            waiting = _rest_of_sequence(batch.items, waiting, journal)
+            done = {i.file.name: done[i.file.name] for i in batch.items[: total - len(waiting)]}
         if reused := len(done):
             progress.tell(f"{reused:,} of {total:,} are done already; --redo does them again")
         journal.withdraw(SUMMARY, [SUMMARY])  # after a kill, an old one would pass for this run's
@@ -113,7 +122,12 @@ def run_batch(batch: Batch, runner: Runner) -> Summary:
         try:
             with runner:
                 tasks = [_task(item, out, runner) for item in waiting]
-                for index, (record, held) in runner.as_finished(tasks):
+                results = (
+                    _in_turn(waiting, out, runner, journal)
+                    if is_sequence
+                    else runner.as_finished(tasks)
+                )
+                for index, (record, held, _) in results:
                     for text in _publish(waiting[index], record, held, journal):
                         record.notes.append(text)
                         progress.tell(f"{out}: {text}")
@@ -131,9 +145,31 @@ def run_batch(batch: Batch, runner: Runner) -> Summary:
     return summary
 
 
-def _work(item: Item) -> tuple[Record, Held]:
+def _rest_of_sequence(items: list[Item], waiting: list[Item], journal: Journal) -> list[Item]:
+    """All from the first that waits. Only the latest handover is kept, so any other starts anew."""
+    if not waiting:
+        return []
+    first = next(number for number, item in enumerate(items) if item is waiting[0])
+    earlier = journal.arrays(items[first - 1].key) if first else None
+    return [replace(items[first], earlier=earlier), *items[first + 1 :]] if earlier else items
+
+
+def _in_turn(
+    items: list[Item], out: Path, runner: Runner, journal: Journal
+) -> Iterator[tuple[int, Done]]:
+    earlier = items[0].earlier if items else {}
+    for index, item in enumerate(items):
+        ((_, done),) = runner.as_finished([_task(replace(item, earlier=earlier), out, runner)])
+        if earlier := done[2] or earlier:
+            journal.add_arrays(item.key, earlier)
+        yield index, done
+        journal.drop_unused_arrays({item.key} if item is not items[-1] else set())
+
+
+def _work(item: Item) -> Done:
     """The item's outputs are left waiting, since only the main process writes the journal."""
     before, command = digest(item.file), item.command
+    command = command.after(item.earlier) if item.earlier else command
     template = per_process(item.load_key, lambda: command.load(item.template))
     shape = command.load(item.file)
     with holding_writes() as held:
@@ -144,10 +180,11 @@ def _work(item: Item) -> tuple[Record, Held]:
     notes = [item.brief(n) for n in outcome.notes if not n.startswith(f"{template.name}: ")]
     outputs = [path.name for path in command.in_order(held)]
     inputs = {item.file.name: before} | companions
-    return Record(item.file.name, outcome.result, outcome.figures, notes, outputs, inputs), held
+    record = Record(item.file.name, outcome.result, outcome.figures, notes, outputs, inputs)
+    return record, held, outcome.handover
 
 
-def _task(item: Item, out: Path, runner: Runner) -> Task[tuple[Record, Held]]:
+def _task(item: Item, out: Path, runner: Runner) -> Task[Done]:
     if not runner.is_local:
         threads = item.command.threads or runner.threads_each
         item = replace(item, command=replace(item.command, threads=threads))

@@ -14,7 +14,7 @@ from homolog.cli.outcome import Outcome
 from homolog.cli.outputs import check_shape_output, holds
 from homolog.cli.transfer import Transfer
 from homolog.inputs.prepared import Prepared
-from homolog.io.formats import FORMATS, stem_of
+from homolog.io.formats import FACE_COLUMNS, FORMATS, stem_of
 from homolog.io.landmarks import (
     LANDMARK_SUFFIXES,
     SLICER_SUFFIXES,
@@ -118,13 +118,11 @@ class RigTransfer(Transfer):
 
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.matching.transfer import transfer_rig
-        from homolog.matching.wrap import wrap
 
-        anchors = self.anchor_points(source, target)
-        start = self.match(source, target) if self.stored_map else None
-        skin = wrap(source, target, landmarks=anchors, start=start, **self.solver_options())
+        skin = self.wrap(source, target)
         rigged = transfer_rig(skin, skeleton=self.rig, morphs=self.morphs)
         outcome = map_outcome(skin.correspondence)
+        outcome.notes += skin.notes
         outcome.section = lambda: _rig_section(skin, rigged)
         outcome.result |= {"supported": float(skin.supported.mean()), "covered": skin.covered}
         outcome.notes += [f"{target.name}: {note}" for note in rigged.notes]
@@ -171,6 +169,8 @@ class ValueTransfer(FileTransfer):
         )
 
     def check_source(self, source: Prepared, target: Prepared | None = None) -> None:
+        if self._values(source).per_face and not self._as_table():
+            check_shape_output(self.output, FACE_COLUMNS)
         worded = any(column.dtype.kind == "U" for column in self._values(source).columns.values())
         if worded and not self._as_table() and not FORMATS[self.output.suffix.lower()].holds_text:
             raise InputError(
@@ -184,10 +184,13 @@ class ValueTransfer(FileTransfer):
         return None if self._as_table() else target
 
     def work(self, source: Prepared, target: Prepared) -> Outcome:
+        from homolog.matching.transfer.vertex_data import with_columns
+
         fit, values = self.match(source, target), self._values(source)
         kind: Literal["labels", "smooth"] = "labels" if self.labels else "smooth"
+        per: Literal["face", "vertex"] = "face" if values.per_face else "vertex"
         columns = {
-            name: fit.transfer(column, kind, nearest=self.nearest)
+            name: fit.transfer(column, kind, nearest=self.nearest, per=per)
             for name, column in values.columns.items()
         }
         outcome = map_outcome(fit)
@@ -196,8 +199,7 @@ class ValueTransfer(FileTransfer):
         if self._as_table():
             write_values(self.output, replace(values, columns=columns), target.shape)
         else:
-            properties = target.shape.properties | columns
-            outcome.write_shape(self.output, replace(target.shape, properties=properties))
+            outcome.write_shape(self.output, with_columns(target.shape, columns, values.per_face))
         return outcome
 
 

@@ -32,6 +32,10 @@ MaxDistance = Annotated[
         rich_help_panel=LANDMARKS,
     ),
 ]
+Aligned = Annotated[
+    bool,
+    Option("--aligned", help="The shapes share a frame and roughly a pose, as clothes and a body."),
+]
 
 
 def output_option(text: str) -> Any:

@@ -24,6 +24,7 @@ class Outcome:
     section: Callable[[], Section | Sequence[Section]]
     notes: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # printed in place of the figures
+    handover: dict[str, Any] = field(default_factory=dict)  # arrays, for the next of a sequence
 
     @staticmethod
     def of(

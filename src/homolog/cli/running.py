@@ -59,7 +59,7 @@ def run(command: Command) -> NoReturn:
 def _run_pair(command: PairCommand) -> dict[str, Any]:
     source, target = command.source, command.target
     unused = {"scheduler": command.scheduler, "pattern": command.pattern, "format": command.suffix}
-    for name, value in (unused | {"pages": command.pages}).items():
+    for name, value in (unused | {"pages": command.pages, "sequence": command.is_sequence}).items():
         if value:
             raise InputError(f"--{name} is for a folder, and both {source} and {target} are files")
     check_outputs(command.outputs(), [source, target, *command.inputs()])

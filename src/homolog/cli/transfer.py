@@ -10,6 +10,7 @@ from typer import Option
 
 from homolog.cli.mapping import MappingCommand
 from homolog.cli.options import (
+    Aligned,
     output_option,
 )
 from homolog.cli.running import runnable
@@ -18,6 +19,7 @@ from homolog.shape import InputError
 
 if TYPE_CHECKING:
     from homolog.matching import Correspondence
+    from homolog.matching.wrap import Wrapping
 
 _PARTS = (
     "texture",
@@ -52,13 +54,13 @@ class Transfer(MappingCommand):
     texture: Annotated[bool, _what("texture", "The source's texture, to .glb or .obj.")] = False
     colors: Annotated[bool, _what("colors", "Its colours, as vertex colours.")] = False
     labels: Annotated[
-        Path | None, _what("labels", "A label for each source vertex; never blended.")
+        Path | None, _what("labels", "A label for each source vertex or face; never blended.")
     ] = None
     values: Annotated[
-        Path | None, _what("values", "A row of numbers for each source vertex; interpolated.")
+        Path | None, _what("values", "A row of numbers for each source vertex or face.")
     ] = None
     properties: Annotated[
-        bool, _what("properties", "The per-vertex properties in the source's file.")
+        bool, _what("properties", "The source file's values of vertices and faces.")
     ] = False
     landmarks: Annotated[
         list[Path] | None,
@@ -82,6 +84,7 @@ class Transfer(MappingCommand):
     stored_map: Annotated[
         Path | None, Option("--map", help="Reuse a map, or a folder of maps, from `homolog match`.")
     ] = None
+    aligned: Aligned = False
     keep_uv: Annotated[
         bool, Option("--keep-uv", help="With --texture: bake it for the target's own UVs.")
     ] = False
@@ -113,8 +116,12 @@ class Transfer(MappingCommand):
         return _part(vars(self))
 
     def check_settings(self) -> None:
-        if self.stored_map and (self.anchors or self.model or self.method != "auto"):
-            raise InputError("--map reuses a map, so --anchors, --method and --model cannot apply")
+        if self.stored_map and (
+            self.anchors or self.model or self.aligned or self.method != "auto"
+        ):
+            raise InputError(
+                "--map reuses a map, so --anchors, --aligned, --method and --model cannot apply"
+            )
         super().check_settings()
 
     def check_for_folder(self, many_sources: bool) -> None:
@@ -130,11 +137,28 @@ class Transfer(MappingCommand):
         return replace(super().for_item(folder, name, suffix), stored_map=stored)
 
     def match(self, source: Prepared, target: Prepared) -> Correspondence:
-        if self.stored_map is None:
-            return super().match(source, target)
         from homolog.matching.transfer.stored import load_map
+        from homolog.matching.wrap.overlay import plainly_in_place
 
-        return load_map(self.stored_map, source, target)
+        if self.stored_map:
+            return load_map(self.stored_map, source, target)
+        if self.aligned or (
+            self.method != "paper" and plainly_in_place(source.shape, target.shape)
+        ):
+            return self.wrap(source, target).correspondence
+        return super().match(source, target)
+
+    def wrap(self, source: Prepared, target: Prepared) -> Wrapping:
+        from homolog.matching.wrap import wrap
+
+        return wrap(
+            source,
+            target,
+            landmarks=self.anchor_points(source, target),
+            aligned=self.aligned,
+            start=self.match(source, target) if self.stored_map else None,
+            **self.solver_options(),
+        )
 
 
 def _part(options: dict[str, Any]) -> str:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from typer import Argument, Option
 
-from homolog.cli.base import paths_in
+from homolog.cli.base import PairCommand, paths_in
 from homolog.cli.cargo import repainted
 from homolog.cli.mapping import MappingCommand
 from homolog.cli.options import (
+    FOLDERS,
+    Aligned,
     FileOrWord,
     output_option,
 )
@@ -27,6 +29,7 @@ from homolog.io.values import VALUE_SUFFIXES, Values, write_values
 from homolog.shape import InputError, Shape
 
 if TYPE_CHECKING:
+    from homolog.matching.wrap.starts import InitialMap
     from homolog.report import Section
 
 
@@ -39,7 +42,7 @@ def _file_or_name(text: str) -> Path | str:
 
 @dataclass(frozen=True, kw_only=True)
 class Wrap(MappingCommand):
-    """Deform TEMPLATE so that it lies on the scan TARGET. Only positions and normals change.
+    """Deform TEMPLATE so that it lies on the scan TARGET. It keeps its faces, UVs and rig.
 
     homolog wrap base_head.obj scan.ply -o wrapped.obj --report wrapped.html
 
@@ -72,6 +75,15 @@ class Wrap(MappingCommand):
             help=f"What may only move, turn and scale. {_REGION}",
         ),
     ] = None
+    aligned: Aligned = False
+    sequence: Annotated[
+        bool,
+        Option(
+            "--sequence",
+            help="The folder holds frames, and each starts from the one before.",
+            rich_help_panel=FOLDERS,
+        ),
+    ] = False
     bake: Annotated[
         bool,
         Option("--bake", help="Bake the target's colours into a texture for the template's UVs."),
@@ -111,11 +123,25 @@ class Wrap(MappingCommand):
 
     def check_for_folder(self, many_sources: bool) -> None:
         super().check_for_folder(many_sources)
+        if self.sequence and many_sources:
+            raise InputError("--sequence needs the template first, and the folder of frames second")
+        if self.sequence and (self.jobs > 1 or self.scheduler):
+            raise InputError("--sequence takes the frames in turn, so not --jobs or --scheduler")
         files = list(paths_in([self.free, self.rigid]))
         if many_sources and files:
             raise InputError(
                 f"{files[0]}: it belongs to one template; give that first and the folder second"
             )
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.sequence
+
+    def after(self, handover: dict[str, Any]) -> PairCommand:
+        return replace(_NextFrame(**vars(self), earlier=handover), aligned=False)
+
+    def start(self) -> InitialMap | None:
+        return None
 
     def default_suffix(self) -> str:
         return self.source.suffix.lower() if holds(self.source, ["texture"] * self.bake) else ".glb"
@@ -141,6 +167,8 @@ class Wrap(MappingCommand):
             stiffness=self.stiffness,
             free=_region(self.free, source),
             rigid=_region(self.rigid, source),
+            aligned=self.aligned,
+            start=self.start(),
             **self.solver_options(),
         )
 
@@ -152,6 +180,8 @@ class Wrap(MappingCommand):
         result = skin.to_dict()
         figures = {name: result[name] for name in ("supported", "covered", "mean_gap", "strain")}
         outcome = Outcome.of(skin, {k: v for k, v in figures.items() if v is not None}, section)
+        if self.sequence and skin.verdict != "failed":
+            outcome.handover = {k: np.asarray(v) for k, v in skin.as_start()._asdict().items()}
         if self.output:
             outcome.write_shape(self.output, bake_texture(skin) if self.bake else skin.shape)
         if self.gaps:
@@ -160,6 +190,16 @@ class Wrap(MappingCommand):
         if self.save_map:
             skin.correspondence.save(self.save_map)
         return outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NextFrame(Wrap):
+    earlier: dict[str, Any]
+
+    def start(self) -> InitialMap:
+        from homolog.matching.wrap.starts import InitialMap
+
+        return InitialMap(**{k: v if v.ndim else v.item() for k, v in self.earlier.items()})
 
 
 def _region(names: list[Path | str] | None, template: Prepared) -> np.ndarray:

@@ -99,7 +99,9 @@ def _trace(
                     if wanted != _ALL:
                         limit = hits.distances[ray] = along
                         hits.faces[ray] = order[row]
-            node = len(links) if wanted == _ANY and limit < reach else node + 1
+            if wanted == _ANY and limit < reach:
+                break
+            node += 1
 
 
 @helper

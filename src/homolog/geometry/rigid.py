@@ -35,9 +35,10 @@ def rotation_between(starts: np.ndarray, end: np.ndarray) -> np.ndarray:
     axes = np.cross(starts, end)
     sines = np.linalg.norm(axes, axis=-1, keepdims=True)
     # Opposite directions have no axis of their own; any across them will do.
-    axes = np.where(sines > 1e-12, axes, np.cross(np.eye(3)[np.abs(end).argmin()], end))
+    least = 1e-12 * np.linalg.norm(starts, axis=-1, keepdims=True) * np.linalg.norm(end)
+    axes = np.where(sines > least, axes, np.cross(np.eye(3)[np.abs(end).argmin()], end))
     angles = np.arctan2(sines, (starts @ end)[..., None])
-    return rotation_about(axes / np.linalg.norm(axes, axis=-1, keepdims=True) * angles)
+    return rotation_about(axes / np.linalg.norm(axes, axis=-1, keepdims=True).clip(1e-300) * angles)
 
 
 def random_rotation(rng: np.random.Generator) -> np.ndarray:

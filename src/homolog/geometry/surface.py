@@ -106,6 +106,17 @@ class Surface:
         return cKDTree(self.vertices, balanced_tree=False)
 
 
+def finite_surface(
+    vertices: np.ndarray, faces: np.ndarray | None
+) -> tuple[Surface, np.ndarray, np.ndarray]:
+    """Without what is not finite; and the given index of its vertices and of its faces."""
+    finite, rows = np.isfinite(vertices).all(1), np.zeros(0, int)
+    if faces is not None:
+        rows = np.flatnonzero(finite[faces].all(1))
+        faces = (np.cumsum(finite) - 1)[faces[rows]]
+    return Surface(vertices[finite], faces), np.flatnonzero(finite), rows
+
+
 def blend(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Per-vertex `values`, of any trailing shape, mixed by each row's corners and weights."""
     shares = weights.reshape(*weights.shape, *[1] * (values.ndim - 1))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from homolog.io.document import Document, checked_read, named_parts
-from homolog.io.formats import format_of, left_out, readable_format, revision_for
+from homolog.io.formats import FACE_COLUMNS, format_of, left_out, readable_format, revision_for
 from homolog.io.moving import deform_shape, move_shape
 from homolog.io.objects import as_shape
 from homolog.io.parsing import blaming, check_file, checked_encoding
@@ -65,6 +65,11 @@ def write(path: str | os.PathLike[str], shape: ShapeLike, *, file_rows: bool = F
         checked, _ = validate(as_shape(shape, str(path)), path)
         document = checked.document if isinstance(checked.document, Document) else Document()
         revision, lost = revision_for(path, checked, file_rows), left_out(path, checked)
+        lost += [
+            f"{name} of each face"
+            for name, column in document.face_columns.items()
+            if not revision or FACE_COLUMNS not in kind.holds or column.dtype.kind == "U"
+        ]
         written = checked if revision else replace(checked, document=None)
         if file_rows and kind.holds_nan and checked.dropped:
             written = _with_all_rows(written)

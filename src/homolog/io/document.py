@@ -1,14 +1,16 @@
 """What a file holds besides its `Shape`, kept so that the shape can be written back into it."""
 
+import copy
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved, scale_of
+from homolog.io.columns import Columns
 from homolog.io.packing import Tile, pack_atlas
 from homolog.io.polygons import Faces, Polygons, faces_to_write
 from homolog.io.textures import Companions, ImageFile, encode_png, image_paths
@@ -28,7 +30,7 @@ class Revision(NamedTuple):
 
     @property
     def turn(self) -> np.ndarray:
-        return self.motion[:3, :3] / scale_of(self.motion)
+        return self.motion[:3, :3] / abs(scale_of(self.motion))
 
     @property
     def repainted(self) -> bool:
@@ -46,8 +48,8 @@ class UvLayout(NamedTuple):
 class Document:
     """A format's reader fills in a subclass, which then writes files of that format.
 
-    It is never changed after reading. What happened to the shape is found by comparison, so any
-    way of deriving one shape from another will do.
+    It is only copied after reading, never changed. What happened to the shape is found by
+    comparison, so any way of deriving one shape from another will do.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that it writes
@@ -59,6 +61,8 @@ class Document:
     polygons: Polygons | None = None  # None if all faces are triangles
     images: list[ImageFile] = field(default_factory=list)  # written beside the model
     uv_layout: UvLayout | None = None
+    face_columns: Columns = field(default_factory=dict)  # a value for each of the file's faces
+    mirrored: bool = False  # its faces are reversed, for the file's mirror image
 
     def seal(self, raw: Shape, shape: Shape) -> None:
         """Remember the shape as it was read, and what `raw` had in the rows that it dropped."""
@@ -82,12 +86,12 @@ class Document:
         if len(shape.vertices) != self._count or changed & {"faces", "row_vertices"}:
             return None
         before, after = self._vertices, shape.vertices[:: self._step]
-        if np.array_equal(before, after):
+        if np.array_equal(before, after) and not self.mirrored:
             return Revision(frozenset(changed), np.eye(4), True)
         step = max(1, len(before) // _SAMPLE)
-        motion = np.eye(4)
+        motion = np.diag([-1.0 if self.mirrored else 1, 1, 1, 1])
         if min(np.ptp(each[::step], axis=0).max() for each in (before, after)) > _LEAST_SIZE:
-            motion = fit_rigid(before[::step], after[::step], scale=True)
+            motion = fit_rigid(moved(before[::step], motion), after[::step], scale=True) @ motion
         miss = np.abs(moved(before, motion) - after).max()
         few = after[::step]
         rigid = miss <= 1e-9 * np.ptp(few, axis=0).max() + 1e-13 * np.abs(few).max()
@@ -109,6 +113,27 @@ class Document:
             uv = np.zeros((len(old.faces), 3, 2)) if old.uv is None else old.uv.copy()
             uv[(np.asarray(shape.row_vertices)[old.faces] >= 0).all(axis=1)] = shape.uv
         return replace(spread, faces=old.faces, uv=uv)
+
+    def reversed(self) -> Self:
+        """A copy in which each face runs the other way round."""
+        other = copy.copy(self)
+        other.mirrored, other.polygons = (
+            not self.mirrored,
+            self.polygons and self.polygons.reversed(),
+        )
+        other._dropped = self._dropped and _with_reversed_corners(self._dropped)
+        if self.uv_layout:
+            other.uv_layout = self.uv_layout._replace(uv=self.uv_layout.uv[:, ::-1])
+        return other
+
+    def file_faces(self, shape: Shape) -> tuple[np.ndarray, int]:
+        """The file's face that each of the shape's triangles is part of, and how many it has."""
+        dropped = None if self._dropped is None else self._dropped.faces
+        count = len(np.asarray(shape.faces if dropped is None else dropped))
+        owners = np.arange(count) if self.polygons is None else self.polygons.owners
+        if dropped is not None:
+            owners = owners[(np.asarray(shape.row_vertices)[dropped] >= 0).all(axis=1)]
+        return owners, count if self.polygons is None else len(self.polygons.sizes)
 
     def needs_all_rows(self) -> bool:
         """Whether it refers to vertices by their rows, so that none may be left out."""
@@ -172,10 +197,34 @@ def checked_read(raw: Shape, companions: Companions) -> Shape:
     )
 
 
+def valid_document(shape: Shape) -> Document | None:
+    """Its document, unless its vertices or faces are no longer the file's."""
+    document = shape.document
+    return document if isinstance(document, Document) and document.revision(shape) else None
+
+
+def with_reversed_faces(shape: Shape) -> Shape:
+    """A mesh that is about to be mirrored, so that it will face outward again."""
+    result, document = _with_reversed_corners(shape), valid_document(shape)
+    if document is None:
+        return result
+    other, (old, new) = document.reversed(), map(document._stamps_of, (shape, result))
+    same = [
+        part for part in ("faces", "uv") if part in old and old[part] == other._stamps.get(part)
+    ]
+    other._stamps = other._stamps | {part: new[part] for part in same}
+    return replace(result, document=other)
+
+
+def _with_reversed_corners(shape: Shape) -> Shape:
+    faces, uv = (None if each is None else each[:, ::-1].copy() for each in (shape.faces, shape.uv))
+    return replace(shape, faces=faces, uv=uv)
+
+
 def named_parts(shape: Shape) -> dict[str, np.ndarray]:
     """The vertices of each object, group, mesh and material that the shape's file names."""
-    document, blocks = shape.document, dict[str, list[np.ndarray]]()
-    if isinstance(document, Document) and document.revision(shape):
+    blocks = dict[str, list[np.ndarray]]()
+    if document := valid_document(shape):
         for name, vertices in document.named_parts(shape):
             blocks.setdefault(name, []).append(vertices[vertices >= 0])
     return {name: np.unique(np.concatenate(parts)) for name, parts in blocks.items() if name}

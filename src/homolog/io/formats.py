@@ -28,10 +28,11 @@ class Format(NamedTuple):
         return import_module(f"homolog.io.{self.module_name}")
 
 
+FACE_COLUMNS = "values of faces"
 E57_FIELDS = ["intensity", "rowIndex", "columnIndex", "timeStamp", "returnIndex", "returnCount"]
 TEXT_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc", ".txt", ".csv", ".tsv")
 FORMATS = {
-    ".ply": Format("ply", (*_MESH_DATA, "polygons"), companions=(".png",)),
+    ".ply": Format("ply", (*_MESH_DATA, "polygons", FACE_COLUMNS), companions=(".png",)),
     ".obj": Format(
         "obj",
         ("faces", "polygons", "uv", "texture", "colors", "normals"),
@@ -47,7 +48,9 @@ FORMATS = {
         "e57", ("colors", "normals", "crs"), fields=(*E57_FIELDS, *DEEP_COLORS, HAS_COLOR)
     ),
     ".ptx": Format("ptx", ("colors",), fields=("intensity",)),
-    **dict.fromkeys((".vtk", ".vtp"), Format("vtk", ("faces", "polygons", *_POINT_DATA))),
+    **dict.fromkeys(
+        (".vtk", ".vtp"), Format("vtk", ("faces", "polygons", FACE_COLUMNS, *_POINT_DATA))
+    ),
     ".npy": Format("npy", ()),
     ".npz": Format("npy", _MESH_DATA, holds_text=True),
     **dict.fromkeys(TEXT_SUFFIXES, Format("text", _POINT_DATA, holds_text=True)),

@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.geometry.rigid import fit_rigid, moved, scale_of
 from homolog.io.directions import moved_columns
+from homolog.io.document import with_reversed_faces
 from homolog.io.polygons import triangulate
 from homolog.shape import Shape
 
@@ -27,12 +28,16 @@ def move_shape(shape: Shape, transform: np.ndarray, into: Shape | None = None) -
     return in_frame(placed, into)
 
 
-def deform_shape(shape: Shape, vertices: np.ndarray, into: Shape | None = None) -> Shape:
+def deform_shape(
+    shape: Shape, vertices: np.ndarray, into: Shape | None = None, *, mirrored: bool = False
+) -> Shape:
     """The shape with each vertex in a new place.
 
     If it has normals, a mesh gets new ones and a cloud loses them. Properties that are directions
-    follow the motion of the whole.
+    follow the motion of the whole. A `mirrored` one has its faces reversed, to keep their side.
     """
+    if mirrored:
+        shape = move_shape(with_reversed_faces(shape), np.diag([-1.0, 1, 1, 1]))
     vertices = np.array(vertices, np.float64)
     finite = np.isfinite(vertices + shape.vertices).all(axis=1)
     properties, normals = shape.properties, None

@@ -34,6 +34,11 @@ class Polygons(NamedTuple):
             return np.arange(len(self.sizes))
         return np.searchsorted(self.sizes.cumsum(), self.cut[:, 0], "right")
 
+    def reversed(self) -> "Polygons":
+        order = reversed_runs(self.sizes)
+        cut = None if self.cut is None else order[self.cut][:, ::-1]
+        return Polygons(self.sizes, self.corners[order], cut)
+
 
 class Faces(NamedTuple):
     """Polygons as they go into a file."""
@@ -49,6 +54,11 @@ def ragged_range(starts: np.ndarray, lengths: np.ndarray, step: int = 1) -> np.n
     """Runs of `lengths[i]` numbers from `starts[i]`, end to end."""
     within = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
     return np.repeat(starts, lengths) + within * step
+
+
+def reversed_runs(lengths: np.ndarray) -> np.ndarray:
+    """The order that reverses each of some runs that lie end to end."""
+    return ragged_range(lengths.cumsum() - 1, lengths, -1)
 
 
 def triangulate(sizes: np.ndarray, corners: np.ndarray, vertices: np.ndarray) -> Polygons:
@@ -69,11 +79,16 @@ def triangulate(sizes: np.ndarray, corners: np.ndarray, vertices: np.ndarray) ->
 
 
 def strip_triangles(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The (m, 3) vertices of strips. A repeated vertex only joins two of them, and makes none."""
+    """The (m, 3) vertices of strips."""
+    return corners[strip_places(sizes, corners)]
+
+
+def strip_places(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Their triangles as positions in `corners`. A repeated vertex joins strips, and makes none."""
     counts = np.maximum(sizes - 2, 0)
     first, odd = ragged_range(sizes.cumsum() - sizes, counts), ragged_range(0 * sizes, counts) % 2
-    triangles = corners[np.column_stack([first + odd, first + 1 - odd, first + 2])]
-    return triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
+    places = np.column_stack([first + odd, first + 1 - odd, first + 2])
+    return places[(corners[places] != corners[places[:, [1, 2, 0]]]).all(axis=1)]
 
 
 def _fans(

@@ -35,28 +35,28 @@ from homolog.io.table import (
 _MAX_TITLE_ROWS = 12
 MAX_COLUMNS = 4096
 _LATE_BYTES = 2**15
-_INDEX_NAME = re.compile(r"(vertex|vert|point|node|row)( ?(index|idx|id|number|no|nr))?|index|idx")
+_INDEX_NAME = re.compile(
+    r"(vertex|vert|point|node|row|face|cell)( ?(index|idx|id|number|no|nr))?|index|idx"
+)
 _MAYBE_INDEX = ("", "id", "i", "n", "no", "nr", "number")
-_VALUE_NAME = re.compile(r"((vertex|part) )?(label|class|segment|part|region|name|value)s?")
+_VALUE_NAME = re.compile(r"((vertex|face|part) )?(label|class|segment|part|region|name|value)s?")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _NO_SEPARATOR = "\x1f"
 
 
 @dataclass
 class Values:
-    """Columns with one entry a vertex, and the form that their file had."""
+    """Columns with one entry a vertex or a triangle, and the form that their file had."""
 
     columns: Columns
     named: bool = False  # whether it had a header
     index: tuple[str, int] | None = None  # its column of vertex numbers: name, first number
     notes: list[str] = field(default_factory=list)
+    per_face: bool = False
 
 
-def wrong_count(found: int, counts: set[int]) -> FormatError:
-    return FormatError(
-        f"it has {found:,} rows of data, and the source has {max(counts):,} vertices; it needs "
-        "one row for each, in the same order"
-    )
+class RowCountError(Exception):
+    """Its argument is a number of rows that suits the shape in no way."""
 
 
 def default_names(width: int, labels: bool) -> list[str]:
@@ -240,7 +240,7 @@ def _split_titles(
         if start == 1 and head[0].cells == [str(count)]:  # a line that counts the others
             return [], head[1:]
     titles = takewhile(lambda row: is_title(row) and (numeric or _is_header(row)), head)
-    raise wrong_count(total - len(list(titles)), counts)
+    raise RowCountError(total - len(list(titles)))
 
 
 def _is_header(row: Row) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from homolog.geometry.surface import Surface, blend
+from homolog.geometry.surface import Surface, blend, finite_surface
 from homolog.inputs.prepared import Prepared
 from homolog.io.map_file import Doubt, VertexMap, read_map, write_map
 from homolog.io.values import write_indices
@@ -123,7 +123,7 @@ class Correspondence(Result):
             raise InputError(f"points: expected the shape (k, 3), not {given.shape}")
         rows = given.reshape(-1, 3)
         finite = np.isfinite(rows).all(1)
-        (source, kept), (target, _) = self._surfaces
+        (source, kept, _), (target, _, _) = self._surfaces
         start = source.project(rows[finite])
         moved = blend(self.points, kept[start.corners], start.weights)
         mapped = np.full(rows.shape, np.nan)
@@ -136,21 +136,32 @@ class Correspondence(Result):
         kind: Literal["auto", "labels", "smooth"] = "auto",
         *,
         nearest: bool = False,
+        per: Literal["auto", "vertex", "face"] = "auto",
     ) -> NDArray[Any]:
         """One value, or row of values, per source vertex, as one per target vertex.
 
         "labels" copies a vertex's value and "smooth" interpolates; "auto" interpolates floats
         only. A target vertex without a counterpart gets NaN, -1, "" or False, unless it is to
         take the `nearest` value. Unsigned labels become signed where they need a -1.
+
+        Values `per` face come out per face, or per point of a cloud, and are always copied. "auto"
+        tells by their number.
         """
         values = np.asarray(values)
         if kind not in ("auto", "labels", "smooth"):
             raise InputError(f"kind must be 'auto', 'labels' or 'smooth', not {kind!r}")
-        if values.ndim == 0 or len(values) != len(self.source.vertices):
+        vertices, faces = self.source.vertices, self.source.faces
+        counts = {"vertex": len(vertices), "face": 0 if faces is None else len(faces)}
+        fitting = [k for k, n in counts.items() if per in (k, "auto") and values.shape[:1] == (n,)]
+        if not fitting or not len(values):
+            either = f" or {counts['face']:,} faces" * bool(counts["face"])
             raise InputError(
-                f"values: expected one for each of the source's {len(self.source.vertices):,} "
-                f"vertices, not the shape {values.shape}"
+                f"values: expected one for each of the source's {len(vertices):,} vertices{either}"
+                f", not the shape {values.shape}"
             )
+        if fitting[0] == "face":
+            rows, shared = self._source_faces
+            return _blanked(values[rows], rows < 0 if nearest else ~shared)
         back = self.inverse()
         if kind == "smooth" or (kind == "auto" and values.dtype.kind in "fc"):
             if values.dtype.kind not in "biufc":
@@ -162,6 +173,23 @@ class Correspondence(Result):
         else:
             carried = values[back.indices]
         return _blanked(carried, back.indices < 0 if nearest else ~back.shared)
+
+    @cached_property
+    def _source_faces(self) -> tuple[Indices, Mask]:
+        """The source's face for each of the target's, or -1, and whether it is a counterpart."""
+        back, faces = self.inverse(), self.target.faces
+        if faces is None:
+            return back.faces, back.shared
+        corners = back.points[faces]
+        # Where the map tears, the middle of the corners is nowhere, and one of them must do.
+        middles = np.median(corners, axis=1)
+        gaps = np.linalg.norm(corners - middles[:, None], axis=2)
+        whole = np.nan_to_num(gaps.max(1)) <= 4 * np.nanmedian(gaps.max(1))
+        places = np.where(whole[:, None], corners.mean(1), middles)
+        rows, finite = np.full(len(faces), -1), np.isfinite(places).all(1)
+        surface, _, kept = self._surfaces[0]
+        rows[finite] = kept[surface.project(places[finite]).faces]
+        return rows, finite & (back.shared[faces].sum(1) >= 2)
 
     def _details(self) -> dict[str, Any]:
         return {
@@ -203,8 +231,8 @@ class Correspondence(Result):
         return cls(**read_map(path))
 
     @cached_property
-    def _surfaces(self) -> list[tuple[Surface, np.ndarray]]:
-        return [_finite_surface(shape) for shape in (self.source, self.target)]
+    def _surfaces(self) -> list[tuple[Surface, np.ndarray, np.ndarray]]:
+        return [finite_surface(shape.vertices, shape.faces) for shape in (self.source, self.target)]
 
     def __repr__(self) -> str:
         counts = f"{len(self.source.vertices):,} to {len(self.target.vertices):,} vertices"
@@ -219,12 +247,3 @@ def _blanked(values: NDArray[Any], rows: Mask) -> NDArray[Any]:
     blanks = {"i": -1, "f": np.nan, "c": np.nan, "O": None}
     values[rows] = blanks.get(values.dtype.kind, np.zeros((), values.dtype))
     return values
-
-
-def _finite_surface(shape: Shape) -> tuple[Surface, np.ndarray]:
-    """The surface without vertices that are not finite, and the shape's index of those left."""
-    finite = np.isfinite(shape.vertices).all(1)
-    faces = shape.faces
-    if faces is not None and not finite.all():
-        faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(1)]]
-    return Surface(shape.vertices[finite], faces), np.flatnonzero(finite)

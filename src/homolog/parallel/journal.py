@@ -114,10 +114,10 @@ class Journal:
         self.add(key, key, held, {})
         self._used.add(key)
 
-    def drop_unused_arrays(self) -> None:
-        """Results for other inputs or settings would pile up."""
+    def drop_unused_arrays(self, used: set[str] | None = None) -> None:
+        """Results for other inputs or settings would pile up. By default this run's are kept."""
         tasks = {file for file, entries in self._history.items() if entries[-1].key == file}
-        unused = tasks - self._used
+        unused = tasks - (self._used if used is None else used)
         for key in unused:
             self.withdraw(key, [f"{key}.npz"])
             del self._history[key]

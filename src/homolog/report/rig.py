@@ -6,7 +6,7 @@ import numpy as np
 
 from homolog.geometry.rigid import moved
 from homolog.io.gltf.character import Character
-from homolog.io.gltf.skeletons import Skeleton, read_skeleton
+from homolog.io.gltf.skeletons import Skeleton
 from homolog.matching.wrap import Wrapping
 from homolog.report.content import (
     Control,
@@ -35,7 +35,7 @@ def rig_section(skin: Wrapping, rigged: Shape) -> Section:
         f"the target: {note}" for note in rigged.notes if note not in skin.target.notes
     ]
     shapes = skin.template, rigged
-    skeletons = [read_skeleton(Character.of(shape)) for shape in shapes]
+    skeletons = [Character.of(shape).skeleton() for shape in shapes]
     if skeletons[0] is None or skeletons[1] is None:  # only morph targets were carried
         return section
     frames = aligned_frames(skin.template.vertices, skin.vertices, rigged.vertices)

@@ -10,7 +10,6 @@ from rigged_tube import HEIGHTS, Player, bulge, tube, validator_codes, write_rig
 import homolog
 from homolog.cli import main
 from homolog.io.gltf.character import Character
-from homolog.io.gltf.skeletons import read_skeleton
 from homolog.matching import Correspondence
 from homolog.matching.transfer import transfer_rig
 from homolog.matching.transfer.weights import influences
@@ -83,7 +82,7 @@ def test_a_patch_that_the_map_sends_to_a_far_joint_follows_its_surroundings(rigg
     source = homolog.read(rigged.with_name("leg.gltf"))
     fit = known_map(source)
     skin = homolog.wrap(source, fit.target, start=fit)
-    skeleton = read_skeleton(Character.of(source))
+    skeleton = Character.of(source).skeleton()
     skeleton.weights[source.vertices[:, 1] > 5.4] = np.eye(5)[4]  # the toe
     patch = np.linalg.norm(STRAIGHT - [0.5, 0.6, 0], axis=1) < 0.4
     skin.correspondence.backward.corners[patch] = len(source.vertices) - 1

@@ -145,7 +145,7 @@ def test_warp_lays_the_source_s_mesh_on_the_target(fit):
     [
         (homolog.transfer_texture, "no texture coordinates"),
         (homolog.transfer_colors, "no colours"),
-        (homolog.transfer_properties, "no per-vertex properties"),
+        (homolog.transfer_properties, "no properties of its"),
     ],
 )
 def test_a_bare_source_is_refused(fit, transfer, cause):

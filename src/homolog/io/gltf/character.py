@@ -11,6 +11,7 @@ from homolog.io.gltf.pruning import prune
 from homolog.io.gltf.reading import shape_of
 from homolog.io.gltf.revising import GltfDocument, own_meshes
 from homolog.io.gltf.scene import Piece
+from homolog.io.gltf.skeletons import Skeleton, read_skeleton
 from homolog.io.gltf.writing import new_asset
 from homolog.io.textures import Companions
 from homolog.shape import Shape
@@ -38,6 +39,9 @@ class Character:
             lost = document.unread + document.structure + ["polygons"] * bool(document.polygons)
             character.notes += [f"glTF cannot take over its {', '.join(lost)}"] * bool(lost)
         return character
+
+    def skeleton(self) -> Skeleton | None:
+        return read_skeleton(self.asset, self.pieces, len(self.shape.vertices))
 
     def as_shape(self) -> Shape:
         prune(self.asset)

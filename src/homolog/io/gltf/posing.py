@@ -6,6 +6,7 @@ import numpy as np
 
 from homolog.io.gltf.asset import Asset, Entry
 from homolog.io.gltf.scene import inverse_binds, mesh_transform, world_transforms
+from homolog.io.gltf.skeletons import bind_matrices
 
 _NOISE = 1e-4  # of a mesh's size: how far rounded matrices move a mesh that is in its bind pose
 
@@ -52,11 +53,8 @@ def rebound(asset: Asset) -> Asset:
         if node["skin"] not in skins:
             skins.add(node["skin"])
             skin = result.item("skins", node["skin"])
-            binds = np.linalg.pinv([world[j] for j in skin["joints"]]) @ mesh_transform(
-                asset, number, world
-            )
-            binds[:, 3] = 0, 0, 0, 1
-            skin["inverseBindMatrices"] = result.add_array(binds.mT, target=None)
+            joints, own = [world[j] for j in skin["joints"]], mesh_transform(asset, number, world)
+            skin["inverseBindMatrices"] = bind_matrices(result, np.array(joints), own)
     return result
 
 

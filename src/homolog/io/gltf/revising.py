@@ -4,16 +4,20 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from homolog.geometry.mesh import vertex_jacobians
-from homolog.geometry.rigid import moved
+from homolog.geometry.mesh import to_corners, vertex_jacobians
+from homolog.geometry.rigid import closest_rotation, moved
+from homolog.geometry.sampling import face_areas
+from homolog.geometry.warps import local_similarities
 from homolog.io.document import Document, Revision
 from homolog.io.gltf.asset import INDEX_DATA, Asset, Entry, walking
 from homolog.io.gltf.materials import plain_material, set_texture
 from homolog.io.gltf.posing import morph_offsets, morphed, unit
 from homolog.io.gltf.pruning import prune, texture_uses
+from homolog.io.gltf.refitting import refit_joints
 from homolog.io.gltf.scene import TRIANGLES, Piece, move_scene
 from homolog.io.gltf.writing import add_colors, add_properties, split_seams
 from homolog.io.moving import renewed_normals
@@ -37,6 +41,12 @@ class GltfDocument(Document):
         with walking():
             self.revised(shape, revision, keep_binding=True)[0].save(path)
 
+    def reversed(self) -> Self:
+        """A node that mirrors turns its faces over by itself."""
+        other = super().reversed()
+        other.pieces = [p._replace(faces=[each[:, ::-1] for each in p.faces]) for p in self.pieces]
+        return other
+
     def painted(self, images: list[ImageFile]) -> "GltfDocument":
         painted = copy.copy(self)
         painted.asset = _with_images(self.asset, self.pieces, images)
@@ -59,7 +69,7 @@ class GltfDocument(Document):
     ) -> tuple[Asset, list[Piece]]:
         """The motion of the whole goes into the scene's roots, and the rest into its meshes.
 
-        Skeletons, clips and morph targets so come along without a change of their own.
+        Skeletons, clips and morph targets so come along, and change only with the shape's form.
         """
         asset, motion = self.asset.copy(), revision.motion
         if not np.array_equal(motion, np.eye(4)):
@@ -75,6 +85,8 @@ class GltfDocument(Document):
             return asset, pieces
         own_meshes(asset, pieces)
         if not revision.rigid:
+            if shape.faces is not None:
+                pieces = _with_rig_refitted(asset, pieces, before, shape)
             _set_positions(asset, pieces, before, shape, normals)
         for piece, directions in zip(pieces, normals or (), strict=False):
             if directions is not None:
@@ -152,6 +164,27 @@ def _new_normals(
     new = renewed_normals(before, shape.vertices, vertices[corners], groups[corners], old[first])
     parts = np.split(new[groups], ends[:-1])
     return [part if has else None for part, has in zip(parts, having, strict=True)]
+
+
+def _with_rig_refitted(
+    asset: Asset, pieces: list[Piece], before: np.ndarray, shape: Shape
+) -> list[Piece]:
+    faces, turns = np.asarray(shape.faces), None
+    areas = to_corners(faces, face_areas(before, faces), len(before))
+    placed = refit_joints(asset, pieces, before, shape.vertices, areas)
+    for old, new in zip(pieces, placed, strict=True):
+        done: dict[int, int] = {}
+        for target in (each for entry in old.entries(asset) for each in entry.get("targets", ())):
+            turns = local_similarities(before, shape.vertices, faces) if turns is None else turns
+            for name in [key for key in target if key in ("POSITION", "NORMAL", "TANGENT")]:
+                if target[name] not in done:
+                    back = np.linalg.pinv(new.transform[:3, :3])
+                    local = back @ turns[old.vertices] @ old.transform[:3, :3]
+                    local = local if name == "POSITION" else closest_rotation(local)
+                    offsets = asset.array(target[name], len(local))
+                    done[target[name]] = asset.add_sparse(np.einsum("nij,nj->ni", local, offsets))
+                target[name] = done[target[name]]
+    return placed
 
 
 def _set_positions(

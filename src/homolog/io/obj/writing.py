@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from homolog.geometry.rigid import moved
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
 from homolog.io.document import Document, Revision, faces_of
@@ -19,7 +20,7 @@ from homolog.io.obj.editing import OWN_MATERIAL, Edit
 from homolog.io.obj.materials import Library, material_changes
 from homolog.io.obj.statements import chunks
 from homolog.io.parsing import as_bytes
-from homolog.io.polygons import Faces, distinct_rows
+from homolog.io.polygons import Faces, distinct_rows, reversed_runs
 from homolog.io.radiometry import HAS_COLOR
 from homolog.io.sidecars import sidecar_path, write_sidecar
 from homolog.io.textures import ImageFile, image_paths, write_images, write_texture
@@ -89,13 +90,19 @@ class ObjDocument(Document):
             edit.normals = directions
         else:
             edit.new_lists = directions
-        if relaid or normal_numbers is not None:
+        if relaid or normal_numbers is not None or self.mirrored:
             uv, edit.faces = self._new_faces(shape, relaid, normal_numbers)
             edit.new_lists, edit.without_uv = chain(edit.new_lists, uv), relaid
         with atomic_write(path) as stream:
             stream.write(as_bytes(("" if same_space else _space_remark(shape)) + library))
             stream.writelines(map(edit.applied, chunks(self.data)))
             stream.writelines(line + b"\n" for line in edit.new_lists)  # if there were no faces
+
+    def reversed(self) -> Self:
+        other, count = super().reversed(), len(self.corners.vertices) // 3
+        order = reversed_runs(np.full(count, 3) if self.polygons is None else self.polygons.sizes)
+        other.corners = Corners(*(each[order] for each in self.corners))
+        return other
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         others = any(material.other_maps for material in self.library.materials.values())
@@ -180,13 +187,9 @@ class ObjDocument(Document):
         if used.any() and not revision.rigid and self._step == 1:
             # Corners far apart may share a line, if their normals happened to be equal.
             first, groups = distinct_rows(np.column_stack([vertices, old_numbers]))
-            triangles = self._triangles()
-            faces, users, old = (
-                vertices[triangles],
-                groups[triangles],
-                self.normals[old_numbers[first]],
-            )
-            renewed = renewed_normals(self._old_rows(shape), shape.vertices, faces, users, old)
+            triangles, before = self._triangles(), moved(self._old_rows(shape), revision.motion)
+            faces, users, old = vertices[triangles], groups[triangles], normals[old_numbers[first]]
+            renewed = renewed_normals(before, shape.vertices, faces, users, old)
             if len(np.unique(old_numbers[first])) == len(first):
                 normals[old_numbers[used]] = renewed[groups[used]]
             else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from homolog.io import parsing
-from homolog.io.columns import Schema, find, shape_from_columns
+from homolog.io.columns import NORMAL_NAMES, Schema, find, shape_from_columns
 from homolog.io.document import UvLayout
 from homolog.io.packing import Tile, flat_tile, pack_atlas
 from homolog.io.parsing import FormatError
@@ -57,13 +57,20 @@ def read(path: Path, companions: Companions) -> Shape:
     vertex.scalars = vertex_uv
     for reference, mark in marks.items():
         companions.keep(reference, mark=mark)
+    looks = *find(face.scalars, *NORMAL_NAMES), "texnumber"
+    labels = [
+        k for k in face.scalars if face.count and k not in looks and not _COLOR_NAME.fullmatch(k)
+    ]
+    elements = [element.copy() for element in elements]  # which frees the file's bytes
+    face = next((element for element in elements if element.name == "face"), face)
     shape.document = PlyDocument(
-        unread=_unread(elements),
+        unread=_unread(elements, labels),
         polygons=polygons,
+        face_columns={name: face.scalars[name] for name in labels},
         uv_layout=uv_layout,
         header=header,
         order=order,
-        elements=[element.copy() for element in elements],  # which frees the file's bytes
+        elements=elements,
         schema=schema,
         corner_list=corner_list,
         image_numbers=[companions.keep(reference) for reference in references],
@@ -147,7 +154,7 @@ def _add_texture(
     return layout if len(tiles) > 1 else None
 
 
-def _unread(elements: list[Element]) -> list[str]:
+def _unread(elements: list[Element], read: list[str]) -> list[str]:
     names: list[str] = []
     for element in filter(lambda element: element.count, elements):
         if element.name == "vertex":
@@ -156,7 +163,7 @@ def _unread(elements: list[Element]) -> list[str]:
             names += [
                 "face colours" if _COLOR_NAME.fullmatch(name) else f"{name} of each face"
                 for name in (*element.scalars, *element.lists)
-                if name not in ("texcoord", "texnumber")
+                if name not in ("texcoord", "texnumber", *read)
             ]
         elif element.name not in ARTEC_ELEMENTS:
             names.append(element.plural)

@@ -4,6 +4,7 @@ import copy
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from homolog.io import parsing
 from homolog.io.columns import NORMAL_NAMES, Columns, Schema, columns_of, find, header_columns
 from homolog.io.directions import is_splat, moved_columns
 from homolog.io.document import Document, Revision, faces_of
+from homolog.io.face_data import written_face_columns
 from homolog.io.moving import polygon_normals
 from homolog.io.ply.elements import ByteOrder, Element
 from homolog.io.ply.encoding import write_elements
-from homolog.io.polygons import Faces, ragged_range
+from homolog.io.polygons import Faces, ragged_range, reversed_runs
 from homolog.io.sidecars import sidecar_path
 from homolog.io.textures import ImageFile, image_paths, write_images, write_texture
 from homolog.shape import Shape
@@ -33,7 +35,8 @@ def write(path: Path, shape: Shape) -> None:
     elements = [Element("vertex", len(shape.vertices), scalars=narrowed)]
     if shape.faces is not None:
         faces = faces_of(shape)
-        elements.append(_with_faces(Element("face", len(faces.sizes)), CORNER_LISTS[0], faces))
+        element = Element("face", len(faces.sizes), scalars=written_face_columns(shape, faces))
+        elements.append(_with_faces(element, CORNER_LISTS[0], faces))
     write_elements(path, "<", space_remarks(shape) + _texture_remarks(path, shape), elements)
 
 
@@ -63,6 +66,23 @@ class PlyDocument(Document):
                 scalars = moved_columns(element.scalars, revision.motion)
                 elements.append(replace(element, scalars=scalars))
         write_elements(path, self.order, self._remarks(path, shape, revision), elements)
+
+    def reversed(self) -> Self:
+        other = super().reversed()
+        other.elements = [self._reversed_lists(element) for element in self.elements]
+        return other
+
+    def _reversed_lists(self, element: Element) -> Element:
+        """A face's list with some values for each corner, as its UVs have, turns with it."""
+        if element.name not in ("face", ARTEC_ELEMENTS[1]):
+            return element
+        own = element.name == "face" and self.polygons
+        corners, lists = own.sizes if own else np.full(element.count, 3), dict(element.lists)
+        for key, (sizes, values) in element.lists.items():
+            for width in (1, 2, 3, 4):
+                if np.array_equal(sizes, width * corners):
+                    lists[key] = sizes, values.reshape(-1, width)[reversed_runs(corners)].ravel()
+        return replace(element, lists=lists)
 
     def companions(self, path: Path, shape: Shape, revision: Revision) -> list[Path]:
         if not revision.repainted:
@@ -112,9 +132,9 @@ class PlyDocument(Document):
     def _face_element(self, old: Element, name: str, shape: Shape, revision: Revision) -> Element:
         faces = faces_of(shape if revision.repainted else replace(shape, uv=None))
         stale = ("texcoord", "texnumber") if revision.repainted else ()
-        scalars = {
-            k: v for k, v in moved_columns(old.scalars, revision.motion).items() if k not in stale
-        }
+        own = old.scalars | header_columns(self.face_columns, old.scalars)
+        retyped = [k for k, v in old.scalars.items() if own[k] is not v]
+        scalars = {k: v for k, v in moved_columns(own, revision.motion).items() if k not in stale}
         scalars = {key: column[faces.origins] for key, column in scalars.items()}
         if (normals := find(scalars, *NORMAL_NAMES)) and not revision.rigid:
             turned = np.column_stack([scalars[key] for key in normals])
@@ -129,7 +149,7 @@ class PlyDocument(Document):
                     values[ragged_range(starts, sizes[faces.origins])],
                 )
         types, order = (
-            [p for p in old.properties if p.name not in stale],
+            [p for p in old.properties if p.name not in (*stale, *retyped)],
             [p.name for p in old.properties],
         )
         return _with_faces(

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from homolog.io.columns import header_columns
 from homolog.io.directions import moved_vectors
 from homolog.io.document import Document, Revision, faces_of
+from homolog.io.face_data import written_face_columns
 from homolog.io.moving import polygon_normals
 from homolog.io.parsing import FormatError, fits_float32
-from homolog.io.polygons import strip_triangles, triangulate
+from homolog.io.polygons import reversed_runs, strip_places, strip_triangles, triangulate
 from homolog.io.textures import Companions
 from homolog.io.vtk import legacy, vtp
 from homolog.io.vtk.polydata import CELL_KINDS, Array, Cells, PolyData
@@ -37,12 +39,36 @@ class VtkDocument(Document):
                 arrays[place] = arrays[place]._replace(values=new.pop(key).values)
             else:
                 del arrays[place]
-        cell_data = [_moved(array, revision) for array in self.data.cell_data]
+        cell_data = [_moved(array, revision) for array in self._cell_data()]
         if not revision.rigid:
             cell_data = [self._with_new_normals(array, shape) for array in cell_data]
         point_data = [*arrays.values(), *new.values()]
         data = replace(self.data, point_data=point_data, cell_data=cell_data, space=shape.space)
         _save(path, replace(data, points=_narrow(shape.vertices)))
+
+    def reversed(self) -> Self:
+        other, cells = super().reversed(), dict(self.data.cells)
+        if polygons := cells.get("Polys"):
+            cells["Polys"] = polygons._replace(
+                corners=polygons.corners[reversed_runs(polygons.sizes)]
+            )
+        if strips := cells.get("Strips"):  # a repeated first corner turns all of a strip over
+            starts = strips.sizes.cumsum() - strips.sizes
+            cells["Strips"] = Cells(
+                strips.sizes + 1, np.insert(strips.corners, starts, strips.corners[starts])
+            )
+        other.data = replace(self.data, cells=cells)
+        return other
+
+    def _cell_data(self) -> list[Array]:
+        """With its `face_columns`. Cells that are no faces keep their value, or get 0."""
+        arrays, cells = {array.name: array for array in self.data.cell_data}, _face_cells(self.data)
+        for name, column in header_columns(self.face_columns, self.face_columns).items():
+            old = arrays.get(name, Array(name, np.zeros((self.data.cell_count, 1), column.dtype)))
+            values = old.values[:, :1].astype(np.result_type(old.values, column))
+            values[cells, 0] = column
+            arrays[name] = old._replace(values=values)
+        return list(arrays.values())
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return [name for name in lost if name != "uv" or "uv" in revision.changed]
@@ -78,13 +104,17 @@ def read(path: Path, _companions: Companions) -> Shape:
             columns[_key(name)], shape.properties[name] = place, values[:, 0]
         else:
             unread.append(name)
-    unread += [
-        f"{array.name} of each face" for array in data.cell_data if not _holds_normals(array)
-    ]
+    face_columns, cells = {}, _face_cells(data)
+    for array in data.cell_data:
+        if array.values.shape[1] == 1 and array.values.dtype.kind != "O" and len(cells):
+            face_columns[array.name] = array.values[cells, 0]
+        elif not _holds_normals(array):
+            unread.append(f"{array.name} of each face")
     shape.document = VtkDocument(
         unread=unread + ["lines"] * ("Lines" in data.cells),
         structure=[array.name for array in data.field_data],
         polygons=polygons,
+        face_columns=face_columns,
         data=replace(data, points=np.empty((0, 3))),
         parts=parts,
         columns=columns,
@@ -100,6 +130,14 @@ def _polygons(data: PolyData) -> Cells:
         np.r_[polygons.sizes, np.full(len(triangles), 3)],
         np.r_[polygons.corners, triangles.ravel()],
     )
+
+
+def _face_cells(data: PolyData) -> np.ndarray:
+    """The cell that each of `_polygons` is, or is part of."""
+    polygons, strips = (data.cells.get(kind, _NO_CELLS) for kind in ("Polys", "Strips"))
+    first = data.cell_count - len(strips.sizes)
+    owners = np.arange(first, data.cell_count).repeat(strips.sizes)
+    return np.r_[np.arange(first - len(polygons.sizes), first), owners[strip_places(*strips)[:, 0]]]
 
 
 def _holds_normals(array: Array) -> bool:
@@ -143,7 +181,9 @@ def write(path: Path, shape: Shape) -> None:
     cloud = {"Verts": Cells(np.array([count]), np.arange(count))}
     cells = cloud if shape.faces is None else {"Polys": Cells(faces.sizes, faces.corners)}
     point_data = list(_point_data(shape).values())
-    _save(path, PolyData(_narrow(shape.vertices), cells, point_data, space=shape.space))
+    columns = written_face_columns(shape, faces)
+    cell_data = [Array(name, column[:, None]) for name, column in columns.items()]
+    _save(path, PolyData(_narrow(shape.vertices), cells, point_data, cell_data, space=shape.space))
 
 
 def _save(path: Path, data: PolyData) -> None:

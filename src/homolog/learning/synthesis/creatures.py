@@ -16,7 +16,7 @@ def _head(body: Skeleton, neck: int, size: float, pitch: float, u: Measures) -> 
     forward = _ahead(pitch)
     snout = size * u(0.4, 0.8)
     steps = [forward * size * 0.7, forward * size * u(0.6, 2.2)]
-    radii = [size * 0.9, size, snout]
+    radii = np.array([size * 0.9, size, snout])
     skull = body.limb(neck, body.tip(neck), steps[:1], radii[:2], 0.25)
     body.limb(skull, body.tip(skull), steps[1:], [size * 0.8, snout], 0.02)
     crown = body.tip(neck) + size * (0.55 * X + 0.6 * Y)
@@ -24,10 +24,10 @@ def _head(body: Skeleton, neck: int, size: float, pitch: float, u: Measures) -> 
     radii = size * u(0.25, 0.45) * np.array([1, u(0.4, 1)])
     body.limb(skull, crown, [ear], radii, 0.3, 0.55 * Z, paired=True, present=u.chance(0.9))
     horn = size * u(0.4, 1.2) * np.array([X + 0.6 * Y, Y + u(-1, 1) * Z])
-    radii = [size * 0.2, size * 0.15, size * 0.1]
+    radii = size * np.array([0.2, 0.15, 0.1])
     body.limb(skull, crown + 0.5 * size * Z, horn, radii, 0.05, paired=True, present=u.chance(0.12))
     jaw = [_ahead(pitch - u(0.2, 0.6)) * float(np.linalg.norm(steps[1]))]
-    start, radii = body.tip(skull) - 0.5 * size * Y, [size * 0.5, snout * 0.5]
+    start, radii = body.tip(skull) - 0.5 * size * Y, np.array([size, snout]) / 2
     body.limb(skull, start, jaw, radii, 0.1 * X, present=u.chance(0.3))
 
 
@@ -167,7 +167,8 @@ def branching(rng: np.random.Generator, u: Measures) -> Skeleton:
     body = Skeleton(0.15, bilateral=False, handed=not bilateral)
     # On a flat one, a small limb or a slight bend is all that tells one face from the other.
     depth = np.array([1, 1 if rng.random() < 0.6 else 0.15, 1])
-    squash, radii = X if bilateral else unit(rng.normal(size=3)), [u(0.06, 0.3) for _ in range(3)]
+    squash = X if bilateral else unit(rng.normal(size=3))
+    radii = np.array([u(0.06, 0.3) for _ in range(3)])
     body.limb(-1, 0 * Z, [Z * u(0.1, 0.4)] * 2, radii, 0.1, u(0, 0.7) * squash)
     hosts = [0, 1]
     for _ in range(rng.integers(2, 5 if bilateral else 8)):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from homolog.geometry.mesh import unit
-from homolog.learning.synthesis.rig import Poser, chained, swing, turns
+from homolog.geometry.rigid import rotation_between
+from homolog.learning.synthesis.rig import Poser, chained, turns
 from homolog.learning.synthesis.touching import Place, touching_arms, touching_leg
 
 X, Y, Z = np.eye(3)
@@ -140,9 +141,9 @@ def _into_t_pose(names: list[str], joints: np.ndarray) -> np.ndarray:
             joints[names.index(f"{bone}.{side}")]
             for bone in ("upperarm01", "lowerarm01", "wrist", "upperleg01", "foot")
         )
-        fix[first] = upper = swing(elbow - shoulder, out)
-        fix[first + 1 : first + 4] = swing(upper @ (wrist - elbow), out) @ upper
-        fix[first + 4 : first + 6] = swing(ankle - hip, 0.03 * out - Y)
+        fix[first] = upper = rotation_between(elbow - shoulder, out)
+        fix[first + 1 : first + 4] = rotation_between(upper @ (wrist - elbow), out) @ upper
+        fix[first + 4 : first + 6] = rotation_between(ankle - hip, 0.03 * out - Y)
     return fix
 
 

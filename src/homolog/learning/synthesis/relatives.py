@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from homolog.geometry.mesh import unit
+from homolog.geometry.rigid import rotation_between
 from homolog.geometry.sampling import face_areas
-from homolog.learning.synthesis.rig import Rig, swing
+from homolog.learning.synthesis.rig import Rig
 from homolog.learning.synthesis.skeleton import Bone, Skeleton
 
 
@@ -64,5 +65,5 @@ def _onto(points: np.ndarray, bone: Bone, other: Bone) -> np.ndarray:
     thin = unit(bone.squash.astype(float))
     flattening = (1 - np.linalg.norm(other.squash)) / (1 - np.linalg.norm(bone.squash))
     offsets = ratios * (offsets + (flattening - 1) * np.outer(offsets @ thin, thin))
-    turn = swing(bone.tail - bone.head, other.tail - other.head)
+    turn = rotation_between(bone.tail - bone.head, other.tail - other.head)
     return other.head + np.outer(along, other.tail - other.head) + offsets @ turn.T

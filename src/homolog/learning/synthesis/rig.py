@@ -109,12 +109,6 @@ def turns(vectors: np.ndarray) -> np.ndarray:
     return Rotation.from_rotvec(vectors).as_matrix()
 
 
-def swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The smallest rotation that points direction `start` along `end`."""
-    axis = np.cross(start, end)
-    return turns(unit(axis) * np.arctan2(np.linalg.norm(axis), start @ end))
-
-
 def loose_joints(parents: np.ndarray, freedom: np.ndarray) -> Poser:
     """Bends each joint at random; `freedom` (b, 3) is the deviation about each axis in radians."""
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from homolog.geometry.mesh import unit
-from homolog.learning.synthesis.rig import swing
 
 X, Y, Z = np.eye(3)
 _LEG = 0.82  # metres from hip to ankle; the distances below are for a body with such legs
@@ -82,4 +81,4 @@ def _reaching(
     lower = unit(span * ahead - first * upper)
     bend = unit(lower - (lower @ upper) * upper)
     turn = np.transpose([upper, bend, np.cross(upper, bend)]) @ [along, flex, np.cross(along, flex)]
-    return turn, swing(upper, lower) @ turn
+    return turn(upper, lower) @ turn

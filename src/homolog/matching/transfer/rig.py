@@ -5,19 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from homolog.geometry import graphs
-from homolog.geometry.mesh import to_corners, vertex_jacobians, vertex_normals
-from homolog.geometry.rigid import closest_rotation, moved
+from homolog.geometry.mesh import to_corners, vertex_normals
+from homolog.geometry.rigid import fit_rigid, moved, rotation_between
 from homolog.geometry.sampling import face_areas
 from homolog.io.gltf.asset import walking
 from homolog.io.gltf.character import Character
 from homolog.io.gltf.morphs import Morphs, read_morphs, set_morphs
-from homolog.io.gltf.skeletons import Skeleton, read_skeleton, set_skeleton
+from homolog.io.gltf.refitting import fitted_pose
+from homolog.io.gltf.rigging import set_skeleton
+from homolog.io.gltf.skeletons import Skeleton
 from homolog.io.parsing import blaming
 from homolog.io.validate import validate
 from homolog.matching import Correspondence
+from homolog.matching.transfer.morphs import carried_deltas
 from homolog.matching.transfer.settings import SETTINGS
-from homolog.matching.transfer.skeleton import body_frame, fitted_pose
 from homolog.matching.transfer.weights import influences
 from homolog.matching.wrap import Wrapping, wrap
 from homolog.shape import InputError, Shape
@@ -39,7 +40,7 @@ def transfer_rig(
     before, faces = skin.template.vertices, np.asarray(skin.template.faces)
     areas, new_areas = face_areas(before, faces), face_areas(skin.vertices, faces)
     scale, areas = (new_areas.sum() / areas.sum()) ** 0.5, to_corners(faces, areas, len(before))
-    frame = body_frame(before, skin.vertices, areas, scale, skin.mirrored)
+    frame = _body_frame(before, skin.vertices, areas, scale, skin.mirrored)
     after = moved(skin.vertices, np.linalg.inv(frame))
     target, kept = validate(skin.target, "the target")
     rows = np.arange(len(target.vertices)) if kept is None else kept
@@ -52,11 +53,7 @@ def transfer_rig(
             pose = fitted_pose(bones, before, after, areas)
             set_skeleton(result, source, bones, pose, frame, influences(skin, bones, target, rows))
         if targets:
-            turns = frame[:3, :3] @ _local_similarities(before, after, faces)
-            turned = (np.einsum("nij,nj->ni", turns, delta) for delta in targets.deltas)
-            deltas = np.array(
-                [skin.correspondence.transfer(each, nearest=True)[rows] for each in turned], "f4"
-            )
+            deltas = carried_deltas(skin, targets.deltas)[:, rows]
             set_morphs(
                 result, source, targets._replace(deltas=deltas), _normal_deltas(target, deltas)
             )
@@ -71,10 +68,8 @@ def rig_of(
         raise InputError("ask for the skeleton, the morph targets or both")
     with blaming(Path(name)), walking():
         source = Character.of(validate(shape, name)[0])
-        bones, targets = (
-            read_skeleton(source) if skeleton else None,
-            read_morphs(source) if morphs else None,
-        )
+        bones = source.skeleton() if skeleton else None
+        targets = read_morphs(source) if morphs else None
     for wanted, found, what in ((skeleton, bones, "skeleton"), (morphs, targets, "morph targets")):
         if wanted and found is None:
             raise InputError(
@@ -89,12 +84,25 @@ def check_riggable(shape: Shape, name: str) -> None:
         raise InputError(f"{name}: it is a point cloud, and a rig needs a mesh")
 
 
-def _local_similarities(before: np.ndarray, after: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(n, 3, 3) how the surface has turned and grown around each vertex."""
-    jacobians = vertex_jacobians(before, after, faces).reshape(-1, 9)
-    smooth = graphs.smoothed(graphs.mesh_graph(before, faces), jacobians, SETTINGS.jacobian_rounds)
-    turns = closest_rotation(smooth.reshape(-1, 3, 3))
-    return turns * (turns * smooth.reshape(-1, 3, 3)).sum(axis=(1, 2), keepdims=True) / 3
+def _body_frame(
+    before: np.ndarray, after: np.ndarray, areas: np.ndarray, scale: float, mirrored: bool
+) -> np.ndarray:
+    """The similarity from the source's frame into the target's, in which clips will play.
+
+    Raised arms tilt the best fit by some degrees, which would make every clip lean. So the axes
+    that come close to one of the target's are put on it, the upward one first.
+    """
+    mirror = np.diag([-1.0 if mirrored else 1, 1, 1])
+    turn = fit_rigid(before @ mirror, after, areas)[:3, :3] @ mirror
+    for axis in (1, 2):  # in glTF, up and forward
+        nearest = np.round(turn[:, axis])
+        if np.abs(turn[:, axis]).max() < np.cos(np.radians(SETTINGS.snap_degrees)):
+            break
+        turn = rotation_between(turn[:, axis], nearest) @ turn
+    frame = np.eye(4)
+    frame[:3, :3] = scale * turn
+    frame[:3, 3] = np.average(after - before @ frame[:3, :3].T, axis=0, weights=areas)
+    return frame
 
 
 def _normal_deltas(target: Shape, deltas: np.ndarray) -> np.ndarray:

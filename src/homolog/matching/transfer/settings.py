@@ -22,7 +22,8 @@ class Settings:
     least_trust: float = 1e-4  # so that a loose piece without any sure match still has weights
     stray_share: float = 0.25  # a patch this much smaller than the skin that it tears from yields
     snap_degrees: float = 20.0  # a character this close to an axis stands or faces along it
-    jacobian_rounds: int = 8  # of smoothing, so that a morph is not sheared by single faces
+    least_morph: float = 1e-4  # of the root of the area; a shorter offset is only turned
+    morph_change: float = 1.2  # of an offset's length, by which its end may be moved
 
 
 SETTINGS = Settings()

@@ -1,12 +1,14 @@
 """Colours, properties and positions: the things that a shape has one of for each vertex."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from homolog.geometry.mesh import boundary_vertices, coincident
 from homolog.io import deform_shape
-from homolog.io.columns import holds_classes
+from homolog.io.columns import Columns, holds_classes
+from homolog.io.face_data import face_columns, with_face_columns
 from homolog.matching import Correspondence
 from homolog.matching.transfer.paint import Paint, check_colored
 from homolog.matching.transfer.settings import SETTINGS
@@ -33,20 +35,35 @@ def transfer_colors(fit: Correspondence, *, nearest: bool = False) -> Shape:
 
 
 def transfer_properties(fit: Correspondence, *, nearest: bool = False) -> Shape:
-    """The target with the source's properties too. Whole numbers are never interpolated."""
+    """The target with the source's properties, and its faces', too. Whole numbers never blend."""
     check_has_properties(fit.source, "the source")
-    columns = {
-        name: fit.transfer(
-            column, "labels" if holds_classes(name, column) else "smooth", nearest=nearest
-        )
-        for name, column in fit.source.properties.items()
-    }
-    return replace(fit.target, properties=fit.target.properties | columns)
+
+    def carried(columns: Columns, per: Literal["vertex", "face"]) -> Columns:
+        return {
+            name: fit.transfer(
+                column,
+                "labels" if holds_classes(name, column) else "smooth",
+                nearest=nearest,
+                per=per,
+            )
+            for name, column in columns.items()
+        }
+
+    columns = carried(fit.source.properties, "vertex")
+    target = replace(fit.target, properties=fit.target.properties | columns)
+    return with_columns(target, carried(face_columns(fit.source), "face"), per_face=True)
+
+
+def with_columns(shape: Shape, columns: Columns, per_face: bool) -> Shape:
+    """A cloud's points stand in for faces."""
+    if per_face and shape.faces is not None:
+        return with_face_columns(shape, columns)
+    return replace(shape, properties=shape.properties | columns)
 
 
 def check_has_properties(shape: Shape, name: str) -> None:
-    if not shape.properties:
-        raise InputError(f"{name}: it has no per-vertex properties to transfer")
+    if not shape.properties and not face_columns(shape):
+        raise InputError(f"{name}: it has no properties of its vertices or faces to transfer")
 
 
 def warp(fit: Correspondence) -> Shape:
@@ -58,7 +75,7 @@ def warp(fit: Correspondence) -> Shape:
     vertices = fit.points
     if fit.source.faces is not None and _stranded(fit, fit.source.faces) >= SETTINGS.stranded:
         vertices = wrap(fit.source, fit.target, start=fit).vertices
-    return deform_shape(fit.source, vertices, fit.target)
+    return deform_shape(fit.source, vertices, fit.target, mirrored=fit.mirrored)
 
 
 def _stranded(fit: Correspondence, faces: np.ndarray) -> int:

@@ -10,42 +10,49 @@ from homolog.geometry.rigid import moved
 from homolog.matching.wrap.fitting import Fit
 from homolog.matching.wrap.following import Skin, with_followers
 from homolog.matching.wrap.guides import Guides, LevelGuides
+from homolog.matching.wrap.mapping import INNER, LACKING, OUTER
 from homolog.matching.wrap.pyramid import Target, Template
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.unfolding import unfolded
+from homolog.matching.wrap.verdict import Flaw, flaws_of
+from homolog.shape import Both
 
 
 class Placement(NamedTuple):
     vertices: np.ndarray  # in the target's own coordinates
     supported: np.ndarray
+    layers: Both  # of the template's vertices and of the target's, as `mapping` numbers them
     covered: float  # the share of the target's area
+    flaws: list[Flaw]
 
 
 def finished(template: Template, target: Target, guides: Guides, fit: Fit) -> Placement:
-    on_level = guides.at(fit.level, fit.frame)
+    level, on_level = fit.level, guides.at(fit.level, fit.frame)
     agreement, covered = fit.agreement(SETTINGS.fine.facing)
     positions = _with_rigid_regions(fit, on_level).astype(float)
     if target.exact and guides.stiffness <= 1:
         weights = (2 * agreement).clip(max=1) * ~(guides.free | guides.rigid)
         positions = _snapped(fit, positions, weights, target)
-    lying = smoothed(fit.level.links, agreement) > 0.25
-    lying &= ~guides.free
-    leads = ~fit.level.inside | lying & (agreement > 0) | guides.rigid
-    positions = with_followers(Skin(fit.level, positions, leads), fit.bend.linear)
-    bend = Deformation(positions, fit.bend.linear)
+    lying = (smoothed(level.links, agreement) > 0.25) & ~guides.free
+    leads = (~level.inside | lying & (agreement > 0)) & ~guides.lacking | guides.rigid
+    positions = with_followers(Skin(level, positions, leads), fit.bend.linear)
     positions, spoilt = unfolded(
-        fit.level,
-        bend,
+        level,
+        Deformation(positions, fit.bend.linear),
         ~guides.rigid,
         lambda points: target.finest.crosses_near(fit.frame.world(points)),
     )
-    print(spoilt.sum(), end=" ")
     supported = np.zeros(len(template.points), bool)
+    layers = np.where(template.inner >= 0, INNER, OUTER).astype(np.int8)
     supported[~template.loose] = lying
+    layers[~template.loose] = np.where(guides.lacking | level.hidden & ~lying, LACKING, OUTER)
+    vertices = target.frame.world(fit.frame.world(template.with_loose_pieces(positions)))
     return Placement(
-        target.frame.world(fit.frame.world(template.with_loose_pieces(positions))),
+        vertices,
         supported[template.place],
+        (layers[template.place], np.where(target.inner, INNER, OUTER).astype(np.int8)),
         float(np.average(covered > 0.25, weights=fit.other.areas)),
+        flaws_of(fit, spoilt, template.vertices, vertices),
     )
 
 

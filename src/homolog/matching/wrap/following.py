@@ -3,19 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from homolog.geometry.arap import Deformation, Springs, solve_positions
 from homolog.geometry.mesh import unit, vertex_normals
-from homolog.geometry.rigid import closest_rotation, fit_rigid, moved
+from homolog.geometry.rigid import fit_rigid, moved
 from homolog.geometry.surface import Surface, blend
+from homolog.geometry.warps import SpaceWarp
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.settings import SETTINGS
 
-_NEAR, _FAR = 16, 400  # the nearest leaders of a point, and patches that stand for all others
-_BLOCK = 20_000
 _PUSHES = 4
 
 
@@ -27,35 +23,8 @@ class Skin(NamedTuple):
     leads: np.ndarray  # which nodes the others follow
 
     def carried(self, points: np.ndarray) -> tuple[Deformation, np.ndarray]:
-        """Each point by the similarity of the leaders, weighted so that its depth sets their range.
-
-        This is moving least squares (Schaefer et al., 2006). Also gives the leaders' residual.
-        """
-        rest, after = (
-            each[self.leads].astype(float) for each in (self.level.points, self.positions)
-        )
-        products = (after[:, :, None] * rest[:, None]).reshape(-1, 9)
-        squares = np.c_[np.vecdot(rest, rest), np.vecdot(after, after)]
-        moments = np.c_[np.ones(len(rest)), rest, after, squares, products]
-        moments *= self.level.areas[self.leads, None]
-        step = len(rest) // _FAR + 1
-        cells = KDTree(rest[::step]).query(rest)[1]
-        patches = sparse.csr_array((np.ones(len(rest)), (cells, np.arange(len(rest))))) @ moments
-        centres, tree, sums = patches[:, 1:4] / (patches[:, :1] + 1e-30), KDTree(rest), []
-        for block in np.array_split(points, len(points) // _BLOCK + 1):
-            gaps, near = tree.query(block, range(1, min(_NEAR, len(rest)) + 1))
-            close = (gaps**2 + 0.1 * gaps[:, -1:] ** 2 + 1e-12) ** -3
-            far = 1 / (cdist(block, centres, "sqeuclidean") + 4 * patches[:, 0])
-            sums.append(blend(moments, near, close) + (far * far * far) @ patches)
-        means = np.concatenate(sums)
-        _, start, end, squares, products = np.split(means / means[:, :1], [1, 4, 7, 9], axis=1)
-        covariance = products.reshape(-1, 3, 3) - end[:, :, None] * start[:, None]
-        turns = closest_rotation(covariance)
-        along = (turns * covariance).sum((1, 2))
-        scales = along / (squares[:, 0] - np.vecdot(start, start) + 1e-20)
-        linear = turns * scales[:, None, None]
-        residuals = (squares[:, 1] - np.vecdot(end, end) - scales * along).clip(0) ** 0.5
-        return Deformation(end + np.einsum("nij,nj->ni", linear, points - start), linear), residuals
+        parts = self.level.points, self.positions, self.level.areas
+        return SpaceWarp(*(each[self.leads] for each in parts))(points)
 
 
 class Cover:

@@ -65,6 +65,7 @@ class Guides:
     free: np.ndarray  # bool, at the finest level's nodes
     rigid: np.ndarray
     landmarks: tuple[np.ndarray, np.ndarray] | None  # in each shape's normalised frame
+    lacking: np.ndarray  # those of the free nodes that the target has nothing for
 
     def rule(self, nodes: np.ndarray, level: Level) -> bool:
         """Whether landmarks or regions already say where these finest nodes go."""
@@ -100,13 +101,13 @@ def guides_of(constraints: Constraints, template: Template, target: Target) -> G
         for flags in (constraints.free, constraints.rigid)
     )
     free, rigid, places = free[~template.loose], rigid[~template.loose], constraints.landmarks
-    if is_only_skin(template, target):
-        free |= template.finest.hidden
+    lacking = template.finest.hidden & is_only_skin(template, target)
+    free |= template.finest.inside & lacking.any()
     if free.all():
         raise InputError("free: the whole template is free, so nothing is left to fit")
     if places is not None:
         places = template.frame.local(places[0]), target.frame.local(places[1])
-    return Guides(template.finest.areas, constraints.stiffness, free, rigid, places)
+    return Guides(template.finest.areas, constraints.stiffness, free, rigid, places, lacking)
 
 
 def _pin(level: Level, start: np.ndarray, end: np.ndarray) -> Pin:

@@ -1,7 +1,7 @@
 """Where a wrap starts from: a given start, and more only while none fits well."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -51,6 +51,12 @@ def _given(search: Search, found: Found) -> list[Start]:
     return [search.given._replace(regularisation=SETTINGS.solid) if search.solid else search.given]
 
 
+def _in_place(search: Search, found: Found) -> list[Start]:
+    """Keeping to where the template was would make it lag behind a performance."""
+    kinds = SETTINGS.solid, SETTINGS.jointed
+    return [search.given._replace(regularisation=replace(each, trust=0.0)) for each in kinds]
+
+
 def _similarity(
     search: Search, found: Found, regularisation: Regularisation = SETTINGS.solid
 ) -> list[Start]:
@@ -94,6 +100,7 @@ FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("parts", _parts, _squeezed),
     Proposer("mirror", _mirror, _strained_part),
 )
+FOR_ALIGNED: tuple[Proposer[Search, Found, list[Start]], ...] = (Proposer("aligned", _in_place),)
 FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("whole", lambda search, _: [search.given]),
     Proposer("similarity", partial(_similarity, regularisation=SETTINGS.supple)),
@@ -102,9 +109,14 @@ FOR_REGION: tuple[Proposer[Search, Found, list[Start]], ...] = (
 
 
 def ranked_fits(
-    proposers: tuple[Proposer[Search, Found, list[Start]], ...], search: Search, log: StageLog
+    proposers: tuple[Proposer[Search, Found, list[Start]], ...],
+    search: Search,
+    log: StageLog,
+    rivals: Sequence[Hypothesis] = (),
 ) -> Found:
-    return escalate(proposers, search, [], _refined, log)
+    return _refined(
+        search, [*escalate(proposers, search, list[Hypothesis](), _refined, log), *rivals], [], ""
+    )
 
 
 def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found:
@@ -114,8 +126,11 @@ def _refined(search: Search, found: Found, starts: list[Start], _: str) -> Found
 
     def cost(each: Hypothesis) -> float:
         flipped = each.fit.start.mirrored != search.given.mirrored
-        # A fit that trusts its map bears some strain for it, which no other start has to.
-        held = SETTINGS.trusting_strain * (each.fit.start.regularisation.trust > 0)
+        # A fit that trusts its map bears some strain for it, and a shared frame is evidence too.
+        start = each.fit.start
+        held = SETTINGS.trusting_strain * (
+            start.regularisation.trust > 0 or start.name == "aligned"
+        )
         return search.misfit(each.evidence) + SETTINGS.mirror_margin * flipped - held
 
     return sorted(found + search.problem.workers.map(tried, starts), key=cost)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from homolog.geometry import mesh
 from homolog.geometry.graphs import edge_ends
@@ -76,6 +77,7 @@ class Target(Pyramid):
     """Its finest level is resampled: neither too coarse nor too large, and with little noise."""
 
     shape: Shape
+    inner: np.ndarray  # whether each of the shape's vertices is on an inner piece, and left out
     exact: bool  # whether it is a mesh with so little noise that vertices can lie on its faces
 
     @cached_property
@@ -134,13 +136,16 @@ def template_of(prepared: Prepared) -> Template:
 
 def target_of(prepared: Prepared) -> Target:
     def build() -> Target:
-        points, _, faces, _ = welded_surface(prepared)
-        if len(points) > SETTINGS.most_target_points:
+        points, place, faces, _ = welded_surface(prepared)
+        inner = np.zeros(len(place), bool)
+        if merges := len(points) > SETTINGS.most_target_points:
             points, faces = _merged(points, faces, SETTINGS.most_target_points)
         if faces is not None:
             pieces = Pieces(points, faces)
-            inner = pieces.inner[pieces.labels]
-            used, faces = mesh.used_part(faces[~inner[faces[:, 0]]], len(points))
+            flags = pieces.inner[pieces.labels]
+            if flags.any():
+                inner = flags[KDTree(points).query(prepared.shape.vertices)[1] if merges else place]
+            used, faces = mesh.used_part(faces[~flags[faces[:, 0]]], len(points))
             longest = SETTINGS.longest_target_edge * face_areas(points[used], faces).sum() ** 0.5
             most = SETTINGS.most_target_points
             points, faces, _ = mesh.split_long_edges(points[used], faces, longest, most)
@@ -149,7 +154,7 @@ def target_of(prepared: Prepared) -> Target:
         while _roughness(finest) > SETTINGS.roughness and len(finest) > SETTINGS.fewest_smoothed:
             points, faces = _merged(points, faces, len(points) // 3)
             (frame, finest), smoothed = _normalised(points, faces), True
-        return Target(frame, finest, prepared.shape, faces is not None and not smoothed)
+        return Target(frame, finest, prepared.shape, inner, faces is not None and not smoothed)
 
     return prepared.cached("wrap target", build)
 

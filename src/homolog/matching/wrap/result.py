@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from homolog.geometry.surface import finite_surface
+from homolog.inputs.prepared import Prepared
 from homolog.io import deform_shape
 from homolog.matching import Correspondence
-from homolog.matching.wrap.mapping import closest_both_ways, finite_surface
-from homolog.shape import Floats, Mask, Shape
+from homolog.matching.wrap.mapping import closest_both_ways
+from homolog.matching.wrap.starts import InitialMap
+from homolog.shape import Both, Floats, Mask, Shape
 from homolog.stages import Result
 
 
@@ -23,27 +26,31 @@ class Wrapping(Result):
     supported: Mask  # (n,) whether the target has a surface at the vertex, and put it there
     covered: float  # the share of the target's area that the template lies on
     strain: float  # how far the template is from its own form: 0.1 is an edge off by a tenth
-    mirrored: bool  # whether it is the template's mirror image, whose faces then point inward
+    mirrored: bool  # whether it is the template's mirror image
     method: str  # where the fit started from
+    layers: Both  # of the template's vertices and of the target's, as `mapping` numbers them
 
     @cached_property
     def shape(self) -> Shape:
-        """The template with new positions and normals, and all else as it was."""
-        return deform_shape(self.template, self.vertices, into=self.target)
+        """The template with new positions and normals, and reversed faces if it is mirrored."""
+        return deform_shape(self.template, self.vertices, self.target, mirrored=self.mirrored)
 
     @cached_property
     def gap(self) -> Floats:
         """(n,) each vertex's distance from the target, in the target's unit."""
         finite = np.isfinite(self.vertices).all(1)
+        surface = finite_surface(self.target.vertices, self.target.faces)[0]
         gap = np.full(len(self.vertices), np.nan)
-        gap[finite] = finite_surface(self.target)[0].project(self.vertices[finite]).distances
+        gap[finite] = surface.project(self.vertices[finite]).distances
         return gap
 
     @cached_property
     def correspondence(self) -> Correspondence:
         """The map that the wrap makes, which is finer than the one that it started from."""
         wrapped = Shape(self.vertices, self.template.faces)
-        forward, backward = closest_both_ways(wrapped, self.target, self.supported, self.verdict)
+        forward, backward = closest_both_ways(
+            wrapped, self.target, self.supported, self.layers, self.verdict
+        )
         return Correspondence(
             self.template,
             self.target,
@@ -57,17 +64,22 @@ class Wrapping(Result):
             reason=self.reason,
         )
 
-    def for_caller(self, template: Shape, target: Shape) -> "Wrapping":
+    def for_caller(self, template: Prepared, target: Prepared) -> "Wrapping":
         """For the same shapes with their rows that are not finite."""
-        finite = np.isfinite(template.vertices).all(1)
-        vertices, supported = np.full((len(finite), 3), np.nan), np.zeros(len(finite), bool)
-        vertices[finite], supported[finite] = self.vertices, self.supported
-        # A stored map has only the geometry of its shapes.
-        template = self.template if finite.all() else template
-        target = self.target if len(target.vertices) == len(self.target.vertices) else target
         return replace(
-            self, template=template, target=target, vertices=vertices, supported=supported
+            self,
+            template=template.as_given(),
+            target=target.as_given(),
+            vertices=template.expand(self.vertices, np.nan),
+            supported=template.expand(self.supported, False),
+            layers=(template.expand(self.layers[0], 0), target.expand(self.layers[1], 0)),
         )
+
+    def as_start(self) -> InitialMap:
+        """For the next frame of a performance."""
+        points = self.vertices[np.isfinite(self.template.vertices).all(1)]
+        verdict = self.verdict
+        return InitialMap(points, np.ones(len(points)), self.mirrored, verdict, self.reason, True)
 
     def _details(self) -> dict[str, Any]:
         gaps = self.gap[self.supported]

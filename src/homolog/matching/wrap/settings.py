@@ -52,6 +52,10 @@ class Settings:
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
     squeezed_within: float = 0.06  # likewise, of one that squeezes a whole onto a broken part
     trusting_strain: float = 0.05  # what keeping to the map adds to a right fit's misfit
+    # The share of the smaller shape that lies on the other, from which their frame is a start, and
+    # from which it is the only one; within these shares of the larger's and the smaller's size.
+    in_place: tuple[float, float] = (0.7, 0.97)
+    in_place_within: tuple[float, float] = (0.04, 0.15)
     local_starts: int = 4  # regions whose own similarity is tried for the whole,
     local_share: float = 0.2  # each with this share of the nodes
     mirror_margin: float = 0.09  # of misfit; the mirror image of a face fits about as well
@@ -99,6 +103,10 @@ class Settings:
     slight_strain: float = 0.11  # of a face on the wrong place there is more
     whole: float = 0.85  # coarse patches never agree fully, so this much is all of the template
 
+    most_strain: float = 0.8  # of a vertex and its surroundings; more has ruined them
+    # The share of the area from which a ruined region is named, and from which it spoils a wrap.
+    ruined: tuple[float, float] = (0.001, 0.004)
+
     support_distance: float = 0.01  # within which a surface that faces the same way is support
     snap_distance: float = 0.004  # a supported vertex this close is put exactly on a mesh
     least_area: float = 0.13  # of its own, with less of which a face is crushed
@@ -118,9 +126,7 @@ class Settings:
     opening: float = 0.035  # the widest that is tied across: an open eye
     open_within: float = 0.02  # with its own boundary this near, the target has the opening too
     tearing: float = 0.01  # a tie that has grown by this much holds a quarter as firmly
-    following: float = (
-        0.5  # the pull of the outer surface on a hidden node, against 0.6 for an edge
-    )
+    following: float = 0.5  # the outer surface's pull on what follows it, against 0.6 an edge
     least_depth: float = 0.3  # of its own, that a hidden vertex keeps
 
     most_target_points: int = 250_000  # bounds memory; the last snap is to the full mesh

@@ -15,7 +15,7 @@ from homolog.matching import Correspondence
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.pyramid import Target, Template, is_only_skin
 from homolog.matching.wrap.settings import SETTINGS, Regularisation
-from homolog.shape import Verdict
+from homolog.shape import Shape, Verdict
 
 _SCALES = 0.3, 3.0  # the range of a node's scale, over the whole's
 
@@ -28,6 +28,12 @@ class InitialMap(NamedTuple):
     mirrored: bool
     verdict: Verdict
     reason: str
+    in_place: bool = False  # the points are a form of the template near the target, and not on it
+
+    @staticmethod
+    def as_it_lies(template: Shape, verdict: Verdict) -> "InitialMap":
+        points = template.vertices
+        return InitialMap(points, np.ones(len(points)), False, verdict, "", True)
 
     @staticmethod
     def of(mapped: Correspondence) -> "InitialMap":
@@ -53,7 +59,8 @@ def start_from(initial: InitialMap, template: Template, target: Target) -> Start
     if is_only_skin(template, target):
         confidence[template.finest.hidden] = 0
     points = target.frame.local(initial.points[rows])
-    return Start("map", points, confidence.clip(max=1), initial.mirrored, SETTINGS.jointed)
+    name = "aligned" if initial.in_place else "map"
+    return Start(name, points, confidence.clip(max=1), initial.mirrored, SETTINGS.jointed)
 
 
 def frame_of(level: Level, goals: np.ndarray, confidence: np.ndarray, mirrored: bool) -> Frame:

@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from homolog.geometry import relief
+from homolog.geometry.graphs import smoothed
 from homolog.geometry.neighbours import nearest
 from homolog.matching.wrap.fitting import Fit, Problem
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.starts import InitialMap
 from homolog.shape import Verdict
+
+_MOST_FLAWS = 3
 
 
 class Evidence(NamedTuple):
@@ -35,6 +39,10 @@ class Evidence(NamedTuple):
         return self.strain + 1 - self.overlap + (1 - self.relief) / 2
 
     @property
+    def sound(self) -> bool:
+        return self.misfit < SETTINGS.poor_misfit and self.overlap > SETTINGS.whole
+
+    @property
     def mutual_misfit(self) -> float:
         """For shapes that were cut alike, where a finger that either leaves over is a fault."""
         return self.misfit + 1 - min(self.supported, self.covered)
@@ -54,6 +62,42 @@ def evidence_of(problem: Problem, fit: Fit) -> Evidence:
         float(np.average(fit.strain**2, weights=areas * (agreement + 1e-6))) ** 0.5,
         float(relief.agreement(fit.bend.rotate(ours)[on], theirs[below])),
     )
+
+
+class Flaw(NamedTuple):
+    """A region of the finished wrap that is ruined."""
+
+    share: float  # of the area
+    text: str  # what is wrong, and where
+
+
+def flaws_of(fit: Fit, spoilt: np.ndarray, rows: np.ndarray, vertices: np.ndarray) -> list[Flaw]:
+    """The largest first. `rows` are the `vertices` that the finest level's nodes are."""
+    level = fit.level
+    strain = smoothed(level.links, fit.strain * ~level.inside, 2)
+    flags = spoilt | (strain > SETTINGS.most_strain)
+    nodes = np.flatnonzero(flags | (level.links @ flags > 0))
+    region = connected_components(level.links[nodes][:, nodes], directed=False)[1]
+    shares, flaws = np.bincount(region, (level.areas * flags)[nodes]), []
+    for label in np.argsort(-shares)[:_MOST_FLAWS]:
+        if shares[label] >= SETTINGS.ruined[0]:
+            members = nodes[region == label]
+            crossed = level.areas[members] @ spoilt[members] > shares[label] / 2
+            points = vertices[rows[members]]
+            middle = points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
+            what = "folds or passes through itself" if crossed else "is badly stretched"
+            place = ", ".join(f"{each:.6g}" for each in middle)
+            flaws.append(Flaw(float(shares[label]), f"the template {what} around ({place})"))
+    return flaws
+
+
+def with_flaws(verdict: Verdict, reason: str, flaws: list[Flaw]) -> tuple[Verdict, str, list[str]]:
+    """The verdict, its reason and the notes."""
+    texts = [each.text for each in flaws if verdict != "failed"]
+    if verdict == "good" and flaws and flaws[0].share >= SETTINGS.ruined[1]:
+        reason = f"most of it fits, but {texts[0]}; give a landmark there, or make it free"
+        return "ambiguous", reason, texts[1:]
+    return verdict, reason, texts
 
 
 def verdict_of(evidence: Evidence, initial: InitialMap, mirrored: bool) -> tuple[Verdict, str]:

@@ -1,31 +1,43 @@
-"""Fit a skeleton into its own skin after that has been wrapped onto another shape."""
+"""Fit a skeleton into its own skin after that has been deformed."""
 
 import numpy as np
 
-from homolog.geometry.rigid import closest_rotation, fit_rigid, moved, rotation_about
-from homolog.io.gltf.skeletons import Skeleton
-from homolog.matching.transfer.settings import SETTINGS
+from homolog.geometry.rigid import closest_rotation, fit_rigid, moved, rotation_between
+from homolog.io.gltf import scene
+from homolog.io.gltf.asset import Asset
+from homolog.io.gltf.scene import Piece
+from homolog.io.gltf.skeletons import Skeleton, bind_matrices, moved_keys, read_skeleton, skin_of
 
 
-def body_frame(
-    before: np.ndarray, after: np.ndarray, areas: np.ndarray, scale: float, mirrored: bool
-) -> np.ndarray:
-    """The similarity from the source's frame into the target's, in which clips will play.
-
-    Raised arms tilt the best fit by some degrees, which would make every clip lean. So the axes
-    that come close to one of the target's are put on it, the upward one first.
-    """
-    mirror = np.diag([-1.0 if mirrored else 1, 1, 1])
-    turn = fit_rigid(before @ mirror, after, areas)[:3, :3] @ mirror
-    for axis in (1, 2):  # in glTF, up and forward
-        nearest = np.round(turn[:, axis])
-        if np.abs(turn[:, axis]).max() < np.cos(np.radians(SETTINGS.snap_degrees)):
-            break
-        turn = _swing(turn[:, axis], nearest) @ turn
-    frame = np.eye(4)
-    frame[:3, :3] = scale * turn
-    frame[:3, 3] = np.average(after - before @ frame[:3, :3].T, axis=0, weights=areas)
-    return frame
+def refit_joints(
+    asset: Asset, pieces: list[Piece], before: np.ndarray, after: np.ndarray, areas: np.ndarray
+) -> list[Piece]:
+    """Move the asset's own joints, bind it anew, and return its pieces where they now hang."""
+    if (skeleton := read_skeleton(asset, pieces, len(before))) is None:
+        return pieces
+    fitted, shifts = fitted_pose(skeleton, before, after, areas), {}
+    for place, number in enumerate(skeleton.nodes):
+        old, new = (skeleton.local(pose, place) for pose in (skeleton.bind, fitted))
+        if not np.allclose(old, new, rtol=0, atol=1e-9):
+            scene.set_transform(asset.item("nodes", number), new)
+            shifts[number] = (new - old)[:3, 3]
+    for clip in asset.tree.get("animations", ()):
+        for channel in clip["channels"]:
+            node, path = channel["target"].get("node"), channel["target"]["path"]
+            if node in shifts and path == "translation":
+                sampler = clip["samplers"][channel["sampler"]]
+                if sum(each["sampler"] == channel["sampler"] for each in clip["channels"]) > 1:
+                    channel["sampler"] = len(clip["samplers"])
+                    clip["samplers"].append(sampler := dict(sampler))
+                keys = moved_keys(asset, sampler, 1, shifts[node])
+                sampler["output"] = asset.add_array(keys, target=None)
+    world, placed = scene.world_transforms(asset), []
+    for piece in pieces:
+        if skin := skin_of(asset, piece):
+            joints = np.array([world[joint] for joint in skin["joints"]])
+            skin["inverseBindMatrices"] = bind_matrices(asset, joints, piece.transform)
+        placed.append(piece if skin else piece._replace(transform=world[piece.node]))
+    return placed
 
 
 def fitted_pose(
@@ -56,7 +68,7 @@ def fitted_pose(
         children = np.flatnonzero(parents == node)
         if has_flesh[node] and len(children) == 1:
             bone = turns[node] @ (bind[children[0], :3, 3] - bind[node, :3, 3])
-            turns[node] = _swing(bone, places[children[0]] - places[node]) @ turns[node]
+            turns[node] = rotation_between(bone, places[children[0]] - places[node]) @ turns[node]
     fitted = bind.copy()
     fitted[:, :3, :3], fitted[:, :3, 3] = turns @ bind[:, :3, :3], places
     return fitted
@@ -78,10 +90,3 @@ def _local_fit(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> np
         shift[:3, 3] = (after[rows] - before[rows]).mean(axis=0)
         return shift
     return fit_rigid(before[rows], after[rows], weights[rows] / weights.max(), scale=True)
-
-
-def _swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The smallest rotation from one direction to another."""
-    axis = np.cross(start, end)
-    sine = np.linalg.norm(axis)
-    return rotation_about(axis * np.arctan2(sine, start @ end) / max(sine, 1e-300))
