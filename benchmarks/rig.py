@@ -20,15 +20,22 @@ from homolog.geometry.rigid import as_matrix, moved, random_rotation, rotation_a
 from homolog.geometry.sampling import face_areas
 from homolog.io.gltf.character import Character
 from homolog.matching.transfer import transfer_rig
-from homolog.report.content import Layer, View
+from homolog.report.content import Layer, View, color_of, rgb
 from homolog.report.render import render
-from homolog.report.rig import joints_of
 
 FINGERS = re.compile("thumb|index|middle|ring|pinky", re.IGNORECASE)
 # A pose in which to look for tears: rotation vectors in the character's axes, by joint.
 STRIDE = {"upperarm_l": (0, 0, -1.1), "upperarm_r": (0, 0, -0.7), "lowerarm_l": (0, -1.2, 0)}
 STRIDE |= {"lowerarm_r": (0, 0, -0.9), "thigh_l": (-1.0, 0, 0.2), "calf_l": (1.3, 0, 0)}
 STRIDE |= {"spine_02": (0, 0.3, 0.15)}
+
+
+def skeleton_of(shape):
+    """Its skeleton, and each node's name in lower case."""
+    character = Character.of(shape)
+    skeleton = character.skeleton()
+    nodes = (character.asset.item("nodes", number) for number in skeleton.nodes)
+    return skeleton, [node.get("name", "").lower() for node in nodes]
 
 
 def compared(truth, found, back):
@@ -40,10 +47,11 @@ def compared(truth, found, back):
     )
     off = sum(np.abs(theirs.get(name, 0) - ours.get(name, 0)) for name in {*theirs, *ours}) / 2
     fingers = sum(w for name, w in theirs.items() if FINGERS.search(name)) > 0.5
-    want, got = (joints_of(shape)[0] for shape in (truth, found))
-    places = dict(zip(map(str.lower, got.names), moved(got.points, back), strict=True))
-    pairs = zip(map(str.lower, want.names), want.points, strict=True)
-    misses = [np.linalg.norm(point - places[name]) for name, point in pairs if name in places]
+    want, got = (
+        {names[joint]: skeleton.bind[joint, :3, 3] for joint in skeleton.joints}
+        for skeleton, names in map(skeleton_of, (truth, found))
+    )
+    misses = [np.linalg.norm(want[name] - moved(got[name], back)) for name in want.keys() & got]
     ends = truth.faces, truth.faces[:, [1, 2, 0]]
     rest, posed = (
         np.linalg.norm(v[ends[0]] - v[ends[1]], axis=2)
@@ -52,18 +60,17 @@ def compared(truth, found, back):
     return {
         "widest_tear": 100 * (posed - rest).max() / np.ptp(truth.vertices, axis=0).max(),
         "weight_off": 100 * np.average(off, weights=areas),
-        "fingers_off": 100 * np.average(off[fingers], weights=areas[fingers]),
+        "fingers_off": 100 * np.average(off, weights=areas * fingers) if np.any(fingers) else 0,
         "joint_miss": 100 * np.median(misses) / np.ptp(truth.vertices, axis=0).max(),
     }
 
 
 def striding(shape, back):
     """The vertices in the pose STRIDE, in the frame that `back` leads to."""
-    skeleton, names = Character.of(shape).skeleton(), joints_of(shape)[0].names
-    named = dict(zip(skeleton.joints, names, strict=True))
+    skeleton, names = skeleton_of(shape)
     motions = np.empty_like(skeleton.bind)
     for node, parent in enumerate(skeleton.parents):
-        turn = rotation_about(np.array(STRIDE.get(named.get(node, "").lower(), (0, 0, 0)), float))
+        turn = rotation_about(np.array(STRIDE.get(names[node], (0, 0, 0)), float))
         centre = moved(skeleton.bind[node, :3, 3], back)
         outer = motions[parent] if parent >= 0 else np.eye(4)
         motions[node] = outer @ as_matrix(turn, centre - turn @ centre)
@@ -74,7 +81,10 @@ def striding(shape, back):
 def picture(source, found, back):
     def panel(shape, vertices):
         centred = vertices - (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        layer = Layer(0.95 * centred / np.abs(centred).max(), shape.faces, joints_of(shape)[1])
+        skeleton = skeleton_of(shape)[0]
+        palette = np.array([rgb(color_of(n)) for n in range(len(skeleton.joints))])
+        paint = (skeleton.weights[:, skeleton.joints] @ palette).clip(0, 255).astype(np.uint8)
+        layer = Layer(0.95 * centred / np.abs(centred).max(), shape.faces, paint)
         return render(View("", [layer]), 640)
 
     panels = [panel(source, source.vertices), panel(found, moved(found.vertices, back))]

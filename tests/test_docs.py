@@ -1,6 +1,7 @@
 """The examples in the guides and the README run, and the references name everything."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -122,3 +123,9 @@ def test_links_lead_somewhere():
             titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if heading else []
             slugs = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
             assert not heading or heading in slugs, (page.name, link, heading)
+
+
+def test_every_benchmark_finds_what_it_imports(monkeypatch):
+    folder = Path(__file__).parents[1] / "benchmarks"
+    monkeypatch.syspath_prepend(folder)
+    assert all(runpy.run_path(str(script))["__doc__"] for script in folder.glob("*.py"))

@@ -2,9 +2,10 @@ import csv
 
 import numpy as np
 import pytest
-from pebbles import Pebble
+from pebbles import Pebble, form
 
 import homolog
+from homolog.cli import batch
 from homolog.io.regions import read_region
 
 A, B = Pebble(1, count=600), Pebble(2, longer=0.1, size=2.0)
@@ -92,3 +93,36 @@ def test_a_region_is_a_list_or_a_weight_for_each_vertex(tmp_path, text, expected
             read_region(path, shape)
     else:
         assert np.flatnonzero(read_region(path, shape)).tolist() == expected
+
+
+@pytest.mark.slow
+def test_a_sequence_resumes_where_it_stopped_with_the_same_result(run, tmp_path):
+    homolog.write("a.ply", (form(A.ways), A.faces))
+
+    def add(folder, *numbers):
+        for n in numbers:
+            homolog.write(tmp_path / folder / f"{n}.ply", (form(B.ways, bent=0.01 * n), B.faces))
+
+    add("frames", 1, 5, 10)
+    (tmp_path / "frames" / "7.ply").write_text("ply\n")
+    whole = run("wrap a.ply frames -o whole --sequence --json").json
+    assert whole["counts"] == {"good": 3, "broken": 1}
+    assert not list((tmp_path / "whole").glob("*.npz"))
+    last = homolog.read("whole/10.ply").vertices
+    assert np.linalg.norm(last - form(A.ways, bent=0.1), axis=1).mean() < 1
+
+    (tmp_path / "frames" / "7.ply").unlink()
+    work, calls = batch._work, []
+
+    def stopping(item):
+        calls.append(item.file.name)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return work(item)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batch, "_work", stopping)
+        assert [run("wrap a.ply frames -o out --sequence").status for _ in range(2)] == [130, 0]
+    assert calls == ["1.ply", "5.ply", "10.ply", "10.ply"]
+    assert np.array_equal(homolog.read("out/10.ply").vertices, last)
+    assert "in turn" in run("wrap a.ply frames -o out --sequence -j 2").err

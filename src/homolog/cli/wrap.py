@@ -181,7 +181,8 @@ class Wrap(MappingCommand):
         figures = {name: result[name] for name in ("supported", "covered", "mean_gap", "strain")}
         outcome = Outcome.of(skin, {k: v for k, v in figures.items() if v is not None}, section)
         if self.sequence and skin.verdict != "failed":
-            outcome.handover = {k: np.asarray(v) for k, v in skin.as_start()._asdict().items()}
+            start = skin.as_start()._asdict()
+            outcome.handover = {k: np.asarray(v) for k, v in start.items() if v is not None}
         if self.output:
             outcome.write_shape(self.output, bake_texture(skin) if self.bake else skin.shape)
         if self.gaps:

@@ -44,7 +44,7 @@ class SpaceWarp:
         self.patches = patches[patches[:, 0] > 0]
 
     def __call__(self, points: np.ndarray) -> tuple[Deformation, np.ndarray]:
-        """Where the points go, and by how much the surface around each is off a similarity."""
+        """Where the points go, and by what share the surface around each is off a similarity."""
         points = points - self.centres[0]
         sums = np.vstack([*map(self._sums, np.array_split(points, len(points) // _BLOCK + 1))])
         _, start, end, squares, products = np.split(sums / sums[:, :1], [1, 4, 7, 9], axis=1)
@@ -54,8 +54,8 @@ class SpaceWarp:
         scales = along / (squares[:, 0] - np.vecdot(start, start) + 1e-300)
         linear = turns * scales[:, None, None]
         places = self.centres[1] + end + np.einsum("nij,nj->ni", linear, points - start)
-        residuals = (squares[:, 1] - np.vecdot(end, end) - scales * along).clip(0) ** 0.5
-        return Deformation(places, linear), residuals
+        explained = scales * along / (squares[:, 1] - np.vecdot(end, end) + 1e-300)
+        return Deformation(places, linear), (1 - explained).clip(0) ** 0.5
 
     def _sums(self, points: np.ndarray) -> np.ndarray:
         gaps, near = self.tree.query(points, range(1, min(_NEAR, self.tree.n) + 1))

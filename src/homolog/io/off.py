@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -40,6 +41,15 @@ class OffDocument(Document):
     def write(self, path: Path, shape: Shape, revision: Revision) -> None:
         kept = () if "colors" in revision.changed else (self.extras, self.textured)
         _write(path, shape, self.face_count, [self.face_lines], *kept)
+
+    def reversed(self) -> Self:
+        def turned(line: bytes) -> bytes:
+            size, *rest = line.split()
+            return b" ".join([size, *rest[: int(size)][::-1], *rest[int(size) :]]) + b"\n"
+
+        other = super().reversed()
+        other.face_lines = b"".join(map(turned, filter(bytes.strip, self.face_lines.splitlines())))
+        return other
 
     def left_out(self, path: Path, shape: Shape, revision: Revision, lost: list[str]) -> list[str]:
         return lost + ["texture coordinates"] * (self.textured and "colors" in revision.changed)

@@ -10,6 +10,7 @@ from rigged_tube import HEIGHTS, Player, bulge, tube, validator_codes, write_rig
 import homolog
 from homolog.cli import main
 from homolog.io.gltf.character import Character
+from homolog.io.gltf.morphs import read_morphs
 from homolog.matching import Correspondence
 from homolog.matching.transfer import transfer_rig
 from homolog.matching.transfer.weights import influences
@@ -127,3 +128,19 @@ def test_what_has_no_rig_or_no_faces_is_refused(rigged):
     fit.target.faces = None
     with pytest.raises(homolog.InputError, match="point cloud"):
         transfer_rig(fit)
+
+
+def test_a_wrapped_character_takes_its_joints_and_morphs_along(rigged):
+    source = homolog.read(rigged.with_name("leg.gltf"))
+    fit = known_map(source)
+    skin = homolog.wrap(source, fit.target, start=fit)
+    homolog.write(path := rigged.with_name("wrapped.glb"), skin.shape)
+    player = Player(path)
+    np.testing.assert_allclose(homolog.read(path).vertices, skin.vertices, atol=1e-3)
+    places = {node.get("name"): node["world"][:3, 3] for node in player.pose()}
+    found = [places[name] for name in ("hip", "knee", "ankle", "toe")]
+    np.testing.assert_allclose(found, bent(HEIGHTS[:, None] * [0, 1, 0]), atol=0.12 * SIZE)
+    expected = bent(source.vertices + bulge(source.vertices)) - bent(source.vertices)
+    deltas = read_morphs(Character.of(homolog.read(path))).deltas[0]
+    assert np.abs(deltas - expected).max() < 0.2 * 0.2 * SIZE
+    assert validator_codes(path) == validator_codes(rigged.with_name("leg.gltf"))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from homolog.geometry.arap import Deformation, Springs, fit_similarities, solve_positions
 from homolog.geometry.graphs import edge_ends, measured, with_weights
@@ -120,8 +121,26 @@ def springs_of(
     terms = bool(other.signed), SETTINGS.sliding, SETTINGS.damping, springs
     add_springs(ours, theirs, forward, weights, True, *terms)
     add_springs(theirs, ours, backward, covered, False, *terms)
+    _pull_rims(level, bend, other, on_level.fitted * level.areas / lengths[0] ** 2, springs)
     on_level.pull(level, bend, springs)
     return springs
+
+
+def _pull_rims(
+    level: Level, bend: Deformation, other: Level, weights: np.ndarray, springs: Springs
+) -> None:
+    """An opening that the target has too ends where the target's does, as a lid's lining would not
+    by closest points: it can slide round the lid's edge."""
+    rows, ends = np.flatnonzero(level.inside & level.boundary), np.flatnonzero(other.boundary)
+    if len(rows) and len(ends) and other.signed:
+        ours = np.c_[
+            bend.positions[rows], SETTINGS.open_within * unit(bend.rotate(level.normals)[rows])
+        ]
+        theirs = np.c_[other.points[ends], SETTINGS.open_within * unit(other.normals[ends])]
+        gaps, closest = KDTree(theirs).query(ours)
+        near = (1 - (gaps / (1.5 * SETTINGS.open_within)) ** 2).clip(0) ** 2
+        steps = other.points[ends[closest]] - bend.positions[rows]
+        springs.pull(rows, SETTINGS.rim_pull * near * weights[rows], steps)
 
 
 def _with_ties(fit: Fit, links: sparse.csr_array) -> sparse.csr_array:

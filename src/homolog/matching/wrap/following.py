@@ -13,6 +13,7 @@ from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.settings import SETTINGS
 
 _PUSHES = 4
+_TORN = 0.45  # by this share, leaders that have parted are off a similarity
 
 
 class Skin(NamedTuple):
@@ -67,17 +68,18 @@ def with_followers(skin: Skin, linear: np.ndarray) -> np.ndarray:
         return skin.positions
     goals, residuals = skin.carried(level.points[rows])
     # Between lips that have parted no motion suits both, and a lining keeps to its own.
-    belief = 1 / (1 + (residuals / SETTINGS.snap_distance) ** 4)
+    belief = 1 / (1 + (residuals / _TORN) ** 4)
     weights, linear = np.full(len(level), 1e4), linear.copy()
     weights[rows] = SETTINGS.following * belief
     linear[rows[belief > 0.5]] = goals.linear[belief > 0.5]
     positions[rows] += belief[:, None] * (goals.positions - positions[rows])
-    cover, steps = Cover(skin, level.points[rows]), np.zeros_like(positions)
+    steps, under = np.zeros_like(positions), rows[level.hidden[rows]]
+    cover = Cover(skin, level.points[under]) if len(under) and level.faces is not None else None
     for _ in range(_PUSHES):
         springs = Springs.towards(steps, weights)
         bend = Deformation(positions, linear)
         positions = solve_positions(level.points, level.links, bend, springs, SETTINGS.iterations)
-        steps[rows] = cover.pushes(positions[rows]) * level.hidden[rows, None]
+        steps[under] = cover.pushes(positions[under]) if cover else 0
         if not steps.any():
             break
         weights[steps.any(1)] = SETTINGS.landmark_weight

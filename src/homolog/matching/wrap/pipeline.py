@@ -11,8 +11,9 @@ from homolog.inputs.prepared import Prepared, prepare
 from homolog.matching import Correspondence, match
 from homolog.matching.wrap.details import Matcher, with_details
 from homolog.matching.wrap.finishing import finished
-from homolog.matching.wrap.fitting import Problem, finer_fit
+from homolog.matching.wrap.fitting import Problem, finer_fit, iterated
 from homolog.matching.wrap.guides import Constraints, checked_region, checked_stiffness, guides_of
+from homolog.matching.wrap.lacking import without_lacking_parts
 from homolog.matching.wrap.overlay import share_in_place
 from homolog.matching.wrap.proposers import FOR_ALIGNED, FOR_WHOLE, Search, ranked_fits
 from homolog.matching.wrap.pyramid import outer_shape, pyramids_of
@@ -109,6 +110,11 @@ def wrap_from(
         if constraints.unbiased and verdict != "failed":
             problem, fit = relaxed(problem, fit)
         fit = finer_fit(problem, fit, SETTINGS.middle)
+        known = verdict != "failed" and initial.unshared is not None
+        if known and (
+            freed := without_lacking_parts(problem, fit, initial.unshared, search.jointless)
+        ):
+            problem, fit = freed[0], iterated(*freed, SETTINGS.middle)
     if verdict != "failed":
         with log.stage("details"):
             fit = with_details(problem, fit, matcher, solid)

@@ -78,8 +78,8 @@ class Wrapping(Result):
     def as_start(self) -> InitialMap:
         """For the next frame of a performance."""
         points = self.vertices[np.isfinite(self.template.vertices).all(1)]
-        verdict = self.verdict
-        return InitialMap(points, np.ones(len(points)), self.mirrored, verdict, self.reason, True)
+        known = self.mirrored, self.verdict, self.reason
+        return InitialMap(points, np.ones(len(points)), *known, in_place=True)
 
     def _details(self) -> dict[str, Any]:
         gaps = self.gap[self.supported]

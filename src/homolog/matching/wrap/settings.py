@@ -103,6 +103,17 @@ class Settings:
     slight_strain: float = 0.11  # of a face on the wrong place there is more
     whole: float = 0.85  # coarse patches never agree fully, so this much is all of the template
 
+    part_width: float = (
+        0.032  # a part stands out from the surface as it is when smoothed so widely,
+    )
+    part_height: float = 0.004  # by this much
+    part_foot: float = 0.045  # it takes in the hollows that lie this near
+    least_part: float = 0.002  # of the area
+    # With less of its height left, a part is lacking: on a shape without joints; on any, if the map
+    # has no counterpart for the share `unshared` of it; and next to what is lacking.
+    flattened: tuple[float, float, float] = (0.38, 0.6, 0.85)
+    unshared: float = 0.3
+
     most_strain: float = 0.8  # of a vertex and its surroundings; more has ruined them
     # The share of the area from which a ruined region is named, and from which it spoils a wrap.
     ruined: tuple[float, float] = (0.001, 0.004)
@@ -125,6 +136,7 @@ class Settings:
     open_sky: float = 0.7  # a rim's vertex that sees less of the sky lines an opening
     opening: float = 0.035  # the widest that is tied across: an open eye
     open_within: float = 0.02  # with its own boundary this near, the target has the opening too
+    rim_pull: float = 2.0  # of its edge on the template's, against 1 for a closest point
     tearing: float = 0.01  # a tie that has grown by this much holds a quarter as firmly
     following: float = 0.5  # the outer surface's pull on what follows it, against 0.6 an edge
     least_depth: float = 0.3  # of its own, that a hidden vertex keeps

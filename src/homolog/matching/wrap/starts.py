@@ -28,18 +28,21 @@ class InitialMap(NamedTuple):
     mirrored: bool
     verdict: Verdict
     reason: str
+    unshared: np.ndarray | None = None  # flags, where the map knows
     in_place: bool = False  # the points are a form of the template near the target, and not on it
 
     @staticmethod
     def as_it_lies(template: Shape, verdict: Verdict) -> "InitialMap":
         points = template.vertices
-        return InitialMap(points, np.ones(len(points)), False, verdict, "", True)
+        return InitialMap(points, np.ones(len(points)), False, verdict, "", in_place=True)
 
     @staticmethod
     def of(mapped: Correspondence) -> "InitialMap":
         rows = np.isfinite(mapped.source.vertices).all(1)
         places = mapped.points[rows], mapped.confidence[rows]
-        return InitialMap(*places, mapped.mirrored, mapped.verdict, mapped.reason)
+        return InitialMap(
+            *places, mapped.mirrored, mapped.verdict, mapped.reason, ~mapped.shared[rows]
+        )
 
 
 class Start(NamedTuple):

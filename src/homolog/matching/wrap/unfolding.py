@@ -3,16 +3,19 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from homolog.geometry.arap import Deformation, Springs, fit_similarities, solve_positions
 from homolog.geometry.facets import hinges
-from homolog.geometry.graphs import smoothed, sum_by
+from homolog.geometry.graphs import graph_of, smoothed, sum_by
 from homolog.geometry.mesh import face_vectors, unit, used_part
 from homolog.geometry.rays import crossings
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.settings import SETTINGS
 
 _CLEARANCE, _LONGEST_PUSH = 0.1, 0.6  # of an edge that is taken back through a face
+_THICKEST = 0.12  # of a part whose walls are taken to be its own two
+_ISLAND = 0.03  # of the area
 
 Excuse = Callable[[np.ndarray], np.ndarray]  # whether the target crosses itself near each point
 
@@ -59,6 +62,7 @@ def unfolded(
     for _round in range(SETTINGS.unfolding_rounds):
         spoilt = flaws.folded(positions)
         spoilt[crossed] = True
+        spoilt |= _beyond(level, crossed[:, :2])
         # What has resisted gets more room.
         loose = movable & (spoilt | (level.links @ (spoilt & (hold < 1)) > 0))
         if not loose.any():
@@ -78,13 +82,22 @@ def unfolded(
     return positions, spoilt
 
 
+def _beyond(level: Level, edges: np.ndarray) -> np.ndarray:
+    """The small islands that these edges cut off: all that has gone through."""
+    if not len(edges):
+        return np.zeros(len(level), bool)
+    uncut = level.links.astype(bool) > graph_of(level.points, *edges.T).astype(bool)
+    piece = connected_components(uncut, directed=False)[1]
+    return (np.bincount(piece, level.areas) < _ISLAND)[piece]
+
+
 def _parting(level: Level, positions: np.ndarray, crossed: np.ndarray) -> np.ndarray:
     """Steps that take each edge and its face back towards the sides on which they began."""
     edges, faces = crossed[:, :2], crossed[:, 2:]
     apart = level.points[edges].mean(1) - level.points[faces].mean(1)
     # Two walls of a thin part lie behind each other; anything else was in front.
     behind = np.vecdot(apart, face_vectors(level.points, faces)) < 0
-    behind &= np.vecdot(apart, apart) < SETTINGS.opening**2
+    behind &= np.vecdot(apart, apart) < _THICKEST**2
     normals = unit(face_vectors(positions, faces)) * np.where(behind, -1, 1)[:, None]
     heights = np.vecdot(positions[edges] - positions[faces[:, :1]], normals[:, None]).min(1)
     lengths = np.linalg.norm(np.diff(positions[edges], axis=1)[:, 0], axis=1)

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
     @property
     def sound(self) -> bool:
-        return self.misfit < SETTINGS.poor_misfit and self.overlap > SETTINGS.whole
+        return self.margin >= SETTINGS.least_margin[1] and self.overlap > SETTINGS.whole
 
     @property
     def mutual_misfit(self) -> float:
