@@ -4,6 +4,7 @@ Each node has a similarity in place of a rotation, drawn towards its neighbours'
 2015). Arrays are float32 or float64, all like `rest`.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def deform(
     current = Deformation(start.positions.copy(), start.linear)
     terms = [np.ascontiguousarray(array, rest.dtype) for array in (*springs, start.positions)]
     blocks = np.empty((len(rest), 12), rest.dtype)
-    held = weights.copy()
+    held = copy.copy(weights)
     for _ in range(rounds):
         held.data, _, targets = _robust_edges(rest, weights, current, tearing)
         graph = held.indptr, held.indices, held.data

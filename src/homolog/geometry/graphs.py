@@ -1,5 +1,7 @@
 """Neighbour graphs of meshes and clouds, as symmetric sparse matrices of edge lengths."""
 
+import copy
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -104,8 +106,9 @@ def smoothed(graph: sparse.csr_array, values: np.ndarray, rounds: int = 1) -> np
 
 def with_weights(graph: sparse.csr_array, weights: np.ndarray | float) -> sparse.csr_array:
     """The same edges with other weights."""
-    data = np.full(graph.nnz, weights, np.float32)
-    return sparse.csr_array((data, graph.indices, graph.indptr), graph.shape)
+    weighted = copy.copy(graph)  # a new array's checks would take longer than most uses do
+    weighted.data = np.full(len(graph.indices), weights, np.float32)
+    return weighted
 
 
 def connected(points: np.ndarray, graph: sparse.csr_array, slack: float = 0.0) -> sparse.csr_array:

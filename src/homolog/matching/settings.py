@@ -52,7 +52,7 @@ class Settings:
     # Fit
     larger: float = 1.3  # a shape this many times the other's size is always fitted on fine nodes
     coarse: Schedule = Schedule(6, (2.0, 0.9), (0.4, 0.24), (0.5, 1.0), (3.0, 1.0))
-    fine: Schedule = Schedule(6, (1.4, 0.55), (0.35, 0.13), (0.5, 1.0), (1.0, 0.7))
+    fine: Schedule = Schedule(5, (1.4, 0.55), (0.35, 0.13), (0.5, 1.0), (1.0, 0.7))
     close: Schedule = Schedule(5, (1.0, 0.7), (0.4, 0.24), (0.3, 0.5), (3.0, 1.0))  # from ICP
     close_fine: Schedule = Schedule(3, (0.6, 0.55), (0.3, 0.1), (0.3, 0.5), (1.0, 0.7))
     network_trust: float = 5.0  # times these, for a map from the network

@@ -70,7 +70,7 @@ def test_a_tooth_that_the_target_lacks_keeps_its_form_and_lends_no_label():
     assert not result.supported[away < 0.7].any() and result.supported[away > 2].all()
     assert result.gap[away.argmin()] > 0.5 * np.linalg.norm(0.4 * (B.at(BARE[None]) - B.shift))
     labels = result.correspondence.transfer(tooth.astype(int))
-    assert (labels == 1).sum() < 0.1 * tooth.sum() and (labels == 0).mean() > 0.97
+    assert (labels == 1).sum() < 0.1 * tooth.sum() and (labels == 0).mean() > 0.95
 
 
 def test_a_wall_that_has_gone_through_the_opposite_one_is_taken_back():

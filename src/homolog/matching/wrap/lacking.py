@@ -6,81 +6,87 @@ A soft template lies on that surface all the same, but only by flattening the pa
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from homolog.geometry.arap import Deformation
 from homolog.geometry.graphs import edge_ends, keep_edges, measured, smoothed
 from homolog.geometry.mesh import unit
+from homolog.geometry.rigid import closest_rotation
 from homolog.matching.wrap.fitting import Fit, Problem
 from homolog.matching.wrap.following import Skin, with_followers
 from homolog.matching.wrap.settings import SETTINGS
 
 
-def flattened(fit: Fit, unshared: np.ndarray, solid: bool) -> np.ndarray:
-    """Flags for the fit's nodes. `unshared` is the map's word on each, from 0 to 1."""
-    level, positions = fit.level, fit.bend.positions
-    rounds = max(round(2 * SETTINGS.part_width**2 / level.areas.mean()), 1)
-    near = smoothed(level.links, np.c_[level.points, positions, level.normals], rounds // 8 + 1)
-    offsets, normals = near[:, :6] - smoothed(level.links, near[:, :6], rounds), unit(near[:, 6:])
-    before, after = (
-        np.vecdot(offsets[:, :3], normals),
-        np.vecdot(offsets[:, 3:], fit.bend.rotate(normals)),
-    )
-    # Creases part one bump from the next, and nothing is averaged across them.
-    bump = before > SETTINGS.part_height
-    within = keep_edges(
-        level.links, np.logical_and(*(bump[side] for side in edge_ends(level.links)))
-    )
-    lengths = measured(level.points, level.links)
-    sizes = np.c_[measured(positions, level.links).sum(1), lengths.sum(1)]
-    sums = smoothed(within, np.c_[before * after, before**2, sizes], 4 * rounds)
-    # A part that has only become smaller is lower in proportion.
-    kept = sums[:, 0] * sums[:, 3] / (sums[:, 1] * sums[:, 2] + 1e-30)
-    flat = np.flatnonzero(bump & (kept < SETTINGS.flattened[1]) & ~level.inside)
-    part = connected_components(within[flat][:, flat], directed=False)[1]
-    areas = np.bincount(part, level.areas[flat])
-    least, doubt = (
-        np.bincount(part, (level.areas * each)[flat]) / areas for each in (kept, unshared)
-    )
-    lost = (areas > SETTINGS.least_part) & (
-        solid & (least < SETTINGS.flattened[0]) | (doubt > SETTINGS.unshared)
-    )
-    flags = np.zeros(len(level), bool)
-    flags[flat[lost[part]]] = True
-    if not flags.any():
-        return flags
-    low = bump & (kept < SETTINGS.flattened[2])
-    for _ in range(rounds):
-        flags |= low & (within @ flags > 0)
-    # It reaches down into the creases around it.
-    gaps, _, nearest = dijkstra(
-        lengths, indices=np.flatnonzero(bump), min_only=True, return_predecessors=True
-    )
-    return (gaps < SETTINGS.part_foot) & flags[nearest]
-
-
 def without_lacking_parts(
-    problem: Problem, fit: Fit, unshared: np.ndarray, solid: bool
+    problem: Problem, fit: Fit, unshared: np.ndarray | None
 ) -> tuple[Problem, Fit] | None:
     """With those parts free and in their own form again; None if there are none.
 
     `unshared` flags the template's vertices for which the map has no counterpart.
     """
     guides, level = problem.guides, fit.level
-    ruled = level.pooled((guides.free | guides.rigid).astype(float), guides.areas) > 0.5
-    flags = (
-        flattened(
-            fit,
-            level.pooled(unshared[problem.template.vertices].astype(float), guides.areas),
-            solid,
-        )
-        & ~ruled
+    unshared = (
+        np.zeros_like(guides.free) if unshared is None else unshared[problem.template.vertices]
     )
+    marked = np.c_[guides.free | guides.rigid, unshared]
+    ruled, doubted = level.pooled(marked.astype(float), guides.areas).T
+    flags = _flattened(fit, doubted) & (ruled < 0.5)
     if not flags.any():
         return None
     lacking = guides.lacking | (flags if level.owner is None else flags[level.owner])
-    positions = with_followers(Skin(level, fit.bend.positions, ~flags), fit.bend.linear)
     guides = replace(guides, free=guides.free | lacking, lacking=lacking)
+    positions = with_followers(Skin(level, fit.bend.positions, ~flags), fit.bend.linear)
     return problem._replace(guides=guides), replace(
-        fit, bend=Deformation(positions, fit.bend.linear)
+        fit, bend=fit.bend._replace(positions=positions)
     )
+
+
+def _flattened(fit: Fit, doubted: np.ndarray) -> np.ndarray:
+    level = fit.level
+    rounds = max(round(2 * SETTINGS.part_width**2 / level.areas.mean()), 1)
+    bump, within, kept = _heights_kept(fit, rounds)
+    low = bump & (kept < SETTINGS.flattened[1]) & ~level.inside
+    flat = np.flatnonzero(low)
+    part = connected_components(within[flat][:, flat], directed=False)[1]
+    columns = level.areas, level.areas * kept, level.areas * doubted
+    # A knee that straightens is flattened too, but no crease sets it off from its leg.
+    borders = level.links @ ~low, level.links @ ~bump
+    areas, heights, doubts, border, creases = (
+        np.bincount(part, v[flat]) for v in columns + borders
+    )
+    lost = (heights < SETTINGS.flattened[0] * areas) & (creases > SETTINGS.set_off * border)
+    lost |= doubts > SETTINGS.unshared * areas
+    flags = np.zeros(len(level), bool)
+    flags[flat] = (lost & (areas > SETTINGS.least_part))[part]
+    if not flags.any():
+        return flags
+    for _ in range(rounds):
+        flags |= (kept < SETTINGS.flattened[2]) & (within @ flags > 0)
+    # A part reaches down into the creases around it, and to their far side.
+    lengths = measured(level.points, level.links)
+    own, other = (
+        dijkstra(lengths, indices=np.flatnonzero(each), min_only=True) for each in (flags, bump)
+    )
+    return (own < SETTINGS.part_foot) & (own < other + SETTINGS.part_foot / 3) & (flags | ~bump)
+
+
+def _heights_kept(fit: Fit, rounds: int) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+    """The nodes on bumps, the links within bumps, and the share of its height that each keeps."""
+    level, forms = fit.level, (fit.level.points.astype(float), fit.bend.positions.astype(float))
+    products = (forms[1][:, :, None] * forms[0][:, None]).reshape(-1, 9)
+    columns = np.column_stack([*forms, products, level.normals])
+    near = smoothed(level.links, columns, rounds // 8 + 1)
+    wide, normals = smoothed(level.links, near[:, :15], rounds), unit(near[:, 15:])
+    before = np.vecdot(near[:, :3] - wide[:, :3], normals)
+    bump, after = before > SETTINGS.part_height, np.zeros_like(before)
+    # The fit's own rotations lag behind a limb that has twisted.
+    covariances = wide[:, 6:].reshape(-1, 3, 3) - wide[:, 3:6, None] * wide[:, None, :3]
+    turned = np.einsum("nij,nj->ni", closest_rotation(covariances[bump]), normals[bump])
+    after[bump] = np.vecdot((near[:, 3:6] - wide[:, 3:6])[bump], turned)
+    # Creases part one bump from the next, and nothing is averaged across them.
+    starts, ends = edge_ends(level.links)
+    within = keep_edges(level.links, bump[starts] & bump[ends])
+    sizes = [measured(form, level.links).sum(1) for form in forms]
+    sums = smoothed(within, np.column_stack([before * after, before**2, *sizes]), 4 * rounds)
+    # A part that has only become smaller is lower in proportion.
+    return bump, within, sums[:, 0] * sums[:, 2] / (sums[:, 1] * sums[:, 3] + 1e-30)

@@ -110,10 +110,8 @@ def wrap_from(
         if constraints.unbiased and verdict != "failed":
             problem, fit = relaxed(problem, fit)
         fit = finer_fit(problem, fit, SETTINGS.middle)
-        known = verdict != "failed" and initial.unshared is not None
-        if known and (
-            freed := without_lacking_parts(problem, fit, initial.unshared, search.jointless)
-        ):
+        may_lack = verdict != "failed" and not constraints.unbiased
+        if may_lack and (freed := without_lacking_parts(problem, fit, initial.unshared)):
             problem, fit = freed[0], iterated(*freed, SETTINGS.middle)
     if verdict != "failed":
         with log.stage("details"):

@@ -46,11 +46,6 @@ class Search:
         """Whether the given start shows no joint that has moved."""
         return self.similarity[1] < SETTINGS.solid_within
 
-    @property
-    def jointless(self) -> bool:
-        """Likewise, but also if the forms differ as much as two jaws do."""
-        return self.similarity[1] < SETTINGS.squeezed_within
-
 
 def _given(search: Search, found: Found) -> list[Start]:
     return [search.given._replace(regularisation=SETTINGS.solid) if search.solid else search.given]

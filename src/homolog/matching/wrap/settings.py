@@ -107,12 +107,13 @@ class Settings:
         0.032  # a part stands out from the surface as it is when smoothed so widely,
     )
     part_height: float = 0.004  # by this much
-    part_foot: float = 0.045  # it takes in the hollows that lie this near
+    part_foot: float = 0.06  # it takes in the hollows that lie this near
     least_part: float = 0.002  # of the area
-    # With less of its height left, a part is lacking: on a shape without joints; on any, if the map
-    # has no counterpart for the share `unshared` of it; and next to what is lacking.
-    flattened: tuple[float, float, float] = (0.38, 0.6, 0.85)
+    # With less of its height left, a part is lacking: in any case; if the map has no counterpart
+    # for the share `unshared` of it; and next to what is lacking.
+    flattened: tuple[float, float, float] = (0.4, 0.6, 0.85)
     unshared: float = 0.3
+    set_off: float = 0.85  # the share of its border along which, in the first case, it has a crease
 
     most_strain: float = 0.8  # of a vertex and its surroundings; more has ruined them
     # The share of the area from which a ruined region is named, and from which it spoils a wrap.
