@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from homolog.geometry.mesh import boundary_vertices, coincident, face_vectors, unit, wound_outward
 
@@ -50,8 +49,8 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def components(pairs: np.ndarray, count: int) -> np.ndarray:
     """A label for each of `count` things, the same for those that (2, k) `pairs` connect."""
-    links = sparse.coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (count, count))
-    return connected_components(links, directed=False)[1]
+    links = scipy.sparse.coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def flat_facets(joints: Hinges, count: int) -> np.ndarray:

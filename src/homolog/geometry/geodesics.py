@@ -1,9 +1,11 @@
 """Shortest paths on a graph: farthest-point sampling, and distances between the samples."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from homolog.geometry.compiled import helper, kernel
 
@@ -16,7 +18,7 @@ class Cells(NamedTuple):
     radius: float  # no node is farther than this from its seed
 
 
-def farthest_cells(graph: sparse.csr_array, count: int, start: int) -> Cells:
+def farthest_cells(graph: scipy.sparse.csr_array, count: int, start: int) -> Cells:
     """`count` seeds, or every node if there are fewer, on a connected graph."""
     size = graph.shape[0]
     seeds, owner = np.empty(min(count, size), np.int32), np.zeros(size, np.int32)
@@ -27,7 +29,9 @@ def farthest_cells(graph: sparse.csr_array, count: int, start: int) -> Cells:
     return Cells(seeds, owner, float(distance.max()))
 
 
-def distances_within(graph: sparse.csr_array, sources: np.ndarray, limit: float) -> np.ndarray:
+def distances_within(
+    graph: scipy.sparse.csr_array, sources: np.ndarray, limit: float
+) -> np.ndarray:
     """(sources, nodes) float32 path lengths; `limit` stands for that or any longer one."""
     distances = np.full((len(sources), graph.shape[0]), limit, np.float32)
     search = _search_arrays(graph)
@@ -35,7 +39,7 @@ def distances_within(graph: sparse.csr_array, sources: np.ndarray, limit: float)
     return distances
 
 
-def all_paths(graph: sparse.csr_array) -> np.ndarray:
+def all_paths(graph: scipy.sparse.csr_array) -> np.ndarray:
     """The float32 path lengths between all nodes of a small graph."""
     lengths = graph.toarray()
     lengths[lengths == 0] = 1e9
@@ -50,7 +54,7 @@ def close_paths(lengths: np.ndarray) -> np.ndarray:
     return paths
 
 
-def _search_arrays(graph: sparse.csr_array) -> tuple[np.ndarray, ...]:
+def _search_arrays(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, ...]:
     """The graph and room to work. Unsigned indices spare numba its test for negative ones."""
     pointers, ends = (each.astype(np.uint32) for each in (graph.indptr, graph.indices))
     return pointers, ends, graph.data, np.zeros((3, graph.shape[0]), np.uint32)

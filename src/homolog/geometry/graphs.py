@@ -1,11 +1,11 @@
 """Neighbour graphs of meshes and clouds, as symmetric sparse matrices of edge lengths."""
 
+from __future__ import annotations
+
 import copy
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
+import scipy
 
 from homolog.geometry.geodesics import Cells
 
@@ -13,15 +13,15 @@ from homolog.geometry.geodesics import Cells
 _JOINING_POINTS = 20_000
 
 
-def graph_of(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> sparse.csr_array:
+def graph_of(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> scipy.sparse.csr_array:
     """The graph with an edge between each `first[i]` and `second[i]`; loops and repeats go."""
     distinct = first != second
     first, second = first[distinct].astype(np.int32), second[distinct].astype(np.int32)
-    links = sparse.csr_array((np.ones(len(first), bool), (first, second)), (len(points),) * 2)
+    links = scipy.sparse.csr_array((np.ones(len(first), bool), (first, second)), (len(points),) * 2)
     return measured(points, links + links.T)
 
 
-def measured(points: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
+def measured(points: np.ndarray, links: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     """The symmetric pattern `links`, weighted by the distances between `points`."""
     degrees, squares = np.diff(links.indptr), np.zeros(links.nnz, np.float32)
     for axis in np.ascontiguousarray(points.T, np.float32):
@@ -29,23 +29,23 @@ def measured(points: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
     # scipy reads a zero as no edge.
     lengths = np.sqrt(squares) + np.float32(1e-12)
     indices, pointers = links.indices.astype(np.int32), links.indptr.astype(np.int32)
-    return sparse.csr_array((lengths, indices, pointers), links.shape)
+    return scipy.sparse.csr_array((lengths, indices, pointers), links.shape)
 
 
-def edge_ends(graph: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def edge_ends(graph: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Start and end of every stored edge, in the order of `graph.data`."""
     starts = np.repeat(np.arange(graph.shape[0], dtype=np.int32), np.diff(graph.indptr))
     return starts, graph.indices
 
 
-def mesh_graph(vertices: np.ndarray, faces: np.ndarray) -> sparse.csr_array:
+def mesh_graph(vertices: np.ndarray, faces: np.ndarray) -> scipy.sparse.csr_array:
     return graph_of(vertices, faces.ravel(), faces[:, [1, 2, 0]].ravel())
 
 
-def nearest_graph(points: np.ndarray, neighbours: int) -> sparse.csr_array:
+def nearest_graph(points: np.ndarray, neighbours: int) -> scipy.sparse.csr_array:
     """Each point joined to its nearest `neighbours`."""
     count = min(neighbours + 1, len(points))
-    nearest = cKDTree(points).query(points, count)[1]
+    nearest = scipy.spatial.cKDTree(points).query(points, count)[1]
     return graph_of(points, np.repeat(np.arange(len(points)), count), nearest.ravel())
 
 
@@ -61,13 +61,15 @@ def vertex_strain(rest: np.ndarray, deformed: np.ndarray, faces: np.ndarray | No
     return change / np.where(whole > 0, size * whole, np.inf)
 
 
-def cell_graph(points: np.ndarray, graph: sparse.csr_array, cells: Cells) -> sparse.csr_array:
+def cell_graph(
+    points: np.ndarray, graph: scipy.sparse.csr_array, cells: Cells
+) -> scipy.sparse.csr_array:
     """The graph on the cells' seeds that joins those whose cells touch."""
     starts, ends = edge_ends(graph)
     return graph_of(points[cells.seeds], cells.owner[starts], cells.owner[ends])
 
 
-def two_ring(points: np.ndarray, graph: sparse.csr_array) -> sparse.csr_array:
+def two_ring(points: np.ndarray, graph: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     """The graph with neighbours' neighbours joined too, which straightens shortest paths."""
     links = graph.astype(bool)
     wide = links @ links + links
@@ -75,7 +77,7 @@ def two_ring(points: np.ndarray, graph: sparse.csr_array) -> sparse.csr_array:
     return measured(points, keep_edges(wide, np.not_equal(*edge_ends(wide))))
 
 
-def within_hops(graph: sparse.csr_array, sources: np.ndarray, hops: int) -> np.ndarray:
+def within_hops(graph: scipy.sparse.csr_array, sources: np.ndarray, hops: int) -> np.ndarray:
     """(sources, nodes) whether so many edges lead from one to the other, on a connected graph."""
     reached = np.packbits(np.eye(graph.shape[0], dtype=bool), axis=1)
     reached = np.pad(reached, ((0, 0), (0, -reached.shape[1] % 8))).view(np.uint64)
@@ -84,19 +86,19 @@ def within_hops(graph: sparse.csr_array, sources: np.ndarray, hops: int) -> np.n
     return np.unpackbits(reached[sources].view(np.uint8), 1, graph.shape[0]).view(bool)
 
 
-def keep_edges(graph: sparse.csr_array, keep: np.ndarray) -> sparse.csr_array:
+def keep_edges(graph: scipy.sparse.csr_array, keep: np.ndarray) -> scipy.sparse.csr_array:
     """The graph with only the stored edges flagged in `keep`, which must be symmetric."""
     pointers = np.concatenate([[0], np.cumsum(keep)])[graph.indptr].astype(np.int32)
-    return sparse.csr_array((graph.data[keep], graph.indices[keep], pointers), graph.shape)
+    return scipy.sparse.csr_array((graph.data[keep], graph.indices[keep], pointers), graph.shape)
 
 
 def sum_by(owner: np.ndarray, values: np.ndarray, count: int | None = None) -> np.ndarray:
     """The sum of the rows that each of `count` nodes owns."""
     ones, shape = np.ones(len(owner), values.dtype), (count or owner.max() + 1, len(owner))
-    return sparse.csc_array((ones, owner, np.arange(len(owner) + 1)), shape) @ values
+    return scipy.sparse.csc_array((ones, owner, np.arange(len(owner) + 1)), shape) @ values
 
 
-def smoothed(graph: sparse.csr_array, values: np.ndarray, rounds: int = 1) -> np.ndarray:
+def smoothed(graph: scipy.sparse.csr_array, values: np.ndarray, rounds: int = 1) -> np.ndarray:
     """Each node's mean with its neighbours, taken `rounds` times."""
     links, counts = with_weights(graph, 1), np.diff(graph.indptr).astype(np.float32) + 1
     for _ in range(rounds):
@@ -104,21 +106,25 @@ def smoothed(graph: sparse.csr_array, values: np.ndarray, rounds: int = 1) -> np
     return values
 
 
-def with_weights(graph: sparse.csr_array, weights: np.ndarray | float) -> sparse.csr_array:
+def with_weights(
+    graph: scipy.sparse.csr_array, weights: np.ndarray | float
+) -> scipy.sparse.csr_array:
     """The same edges with other weights."""
     weighted = copy.copy(graph)  # a new array's checks would take longer than most uses do
     weighted.data = np.full(len(graph.indices), weights, np.float32)
     return weighted
 
 
-def connected(points: np.ndarray, graph: sparse.csr_array, slack: float = 0.0) -> sparse.csr_array:
+def connected(
+    points: np.ndarray, graph: scipy.sparse.csr_array, slack: float = 0.0
+) -> scipy.sparse.csr_array:
     """The graph with its loose pieces tied together where they come closest.
 
     Gaps up to `slack` wider than a piece's narrowest are bridged too, so that parts which
     touch along a seam are joined along all of it.
     """
     while True:
-        count, piece = connected_components(graph, directed=False)
+        count, piece = scipy.sparse.csgraph.connected_components(graph, directed=False)
         if count == 1:
             return graph
         stride = -(-len(points) // _JOINING_POINTS)
@@ -142,7 +148,7 @@ def _nearest_in_another_piece(
         side = (piece >> bit) & 1
         halves = np.flatnonzero(side), np.flatnonzero(1 - side)
         for these, those in (halves, halves[::-1]):
-            distance, nearest = cKDTree(points[those]).query(points[these])
+            distance, nearest = scipy.spatial.cKDTree(points[those]).query(points[these])
             closer = distance < gap[these]
             gap[these[closer]], partner[these[closer]] = distance[closer], those[nearest[closer]]
     return gap, partner

@@ -1,8 +1,7 @@
 """Mending and refining triangle meshes."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 _GRID_BITS = 21  # three of them fit one integer key
 _BULK = 0.97  # the share of the points that is never far from the others
@@ -19,7 +18,7 @@ def to_corners(faces: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """Per-face `values` shared out equally among the `count` vertices."""
     starts = np.arange(0, faces.size + 1, 3)
     thirds = np.full(faces.size, 1 / 3)
-    return sparse.csc_array((thirds, faces.ravel(), starts), (count, len(faces))) @ values
+    return scipy.sparse.csc_array((thirds, faces.ravel(), starts), (count, len(faces))) @ values
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -117,8 +116,10 @@ def wound_outward(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, 
     # Node 2f is face f as given and 2f + 1 is it flipped; a component is one consistent choice.
     starts = np.concatenate([one // 3 * 2, one // 3 * 2 + 1])
     ends = np.concatenate([other // 3 * 2 + clash, other // 3 * 2 + ~clash])
-    links = sparse.csr_array((np.ones(len(starts), bool), (starts, ends)), (2 * len(faces),) * 2)
-    choice = connected_components(links, directed=False)[1].reshape(-1, 2)
+    links = scipy.sparse.csr_array(
+        (np.ones(len(starts), bool), (starts, ends)), (2 * len(faces),) * 2
+    )
+    choice = scipy.sparse.csgraph.connected_components(links, directed=False)[1].reshape(-1, 2)
     patch, sign = choice.min(1), np.where(choice[:, 0] <= choice[:, 1], 1.0, -1.0)
 
     vectors = face_vectors(vertices, faces)

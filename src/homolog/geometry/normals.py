@@ -3,11 +3,12 @@
 A cell's normal is shorter than 1 where the cell is not flat. `owner` names the cell of each point.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
+import scipy
 
 from homolog.geometry import mesh
 from homolog.geometry.compiled import helper, kernel
@@ -44,7 +45,9 @@ class LocalPlanes(NamedTuple):
         return self.axes[..., 0]
 
 
-def local_planes(tree: KDTree, centres: np.ndarray, count: int = 12, skip: int = 0) -> LocalPlanes:
+def local_planes(
+    tree: scipy.spatial.KDTree, centres: np.ndarray, count: int = 12, skip: int = 0
+) -> LocalPlanes:
     """Through the `count` points closest to each centre, after the `skip` closest of all."""
     distances, rows = tree.query(centres, range(1 + skip, 1 + min(skip + count, tree.n)))
     near = tree.data[rows] - centres[:, None]
@@ -135,7 +138,9 @@ def mesh_normals(
     return sums[:, :3] / areas[:, None], areas
 
 
-def cloud_normals(points: np.ndarray, owner: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
+def cloud_normals(
+    points: np.ndarray, owner: np.ndarray, edges: scipy.sparse.csr_array
+) -> np.ndarray:
     """The normal of each cell with its neighbours, as long as they are flat."""
     points = points.astype(np.float64)
     products = (points[:, :, None] * points[:, None]).reshape(-1, 9)
@@ -166,7 +171,7 @@ def outlier_scores(points: np.ndarray) -> np.ndarray:
     """
     if len(points) <= _NEIGHBOURS:
         return np.ones(len(points))
-    planes = local_planes(KDTree(points), points, _NEIGHBOURS, skip=1)
+    planes = local_planes(scipy.spatial.KDTree(points), points, _NEIGHBOURS, skip=1)
     spacings = planes.distances[:, :3].mean(axis=1)
     residuals = np.abs(np.vecdot(planes.offsets, planes.normals))
     return (spacings + 0.7 * residuals) / np.median(spacings[planes.rows[:, :8]], axis=1)

@@ -1,10 +1,12 @@
 """What a scan shows by itself: its spacing and noise, its large planes, and connected patches."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from homolog.geometry.facets import components
 from homolog.geometry.mesh import unit
@@ -36,7 +38,7 @@ class Plane(NamedTuple):
     def holds(self, points: np.ndarray) -> np.ndarray:
         return np.abs(self.heights(points)) <= self.thickness
 
-    def flipped(self) -> "Plane":
+    def flipped(self) -> Plane:
         return Plane(-self.normal, -self.offset, self.thickness)
 
 
@@ -52,9 +54,11 @@ def robust_sigma(residuals: np.ndarray) -> float:
     return 1.4826 * float(np.median(np.abs(residuals)))
 
 
-def distinct_tree(points: np.ndarray) -> KDTree:
+def distinct_tree(points: np.ndarray) -> scipy.spatial.KDTree:
     """A search near a scanner's heap of zero returns would visit every one of them."""
-    return KDTree(points[group(scrambled(points))[1]], balanced_tree=False, compact_nodes=False)
+    return scipy.spatial.KDTree(
+        points[group(scrambled(points))[1]], balanced_tree=False, compact_nodes=False
+    )
 
 
 def spacing_from(distances: np.ndarray) -> np.ndarray:
@@ -65,12 +69,12 @@ def spacing_from(distances: np.ndarray) -> np.ndarray:
     return distances[:, -1] * np.sqrt(np.pi / max(distances.shape[1] - 1, 1))
 
 
-def resolution_of(tree: KDTree | Tree) -> Resolution:
+def resolution_of(tree: scipy.spatial.KDTree | Tree) -> Resolution:
     points = tree.points if isinstance(tree, Tree) else tree.data
     samples = points[some_rows(len(points), _SAMPLES)]
     if isinstance(tree, Tree):
         near = nearest_few(tree, samples, min(_NEIGHBOURS, len(points)))[0]
-        tree = KDTree(points[np.unique(near)])
+        tree = scipy.spatial.KDTree(points[np.unique(near)])
     planes = local_planes(tree, samples, _NEIGHBOURS)
     count = planes.rows.shape[1]
     variance = np.median(planes.spreads[:, 0]) * count / max(count - 3, 1)  # a plane absorbs three
@@ -139,7 +143,7 @@ def patches(points: np.ndarray, spacing: float) -> np.ndarray:
     if not len(points):
         return np.zeros(0, np.int64)
     cells, firsts = group(cell_keys(points, spacing))
-    pairs = KDTree(points[firsts]).query_pairs(2.7 * spacing, output_type="ndarray")
+    pairs = scipy.spatial.KDTree(points[firsts]).query_pairs(2.7 * spacing, output_type="ndarray")
     return components(pairs.T, len(firsts))[cells]
 
 

@@ -1,17 +1,19 @@
 """Entropic optimal transport on a sparse kernel, by Sinkhorn's scaling (Cuturi, 2013)."""
 
+from __future__ import annotations
+
 import numpy as np
-from scipy import sparse
+import scipy
 
 from homolog.geometry.compiled import kernel
 
 
 def transport_plan(
-    gibbs: sparse.csr_array,
+    gibbs: scipy.sparse.csr_array,
     masses: tuple[np.ndarray, np.ndarray],
     slack: float | tuple[np.ndarray, np.ndarray],
     rounds: int,
-) -> sparse.csr_array:
+) -> scipy.sparse.csr_array:
     """The float32 kernel `gibbs`, scaled so that its rows and columns sum to about `masses`.
 
     Mass may stay unmatched, as if every row and column had one more entry of `slack`, or each
@@ -26,7 +28,7 @@ def transport_plan(
     # The columns were scaled last, so the rows get half a step more.
     left = np.sqrt(left * rows / (gibbs @ right + spare[0]))
     data = gibbs.data * left.repeat(np.diff(gibbs.indptr)) * right.take(gibbs.indices)
-    return sparse.csr_array((data, gibbs.indices, gibbs.indptr), gibbs.shape)
+    return scipy.sparse.csr_array((data, gibbs.indices, gibbs.indptr), gibbs.shape)
 
 
 @kernel

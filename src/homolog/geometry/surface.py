@@ -1,10 +1,12 @@
 """The closest point on a mesh, or on the surface that a cloud samples."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import box_gap, build_tree
@@ -102,8 +104,8 @@ class Surface:
         return rows, weights
 
     @cached_property
-    def _cloud(self) -> cKDTree:
-        return cKDTree(self.vertices, balanced_tree=False)
+    def _cloud(self) -> scipy.spatial.cKDTree:
+        return scipy.spatial.cKDTree(self.vertices, balanced_tree=False)
 
 
 def finite_surface(

@@ -91,9 +91,9 @@ def read_map(path: PathLike) -> dict[str, Any]:
 def _stored_map(stored: Any, side: str) -> VertexMap:
     arrays = {name: stored[f"{side}_{name}"] for name in VertexMap._fields[:-2]}
     # Older maps lack these two.
-    offsets = stored.get(f"{side}_offsets", 0 * arrays["weights"])
+    offsets = stored.get(f"{side}_offsets", np.zeros(arrays["weights"].shape, np.float32))
     shared = stored.get(f"{side}_shared", arrays["nearest"] >= 0)
-    return VertexMap(**arrays, offsets=offsets, shared=shared.astype(bool))
+    return VertexMap(**arrays, offsets=offsets, shared=shared.astype(bool, copy=False))
 
 
 def _fits(vertex_map: VertexMap, start: Shape, end: Shape) -> bool:

@@ -13,8 +13,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from homolog.io.atomic import (
     Held,
     discard,
@@ -178,6 +176,8 @@ def _parsed(line: bytes) -> Entry | None:
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
     """The folder's journal, held against other runs until the block or the process ends."""
+    from filelock import FileLock, Timeout  # a single pair should not wait for this import
+
     lock = FileLock(folder / f"{NAME}.lock", thread_local=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,11 @@
 """The threads of one call, and the limit on BLAS that lets them have the cores."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -85,9 +86,8 @@ def workers(threads: int | None) -> Iterator[Workers]:
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  it brings a BLAS of its own, which must be loaded to be found
-
+def _controller(_has_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a BLAS of its own, which can be found only once it is loaded."""
     return ThreadpoolController()
 
 
@@ -99,18 +99,21 @@ class _SingleBlas:
 
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0
+        self._limits, self._limited = ExitStack(), set[bool]()
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._users:
-                self._limit = _controller().limit(limits=1, user_api="blas")
+            if (has_scipy := "scipy.linalg" in sys.modules) not in self._limited:
+                self._limits.enter_context(_controller(has_scipy).limit(limits=1, user_api="blas"))
+                self._limited.add(has_scipy)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._limits.close()
+                self._limited.clear()
 
 
 single_blas = _SingleBlas()

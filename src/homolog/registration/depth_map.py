@@ -8,7 +8,6 @@ surface (the visibility test of Huber and Hebert, 2003).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import minimum_filter
 
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import principal_axes
@@ -54,8 +53,11 @@ def likely_depth_map(points: np.ndarray, normals: np.ndarray) -> DepthMap:
     for step in (0.4, 0.2):
         eye, shown = best(eye + step * radius * _STEPS @ axes.T)
     cameras, images = _images(points, eye[None], centre, radius, _PIXEL)[:2]
-    depths = np.where(np.isinf(images[0]), np.nan, minimum_filter(images[0], 3))
-    depths[[0, -1]] = depths[:, [0, -1]] = np.nan  # where all that is out of view lands
+    # The nearest of nine pixels. The border stays blank: all that is out of view lands there.
+    image, depths = images[0], np.full_like(images[0], np.nan)
+    rows = np.minimum.reduce([image[:-2], image[1:-1], image[2:]])
+    depths[1:-1, 1:-1] = np.minimum.reduce([rows[:, :-2], rows[:, 1:-1], rows[:, 2:]])
+    depths[np.isinf(image)] = np.nan
     return DepthMap(cameras[0], depths, shown)
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from homolog.geometry.neighbours import Tree, build_tree, nearest
 from homolog.geometry.rigid import moved
@@ -34,7 +34,7 @@ def blurred(points: np.ndarray, values: np.ndarray, width: float) -> Shading:
     cells = group_means(np.column_stack([points, values]), labels)[0][np.argsort(keys[firsts])]
     tree = build_tree(cells[:, :3])
     count = range(1, min(_NEIGHBOURS, len(cells)) + 1)
-    distances, rows = KDTree(tree.points).query(tree.points, list(count))
+    distances, rows = scipy.spatial.KDTree(tree.points).query(tree.points, list(count))
     offsets = (tree.points[rows] - tree.points[:, None]) / width
     terms = np.concatenate([np.ones((*rows.shape, 1)), offsets], axis=2)
     weighted = terms.mT * np.exp(-0.5 * (distances / width) ** 2)[:, None]

@@ -1,8 +1,7 @@
 """Two sparse clouds may be noisy copies of the same points: how to tell, and how to fit them."""
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
+import scipy
 
 from homolog.geometry.neighbours import Tree, nearest
 from homolog.geometry.rigid import fit_rigid, moved
@@ -34,12 +33,12 @@ def softassign(
     Where noise is as large as the spacing, the closest point is often not the copy, and ICP drifts.
     """
     count, masses = min(_PARTNERS, len(target)), (np.ones(len(source)), np.ones(len(target)))
-    columns = KDTree(target).query(moved(source, pose), count)[1]
+    columns = scipy.spatial.KDTree(target).query(moved(source, pose), count)[1]
     partners, pointers = target[columns], count * np.arange(len(source) + 1)
     for _ in range(_STEPS):
         squares = ((partners - moved(source, pose)[:, None]) ** 2).sum(axis=2)
         bells = np.exp(-0.5 * np.minimum(squares / width**2, 60)).astype(np.float32)
-        gibbs = sparse.csr_array(
+        gibbs = scipy.sparse.csr_array(
             (bells.ravel(), columns.ravel(), pointers), (len(source), len(target))
         )
         plan = transport_plan(gibbs, masses, _SLACK, 6).data.reshape(squares.shape).astype(float)

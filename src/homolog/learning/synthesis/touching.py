@@ -81,4 +81,4 @@ def _reaching(
     lower = unit(span * ahead - first * upper)
     bend = unit(lower - (lower @ upper) * upper)
     turn = np.transpose([upper, bend, np.cross(upper, bend)]) @ [along, flex, np.cross(along, flex)]
-    return turn(upper, lower) @ turn
+    return turn, rotation_between(upper, lower) @ turn

@@ -4,10 +4,12 @@ A depth camera's errors come in waves, so no single point decides. What counts i
 costs compare, and whether the scan shows what the model would show from its side.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from homolog.geometry.normals import frames_around
 from homolog.geometry.rigid import moved
@@ -41,7 +43,10 @@ class Fit(NamedTuple):
 
 def features(model: Model, scan: Scan, found: Ranking) -> np.ndarray:
     """(poses, features): the pose's fit, its lead over the best other pose, and the scan's kind."""
-    tree, faces = KDTree(scan.points[: 5 * _POINTS]), model.grid.closest(model.samples)[2]
+    tree, faces = (
+        scipy.spatial.KDTree(scan.points[: 5 * _POINTS]),
+        model.grid.closest(model.samples)[2],
+    )
     fits = np.array([_fit(model, scan, found.width, pose, tree, faces) for pose in found.poses])
     kind = np.tile(_kind(model, scan, found.width), (len(fits), 1))
     return np.c_[fits, _leads(fits[:, :_COMPARED], found), kind]
@@ -69,7 +74,12 @@ def _kind(model: Model, scan: Scan, width: float) -> np.ndarray:
 
 
 def _fit(
-    model: Model, scan: Scan, width: float, pose: np.ndarray, tree: KDTree, sampled: np.ndarray
+    model: Model,
+    scan: Scan,
+    width: float,
+    pose: np.ndarray,
+    tree: scipy.spatial.KDTree,
+    sampled: np.ndarray,
 ) -> Fit:
     """`sampled` are the faces of the model's samples."""
     back = np.linalg.inv(pose)

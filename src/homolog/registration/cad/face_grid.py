@@ -1,7 +1,7 @@
 """The closest face of a mesh by one look-up, for trying thousands of poses."""
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+import scipy
 
 from homolog.geometry.compiled import kernel
 from homolog.geometry.mesh import face_vectors, unit
@@ -33,7 +33,9 @@ class FaceGrid:
         self._members = members[np.argsort(cells + gaps / 2)]  # the most central face first
         sizes = np.bincount(cells, minlength=self._counts.prod())
         self._starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-        closest = distance_transform_edt(sizes.reshape(self._counts) == 0, None, False, True)
+        closest = scipy.ndimage.distance_transform_edt(
+            sizes.reshape(self._counts) == 0, None, False, True
+        )
         self._lender = np.ravel_multi_index(tuple(closest), tuple(self._counts)).ravel()
 
     def _crossings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm, null_space
+import scipy
 
 from homolog.geometry.icp import ToField
 from homolog.geometry.rigid import as_matrix, degrees_between, moved
@@ -123,7 +123,7 @@ def _beaten_on_all(model: Model, scan: Scan, found: Ranking, other: np.ndarray) 
 
 
 def _along(twist: np.ndarray, amount: float) -> np.ndarray:
-    return expm(
+    return scipy.linalg.expm(
         amount * (as_matrix(np.cross(np.eye(3), twist[:3]), twist[3:]) - np.diag([0, 0, 0, 1]))
     )
 
@@ -133,7 +133,7 @@ def _free_twists(search: Search, found: Ranking) -> np.ndarray:
     model, scan, pose, own = search.model, search.scan, found.poses[0], found.distances[0]
     among = search.constraints.twists
     if len(axes := search.symmetries.axes):
-        among = null_space(axes @ among[:, :3].T).T @ among
+        among = scipy.linalg.null_space(axes @ among[:, :3].T).T @ among
     points = scan.points[own < found.width]
     shares, twists = stiffness_on(ToField(model.grid, points), pose, 3 * found.fit_width, among)
     free = []
