@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from homolog.geometry.mesh import unit
+from homolog.geometry.rigid import rotation_between
 
 X, Y, Z = np.eye(3)
 _LEG = 0.82  # metres from hip to ankle; the distances below are for a body with such legs
