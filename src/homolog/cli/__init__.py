@@ -5,9 +5,10 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from homolog import __version__
 from homolog.cli.display import note
@@ -51,6 +52,17 @@ def _root(
     """
 
 
+class _PlainFlags(TyperCommand):
+    """Typer's help would show each flag as taking a value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters = super().get_params(ctx)
+        for each in parameters:
+            if getattr(each, "is_flag", False):
+                each.metavar = ""
+        return parameters
+
+
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
@@ -60,7 +72,9 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        app.command(name)(import_module(f"{__name__}.{name.replace('-', '_')}").command)
+        app.command(name, cls=_PlainFlags)(
+            import_module(f"{__name__}.{name.replace('-', '_')}").command
+        )
     return app
 
 

@@ -161,8 +161,8 @@ def _tally(
                 continue
             partner, square = closest(other.tree, x, y, z, _MAX_DISTANCE, partner)
             enclosed = _encloses(other.hull, np.float32(x), np.float32(y), np.float32(z))
-            tally[Tally.STRANDED] += enclosed * _ramp(square, 1.3, 5.0)
-            tally[Tally.ENCLOSED] += enclosed
+            tally[Tally.STRANDED.value] += enclosed * _ramp(square, 1.3, 5.0)
+            tally[Tally.ENCLOSED.value] += enclosed
             if partner < 0:
                 continue
             mine, theirs, place = own.traits[row], other.traits[partner], other.tree.points[partner]
@@ -173,7 +173,7 @@ def _tally(
             residual = dx * mx + dy * my + dz * mz
             distance, sure = np.sqrt(square), min(mine[_FLATNESS], theirs[_FLATNESS], 1.0)
             near, inside = _ramp(distance, 1.8, 1.0), _ramp(theirs[_BOUNDARY], 0.55, 0.3)
-            tally[Tally.HOVERING] += (
+            tally[Tally.HOVERING.value] += (
                 _ramp(abs(residual), 0.6, 1.2) * _ramp(square - residual**2, 1.5, 0.5) * inside
             )
             if near == 0:
@@ -199,20 +199,20 @@ def _tally(
             aligned = real * cosine + imaginary * sine
 
             alike = on * min(max(likelihood, 0.0), 6.0)
-            tally[Tally.NEAR] += near
-            tally[Tally.ON] += on
-            tally[Tally.TIGHT] += on * _bell((residual / 0.15) ** 2)
-            tally[Tally.SALIENT] += on * mine[_SALIENCY]
-            tally[Tally.ALIKE] += alike
-            tally[Tally.ALIGNED] += (
+            tally[Tally.NEAR.value] += near
+            tally[Tally.ON.value] += on
+            tally[Tally.TIGHT.value] += on * _bell((residual / 0.15) ** 2)
+            tally[Tally.SALIENT.value] += on * mine[_SALIENCY]
+            tally[Tally.ALIKE.value] += alike
+            tally[Tally.ALIGNED.value] += (
                 alike * max(aligned, 0.0) ** 2 * min(mine[_SALIENCY], theirs[_SALIENCY])
             )
-            tally[Tally.UNLIKE] += near * inside * _ramp(likelihood, 0.0, -6.0)
-            tally[Tally.CROSSING] += near * crossing
-            tally[Tally.TOUCHING] += _bell(square / 0.35**2)
-            tally[Tally.COINCIDING] += _bell(square / 0.15**2)
+            tally[Tally.UNLIKE.value] += near * inside * _ramp(likelihood, 0.0, -6.0)
+            tally[Tally.CROSSING.value] += near * crossing
+            tally[Tally.TOUCHING.value] += _bell(square / 0.35**2)
+            tally[Tally.COINCIDING.value] += _bell(square / 0.15**2)
             gap = mine[_GAP] * theirs[_GAP]
-            tally[Tally.CLOSER] += near * (gap / (gap + square + 1e-12)) ** 2
+            tally[Tally.CLOSER.value] += near * (gap / (gap + square + 1e-12)) ** 2
             for first in range(3):
                 for second in range(3):
                     product = mine[_NORMAL + first] * mine[_NORMAL + second]

@@ -22,7 +22,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     package = find_spec("matplotlib")
     assert package and package.origin
     file = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
-    return ImageFont.truetype(file, size * DENSITY, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(str(file), size * DENSITY, layout_engine=ImageFont.Layout.BASIC)
 
 
 def _one_line(text: str) -> str:
