@@ -206,3 +206,12 @@ def test_a_trial_knows_the_truth_about_its_maps(model, task, monkeypatch):
     monkeypatch.setattr(trials, "_STYLES", {"part": 1})
     trial = trials.draw_trial(task.populations[1], model, Settings(), 0)
     assert judges.rightness(trial)[0] > 0.5 and 0.5 < trial.nodes.shared.mean() < 0.98
+
+
+@pytest.mark.slow
+def test_a_trial_of_unrelated_subjects_has_no_right_map(model, task, monkeypatch):
+    monkeypatch.setattr(trials, "_KINDS", {"creatures": 1})
+    monkeypatch.setattr(trials, "_STYLES", {"whole": 1})
+    monkeypatch.setattr(trials, "_UNRELATED", 1)
+    trial = trials.draw_trial(task.populations[1], model, Settings(), 0)
+    assert not judges.rightness(trial).any() and not trial.nodes.shared.any()

@@ -79,8 +79,12 @@ class Truth:
         for side, (shape, view) in enumerate(zip(problem.shapes, views, strict=True)):
             points = shape.frame.world(shape.fine.points)
             nodes, known = view.nodes_at(-points if mirrored and not side else points)
-            self.nodes.append(view.subject.counterparts(self.subject)[0][nodes])
-            self.shared.append(related & known & shared_nodes(view, nodes, views[1 - side]))
+            if related:
+                self.nodes.append(view.subject.counterparts(self.subject)[0][nodes])
+                self.shared.append(known & shared_nodes(view, nodes, views[1 - side]))
+            else:
+                self.nodes.append(np.zeros_like(nodes))
+                self.shared.append(np.zeros_like(known))
         self.size = np.prod([view.present[view.subject.even].mean() for view in views]) ** 0.25
         self.size = max(self.size, 0.5)  # the subject's nodes resolve no finer
         rest = self.subject.keys[:, :3]
