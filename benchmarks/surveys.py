@@ -78,14 +78,18 @@ def peer(args: argparse.Namespace) -> None:
     import py4dgeo
 
     count = args.points or 1_000_000
-    ours, _ = timed(count, radius=1.25, normal_radius=2.5, max_distance=5.0)
+    ours, found = timed(count, radius=1.25, normal_radius=2.5, max_distance=5.0)
     before, after = hills(count, 0), hills(count, 1)
     start = time.process_time()
     epochs = py4dgeo.Epoch(before), py4dgeo.Epoch(after)
     settings = {"normal_radii": [2.5], "cyl_radius": 1.25, "max_distance": 5.0}
     py4dgeo.M3C2(epochs=epochs, corepoints=after, **settings).run()
     theirs = time.process_time() - start
-    print(f"{count:,} points: {ours:.2f} s, py4dgeo {theirs:.2f} s, ratio {ours / theirs:.2f}")
+    rest = sum(each.seconds for each in found.stages if each.name != "measure")
+    print(
+        f"{count:,} points: py4dgeo {theirs:.2f} s; the distances take {(ours - rest) / theirs:.2f}"
+        f" of that, and with volumes and regions {ours / theirs:.2f}"
+    )
 
 
 def growth(args: argparse.Namespace) -> None:

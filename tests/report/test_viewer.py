@@ -63,6 +63,16 @@ def test_things_are_named_as_text_and_linked_to_their_rows(page):
     page.until((page.driver.downloads / "Balls.png").exists)
 
 
+def test_choosing_a_part_in_the_legend_turns_it_into_view(page):
+    part, colors = (WAYS[:, 2] < -0.8).astype(int), {"front": GREEN, "back": RED}
+    paint = np.array([[0, 255, 0], [255, 0, 0]])[part]
+    ball = Layer(0.8 * WAYS, FACES, paint, parts=list(colors), extras={"part": part})
+    page.open(Section("ball", "good", "", {}, [View("Ball", [ball], groups=colors)]))
+    assert not len(page.where(0, RED))
+    page.saying(".legend button", "back").click()
+    assert page.reading(0, page.where(0, RED).mean(axis=0)) == "back"
+
+
 def test_a_layer_can_be_hidden_or_shown_alone(page):
     def drawn():
         return np.count_nonzero(page.picture(0).min(axis=2) < 230)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from homolog.cli.mapping import MappingCommand, map_outcome
 from homolog.cli.options import (
@@ -14,9 +14,6 @@ from homolog.cli.outcome import Outcome
 from homolog.cli.running import runnable
 from homolog.inputs.prepared import Prepared
 from homolog.io.outputs import check_suffix
-
-if TYPE_CHECKING:
-    pass
 
 MAP_SUFFIXES = (".npz", ".txt", ".csv", ".npy")
 

@@ -7,6 +7,9 @@ import numpy as np
 from homolog.geometry.compiled import helper, kernel
 
 LEAF = 16
+# Without a sign, no index is tested for counting from the end. Cast a row before it shares a
+# variable with -1, or numba makes that a float.
+ROW = np.uint32
 _DEEPEST = 96
 _ROOT = np.int64(0)  # for a plain 0, numba would compile each helper a second time
 
@@ -25,7 +28,7 @@ def build_tree(points: np.ndarray) -> Tree:
     points = np.array(points, np.float64, order="C")
     order = np.arange(len(points))
     boxes = np.empty((2 * len(points) + 1, 6))
-    links = np.empty((len(boxes), 3), np.int64)
+    links = np.empty((len(boxes), 3), ROW)
     count = _split(points, order, boxes, links, np.empty((_DEEPEST + 1, 2), np.int64))
     return Tree(points, order, boxes[:count].copy(), links[:count].copy())
 
@@ -92,13 +95,13 @@ def _split(
                 order[row], order[middle] = order[middle], order[row]
                 middle += below
             if start < middle < stop:
-                links[count, 2] = -1
+                links[count, 2] = 0
                 stack[depth, 0], stack[depth, 1] = middle, stop
                 stack[depth + 1, 0], stack[depth + 1, 1] = start, middle
                 depth += 2
         count += 1
     for node in range(count - 1, -1, -1):
-        if links[node, 2] < 0:
+        if links[node, 2] == 0:
             links[node, 2] = links[links[node + 1, 2], 2]
     return count
 
@@ -156,7 +159,7 @@ def closest(tree: Tree, x: float, y: float, z: float, reach: float, hint: int) -
             for row in range(links[node, 0], links[node, 1]):
                 square = square_to(points, row, x, y, z)
                 if square < limit:
-                    best, limit = row, square
+                    best, limit = np.int64(row), square
         node += 1
     return best, limit
 
@@ -165,9 +168,13 @@ def closest(tree: Tree, x: float, y: float, z: float, reach: float, hint: int) -
 def _nearest_all(
     tree: Tree, queries: np.ndarray, reach: float, rows: np.ndarray, distances: np.ndarray
 ) -> None:
+    boxes, leaf, width = tree.boxes, _ROOT, -1.0
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        row, square = closest(tree, x, y, z, reach, tree.links[_node_near(tree, x, y, z, _ROOT), 0])
+        if box_gap(boxes, leaf, x, y, z) > width:  # a scan's next point is seldom far
+            leaf = _node_near(tree, x, y, z, _ROOT)
+            width = square_to(boxes, leaf, boxes[leaf, 3], boxes[leaf, 4], boxes[leaf, 5]) / 4
+        row, square = closest(tree, x, y, z, reach, np.int64(tree.links[leaf, 0]))
         rows[query], distances[query] = row, np.sqrt(square)
 
 

@@ -143,7 +143,8 @@ def patches(points: np.ndarray, spacing: float) -> np.ndarray:
     if not len(points):
         return np.zeros(0, np.int64)
     cells, firsts = group(cell_keys(points, spacing))
-    pairs = scipy.spatial.KDTree(points[firsts]).query_pairs(2.7 * spacing, output_type="ndarray")
+    tree = scipy.spatial.KDTree(points[firsts], balanced_tree=False, compact_nodes=False)
+    pairs = tree.query_pairs(2.7 * spacing, output_type="ndarray")
     return components(pairs.T, len(firsts))[cells]
 
 

@@ -55,7 +55,7 @@ class Surface:
         tree = build_tree(centres)
         self._order = tree.order.astype(np.int32)
         self._corners = np.ascontiguousarray(corners.take(self._order, axis=0), np.int32)
-        self._links = tree.links.astype(np.int32)
+        self._links = tree.links
         self._boxes = np.empty((len(self._links), 6))
         _enclose(self.vertices, self._corners, self._links, self._boxes)
 

@@ -41,6 +41,7 @@ _CONTEXT_POINTS = 25_000
 _QUANTILES = 5001
 _MOST_VIEWS = 8  # that are added to show every region
 _FACING = 0.3  # the cosine from which a region can be read
+_LEAN = 0.8  # towards the usual view: from straight before a wall, the ground is a line
 _PROBE_PIXELS = 240
 _SLANT = 0.7  # the tangent of the angle between the line of sight and the top
 # About the top. From where the scanner stood, nothing looks unseen.
@@ -175,7 +176,8 @@ def _turns(regions: Marks, body: Layer) -> Iterator[tuple[int, np.ndarray | None
         if not left.any():
             return
         row = int(left.argmax())
-        turn = rotation_between(directions[row], np.eye(3)[2])
+        lean = _LEAN * np.eye(3)[2] * (body.faces is None)
+        turn = rotation_between(unit(directions[row] + lean), np.eye(3)[2])
         yield row, turn
         left &= ~shown(turn)
         left[row] = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,6 @@ from homolog.report.preview import (
     framing,
 )
 from homolog.shape import Shape
-
-if TYPE_CHECKING:
-    pass
 
 SOURCE_COLOR, TARGET_COLOR = "#f0a030", "#3f8fd2"
 RISING = ("#35419b", "#2a9ab5", "#7cc86a", "#f5d336", "#d7392b")

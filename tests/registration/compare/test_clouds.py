@@ -41,6 +41,17 @@ def test_a_heap_is_the_only_change_beyond_the_level_of_detection():
     assert doubted.passed is True
 
 
+def test_the_same_trees_sampled_twice_are_no_change():
+    def wood(seed):
+        rng = np.random.default_rng(seed)
+        leaves = 4 * unit(rng.normal(size=(9, 350, 3))) * rng.random((9, 350, 1)) ** 0.2
+        crowns = [(x, y, 9) for x in (10, 25, 40) for y in (10, 25, 40)] + ORIGIN
+        return np.r_[ground(seed), (leaves + crowns[:, None]).reshape(-1, 3)]
+
+    for seed in (1, 2, 3):
+        assert not homolog.compare(wood(seed), wood(0), aligned=True).regions
+
+
 def test_stable_ground_aligns_two_surveys_of_which_most_has_moved():
     after = ground(1, lambda x, y: -0.3 * (x > 20))
     found = homolog.compare(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
-from homolog.geometry.neighbours import Tree, within
+from homolog.geometry.neighbours import ROW, Tree, within
 from homolog.geometry.normals import least_axis
 from homolog.geometry.rays import box_span
 from homolog.registration.compare.settings import SETTINGS
@@ -38,7 +38,7 @@ def plane_normals(tree: Tree, rows: np.ndarray, radius: float, fewest: int = 6) 
 
     Where a scan thins out, the ball grows until it has `fewest` points.
     """
-    normals, found = np.empty((len(rows), 3)), np.empty(len(tree.points) + 1, np.int64)
+    normals, found = np.empty((len(rows), 3)), np.empty(len(tree.points) + 1, ROW)
     _fit_planes(
         tree, rows, float(radius), min(fewest, len(tree.points)), found, np.empty(3), normals
     )
@@ -59,7 +59,7 @@ def layers(
     found = Layers(heights, variances, counts, rows, ahead)
     axes = np.array(np.broadcast_to(axes, cores.shape), order="C")
     used = np.zeros(0, bool) if used is None else used
-    _find_layers(tree, cores, axes, cylinder, np.empty(size, np.int64), np.empty(size), used, found)
+    _find_layers(tree, cores, axes, cylinder, np.empty(size, ROW), np.empty(size), used, found)
     return found
 
 

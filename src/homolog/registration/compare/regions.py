@@ -84,10 +84,12 @@ def changed_groups(measured: Measurement, band: Band) -> list[np.ndarray]:
     values, errors = np.where(measured.on_part, measured.deviation, np.nan), measured.detection / 2
     shared = int(np.pi * SETTINGS.cylinder_spacings**2) // 4
     spacing = SETTINGS.change_spacings * measured.spacing
+    # In foliage a lone cylinder can be far off by chance. A true change lifts its neighbours too.
+    sure = SETTINGS.fewest_points
     return [
         members
         for excess in (band[0] - values, values - band[1])
-        for members in _groups(measured.points, excess, errors, errors, shared, spacing)
+        for members in _groups(measured.points, excess, errors, errors, shared, spacing, sure)
     ]
 
 
@@ -181,6 +183,7 @@ def _groups(
     joining: float | np.ndarray,
     shared: int,
     spacing: float,
+    fewest_sure: int = 1,
 ) -> list[np.ndarray]:
     """The rows of each region beyond one limit. `shared` neighbours have much the same error."""
     # The more of the surface lies close to the limit, the further chance alone carries some of it.
@@ -191,7 +194,7 @@ def _groups(
     rows = np.flatnonzero(excess > joining)
     labels = patches(places[rows], spacing)
     beyond = excess[rows] > 0
-    real = (np.bincount(labels, sure[rows]) > 0) & (
+    real = (np.bincount(labels, sure[rows]) >= fewest_sure) & (
         np.bincount(labels, beyond) >= SETTINGS.fewest_points
     )
     return rows_by_label(rows, np.where(beyond & real[labels], labels, -1))

@@ -108,7 +108,7 @@ panelKinds.view = class extends Panel {
   // The place of a thing, and the side that it is best seen from.
   whereIs(key) {
     const layer = this.layers.find((each) => each.key === key);
-    if (!layer) return this.marks.whereIs(key);
+    if (!layer) return this.marks.whereIs(key) ?? this.whereIsPart(key);
     const point = [0, 0, 0], count = layer.points.length / 3;
     layer.points.forEach((value, at) => { point[at % 3] += value / count; });
     // A scan's normals have no sign, but most of its surface faces away from its own middle.
@@ -118,6 +118,18 @@ panelKinds.view = class extends Panel {
       normal.forEach((value, k) => { direction[k] += (7 * sign * value) / count; });
     }
     return { point, direction, option: this.offered.some((each) => each.key === key) ? "" : layer.option, isLayer: true };
+  }
+
+  // Its vertex that is nearest its middle.
+  whereIsPart(key) {
+    for (const { parts, extras, points } of this.layers) {
+      const number = parts.findIndex((part) => part.key === key), own = [];
+      if (number >= 0) extras.part.forEach((part, n) => part === number && own.push(rowOf(points, n)));
+      if (!own.length) continue;
+      const middle = [0, 1, 2].map((k) => own.reduce((sum, point) => sum + point[k], 0) / own.length);
+      const apart = (point) => dot(point, point) - 2 * dot(point, middle);
+      return { point: own.reduce((best, point) => (apart(point) < apart(best) ? point : best)) };
+    }
   }
 
   turnTo({ point, direction, isLayer, inside }) {
