@@ -159,7 +159,7 @@ def closest(tree: Tree, x: float, y: float, z: float, reach: float, hint: int) -
             for row in range(links[node, 0], links[node, 1]):
                 square = square_to(points, row, x, y, z)
                 if square < limit:
-                    best, limit = np.int64(row), square
+                    best, limit = int(np.int64(row)), square  # numba keeps a row unsigned
         node += 1
     return best, limit
 

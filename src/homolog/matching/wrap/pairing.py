@@ -135,10 +135,10 @@ def _closest(
                     cost = (points[row, 0] - x) ** 2 + (points[row, 1] - y) ** 2
                     cost += (points[row, 2] - z) ** 2
                     if cost < gap and (cosine > 0 or not signed):
-                        below, gap = np.int64(row), cost
+                        below, gap = int(np.int64(row)), cost
                     cost += facing * facing * turn
                     if cost < least:
-                        best, least = np.int64(row), cost
+                        best, least = int(np.int64(row)), cost
             node += 1
         partners[i], agreement[i] = 0, 0.0
         if best < 0 or below < 0:
