@@ -157,3 +157,20 @@ def test_a_broken_file_is_refused_before_the_heavy_imports():
     command = [sys.executable, "-c", script, "register", *files]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout.strip()) == (2, "set()")
+
+
+class PanicException(BaseException):
+    """As Rust libraries raise it."""
+
+
+@pytest.mark.parametrize(
+    ("error", "said"), [(MemoryError(), "memory"), (PanicException("index 7"), "index 7")]
+)
+def test_a_librarys_breakdown_is_one_line(run, pair, monkeypatch, error, said):
+    def register(*_, **__):
+        raise error
+
+    monkeypatch.setattr("homolog.registration.register", register)
+    result = run("register a.obj b.ply")
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert said in result.err

@@ -16,6 +16,7 @@ import toy_task
 
 from homolog import InputError
 from homolog.cli import main
+from homolog.io.stored import StoredFormat
 from homolog.learning.calibration import write_calibration
 from homolog.learning.checkpoint import Checkpoint
 from homolog.learning.export import _graph, export, load_network
@@ -296,11 +297,11 @@ def test_bad_input_is_refused_by_name(capsys, arguments, message):
 
 
 def test_a_newer_format_is_refused(monkeypatch):
-    monkeypatch.setattr("homolog.learning.export.FORMAT_VERSION", 99)
-    monkeypatch.setattr("homolog.learning.checkpoint.FORMAT_VERSION", 99)
-    run("toy.onnx", "run.steps=1")
+    with monkeypatch.context() as newer:
+        newer.setattr("homolog.learning.export.STORED", StoredFormat("model", 99))
+        newer.setattr("homolog.learning.checkpoint.STORED", StoredFormat("checkpoint", 99))
+        run("toy.onnx", "run.steps=1")
     with pytest.raises(InputError, match=r"toy\.onnx: model format 99 needs a newer homolog"):
         load_model("toy.onnx", None)
-    monkeypatch.setattr("homolog.learning.checkpoint.FORMAT_VERSION", 2)
     with pytest.raises(InputError, match="checkpoint format 99 needs a newer homolog"):
         Checkpoint.load(Path("toy.run"))

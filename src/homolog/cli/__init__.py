@@ -93,6 +93,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail("the work does not fit in the available memory")
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (Exception, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        _fail(f"a fault in a library: {type(error).__name__}: {error}")
 
 
 def _fail(message: str) -> NoReturn:

@@ -16,8 +16,9 @@ from homolog.evaluation.quoted import Figures, quoted_figures
 from homolog.evaluation.scoring import Score
 from homolog.evaluation.selection import Selection
 from homolog.io.atomic import atomic_write
+from homolog.io.stored import StoredFormat
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("evaluation", 1)
 SUFFIXES = (".md", ".json", ".png")
 HEADINGS = {
     "match": {
@@ -82,7 +83,7 @@ class Evaluation:
     def to_dict(self, each_pair: bool = False) -> dict[str, Any]:
         methods: dict[str, Any] = {name: _finite(row) for name, row in self.figures.items()}
         content = {
-            "format_version": FORMAT_VERSION,
+            **STORED.header(),
             "protocol": self.protocol.name,
             "selection": asdict(self.selection),
             "pairs": self.pairs,

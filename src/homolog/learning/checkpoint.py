@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from homolog.io.atomic import atomic_write
+from homolog.io.stored import StoredFormat
 from homolog.learning.export import export
 from homolog.learning.recipe import Recipe, recipe_from
 from homolog.learning.settings import fill
@@ -17,7 +18,7 @@ from homolog.learning.tasks import task_for
 from homolog.learning.weights import read_tensors
 from homolog.shape import InputError
 
-FORMAT_VERSION = 2
+STORED = StoredFormat("checkpoint", 2)
 FILE_NAME = "checkpoint.pt"
 
 
@@ -48,7 +49,7 @@ class Checkpoint:
 
     def save(self, folder: Path) -> None:
         content = io.BytesIO()  # torch would hide a full disk behind an error of its own
-        torch.save({"format_version": FORMAT_VERSION, **vars(self)}, content)
+        torch.save(STORED.header(**vars(self)), content)
         with atomic_write(folder / FILE_NAME) as stream:
             stream.write(content.getbuffer())
 
@@ -57,10 +58,8 @@ class Checkpoint:
         file = folder / FILE_NAME
         content = read_tensors(file)
         try:
-            version = content.pop("format_version")
-            if version > FORMAT_VERSION:
-                raise InputError(f"{file}: checkpoint format {version} needs a newer homolog")
-            return cls(**content)
+            STORED.check(content, file)
+            return cls(**{key: content[key] for key in content.keys() - STORED.header().keys()})
         except (KeyError, TypeError) as error:
             raise InputError(f"{file}: not a checkpoint of `homolog train`") from error
 

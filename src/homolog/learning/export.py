@@ -23,8 +23,8 @@ from homolog.learning.settings import fill
 from homolog.learning.task import Signature, Task
 from homolog.learning.tasks import task_for
 from homolog.learning.weights import check_tensors
-from homolog.models import FORMAT_VERSION, METADATA_KEY, load_model
-from homolog.models.loader import start_session
+from homolog.models import METADATA_KEY, load_model
+from homolog.models.loader import STORED, start_session
 from homolog.shape import InputError
 
 _TOLERANCE = 1e-2  # of an exported output; sharp attention magnifies rounding
@@ -63,13 +63,9 @@ def export(
     for name, tensor in network.state_dict().items():
         if name not in stored:
             model.graph.initializer.append(numpy_helper.from_array(tensor.numpy(), name))
-    header = {
-        "format_version": FORMAT_VERSION,
-        "job": task.job,
-        "architecture": architecture,
-        "settings": asdict(settings),
-        "training": training or {},
-    }
+    header = STORED.header(
+        job=task.job, architecture=architecture, settings=asdict(settings), training=training or {}
+    )
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(header)})
     with atomic_write(path) as stream:
         stream.write(model.SerializeToString())

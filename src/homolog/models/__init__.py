@@ -1,7 +1,6 @@
 """The shipped networks, and the one loader that every model file goes through."""
 
 from homolog.models.loader import (
-    FORMAT_VERSION,
     METADATA_KEY,
     Job,
     Model,
@@ -9,4 +8,4 @@ from homolog.models.loader import (
     load_model,
 )
 
-__all__ = ["FORMAT_VERSION", "METADATA_KEY", "Job", "Model", "calibration_of", "load_model"]
+__all__ = ["METADATA_KEY", "Job", "Model", "calibration_of", "load_model"]

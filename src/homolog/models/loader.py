@@ -10,11 +10,12 @@ from weakref import WeakSet
 
 import numpy as np
 
+from homolog.io.stored import StoredFormat
 from homolog.shape import InputError
 
 Job = Literal["register", "match"]
 
-FORMAT_VERSION = 1
+STORED = StoredFormat("model", 1)
 # The ONNX metadata entry that holds, as JSON: format_version, job, architecture, settings,
 # training and calibration.
 METADATA_KEY = "homolog"
@@ -118,14 +119,11 @@ def _open(file: Path, _revision: tuple[int, ...], threads: int) -> Model:
         raise InputError(f"{file}: not a readable ONNX model") from error
     try:
         header = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{file}: model format {header['format_version']} needs a newer homolog"
-            )
+        STORED.check(header, file)
         described = header["job"], header["architecture"], header["settings"]
         optional = header.get("training", {}), header.get("calibration", {})
         return Model(file, *described, session, *optional)
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+    except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(
             f"{file}: not a homolog model; make one with `homolog train` or "
             "`homolog import-weights`"
