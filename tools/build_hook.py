@@ -1,5 +1,6 @@
 """Compile the hot loops while the package is built, so that a first run does not wait for them."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -27,5 +28,7 @@ class CompileLoops(BuildHookInterface):
         shutil.rmtree(folder, ignore_errors=True)
         settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": folder}
         subprocess.run([*python, source + rehearse], env=os.environ | settings, check=True)
+        if version == "editable":  # pip writes the bytecode of a wheel, but not of a checkout
+            compileall.compile_dir(root / "src", quiet=1)
         build_data["artifacts"].append(Path(folder).relative_to(root.resolve()).as_posix() + "/**")
         build_data.update(pure_python=False, infer_tag=True)

@@ -36,7 +36,7 @@ from .registration.compare import Region as Region
 from .registration.compare import State as State
 from .registration.compare import Volume as Volume
 from .registration.compare import compare as compare
-from .registration.compare.distances import deviation as deviation
+from .registration.deviation import deviation as deviation
 from .registration.locate import Instance as Instance
 from .registration.locate import Location as Location
 from .registration.locate import locate as locate

@@ -143,7 +143,7 @@ def _rival_notes(pose: Registration, chosen: int) -> list[str]:
 
 
 def _add_deviation(aligned: Shape, target: Shape, outcome: Outcome) -> None:
-    from homolog.registration.compare.distances import distances_to
+    from homolog.registration.deviation import distances_to
 
     distances = distances_to(target.vertices, target.faces, aligned.vertices)
     aligned.properties = aligned.properties | {"deviation": distances}

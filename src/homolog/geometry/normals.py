@@ -57,6 +57,13 @@ def local_planes(
     return LocalPlanes(rows, distances, axes, spreads.clip(0), offsets)
 
 
+def planes_through(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each line of `rows`, those points' rising variances and their normal."""
+    spreads, normals = np.empty((2, len(rows), 3))
+    _fit_each(points, rows, spreads, normals)
+    return spreads, normals
+
+
 def frames_around(normals: np.ndarray) -> np.ndarray:
     """(n, 3, 3) right-handed frames: two tangents, then the normal, as rows."""
     x, y, z = normals.T
@@ -90,6 +97,40 @@ def _fit(
         patches.masses[row] = mass
         patches.offsets[row, 0], patches.offsets[row, 1], patches.offsets[row, 2] = mx, my, mz
         least_axis(xx, xy, xz, yy, yz, zz, patches.spreads[row], patches.normals[row])
+
+
+@kernel
+def _fit_each(
+    points: np.ndarray, rows: np.ndarray, spreads: np.ndarray, normals: np.ndarray
+) -> None:
+    for query in range(len(rows)):
+        first = rows[query, 0]
+        x, y, z = points[first, 0], points[first, 1], points[first, 2]
+        plane_through(points, rows[query], x, y, z, spreads[query], normals[query])
+
+
+@helper
+def plane_through(
+    points: np.ndarray,
+    rows: np.ndarray,
+    x: float,
+    y: float,
+    z: float,
+    spreads: np.ndarray,
+    normal: np.ndarray,
+) -> None:
+    """Writes the rising variances of some points near (x, y, z), and the least one's axis."""
+    mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
+    for row in rows:
+        dx, dy, dz = points[row, 0] - x, points[row, 1] - y, points[row, 2] - z
+        mx, my, mz = mx + dx, my + dy, mz + dz
+        xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
+        yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
+    share = 1 / len(rows)
+    mx, my, mz = mx * share, my * share, mz * share
+    xx, xy, xz = xx * share - mx * mx, xy * share - mx * my, xz * share - mx * mz
+    yy, yz, zz = yy * share - my * my, yz * share - my * mz, zz * share - mz * mz
+    least_axis(xx, xy, xz, yy, yz, zz, spreads, normal)
 
 
 @helper

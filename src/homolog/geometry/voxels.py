@@ -18,6 +18,15 @@ class Clusters(NamedTuple):
     sizes: np.ndarray
 
 
+def distinct_points(vertices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]:
+    """A tree of the distinct points, the vertex that each of them is, and each vertex's point."""
+    copies, rows = group(scrambled(vertices))
+    are_distinct = len(rows) == len(vertices)
+    tree, places = build_tree(vertices if are_distinct else vertices[rows]), np.empty_like(rows)
+    places[tree.order] = rows if are_distinct else np.arange(len(rows))
+    return (tree, tree.order, places) if are_distinct else (tree, rows[tree.order], places[copies])
+
+
 def scrambled(columns: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row of three 64-bit values."""
     keys = np.empty(len(columns), np.uint64)

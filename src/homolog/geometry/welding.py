@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from homolog.geometry import mesh
 from homolog.geometry.graphs import sum_by
@@ -73,8 +72,8 @@ def vertex_clusters(vertices: np.ndarray, faces: np.ndarray | None, size: float)
     inside = np.flatnonzero(cubes == np.roll(cubes, -1, 1))
     del cubes
     ends = faces.take(inside), np.roll(faces, -1, 1).take(inside)
-    links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(vertices),) * 2)
-    return connected_components(links, directed=False)[1]
+    links = scipy.sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(vertices),) * 2)
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def cube_for(area: float, count: int) -> float:
@@ -94,8 +93,8 @@ def central_members(points: np.ndarray, labels: np.ndarray, centres: np.ndarray)
 def pieces_of(faces: np.ndarray, count: int) -> np.ndarray:
     """A label for each of `count` vertices, shared by those that faces connect."""
     sides = faces[:, :2].ravel(), faces[:, 1:].ravel()
-    links = sparse.coo_array((np.ones(2 * len(faces), bool), sides), (count, count))
-    return connected_components(links, directed=False)[1]
+    links = scipy.sparse.coo_array((np.ones(2 * len(faces), bool), sides), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def _is_soup(faces: np.ndarray, count: int) -> bool:

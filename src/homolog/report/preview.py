@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from homolog.geometry.mesh import distinct_faces, used_part
-from homolog.geometry.normals import local_planes
+from homolog.geometry.neighbours import build_tree, nearest_few
+from homolog.geometry.normals import planes_through
 from homolog.geometry.rigid import as_matrix, moved, rotation_about
 from homolog.geometry.sampling import face_areas
 from homolog.geometry.scatter import some_rows
@@ -48,9 +48,10 @@ def preview(shape: Shape, color: str = "#b0b6c0", name: str = "") -> tuple[np.nd
     kept, faces = simplified(shape.vertices, shape.faces)
     layer = Layer(shape.vertices[kept], faces, color, name)
     if faces is None:  # without normals to light it by, a cloud is a flat silhouette
-        planes = local_planes(KDTree(layer.vertices), layer.vertices, 10)
-        layer.normals = planes.normals
-        layer.radius = 0.45 * float(np.median(planes.distances[:, -1]))
+        tree = build_tree(layer.vertices)
+        rows, distances = nearest_few(tree, tree.points, min(10, len(kept)))
+        layer.normals = planes_through(tree.points, rows)[1][np.argsort(tree.order)]
+        layer.radius = 0.45 * float(np.median(distances[:, -1]))
     return kept, layer
 
 

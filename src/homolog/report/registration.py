@@ -14,7 +14,7 @@ from homolog.geometry.rigid import (
     scale_of,
 )
 from homolog.inputs.prepared import prepare
-from homolog.registration.compare.distances import deviation
+from homolog.registration.deviation import deviation
 from homolog.report.content import (
     Control,
     Layer,

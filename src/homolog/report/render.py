@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from homolog.geometry.facets import split_at_creases
 from homolog.geometry.mesh import face_vectors, unit
+from homolog.geometry.neighbours import build_tree, nearest
 from homolog.geometry.raster import pixel_weights, rasterise
 from homolog.report.content import Layer, Scale, View
 
@@ -62,10 +62,12 @@ def _tint(
     rows, columns = np.nonzero(np.isfinite(front))
     across, down = (2 * np.array([columns, rows]) + 1) / len(front) - 1
     places = np.column_stack([across, -down, front[rows, columns]])
-    closest = KDTree(decal.vertices[facing]).query(places, distance_upper_bound=decal.radius)[1]
-    near = closest < len(facing)
+    tree = build_tree(decal.vertices[facing])
+    closest = nearest(tree, places, decal.radius)[0]
+    near = closest >= 0
     pixels = rows[near], columns[near]
-    image[pixels] = (colors[facing[closest[near]]] * lights[pixels][:, None]).clip(0, 255)
+    shown = facing[tree.order[closest[near]]]
+    image[pixels] = (colors[shown] * lights[pixels][:, None]).clip(0, 255)
 
 
 def _triangles(layer: Layer, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

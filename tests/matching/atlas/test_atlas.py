@@ -17,7 +17,7 @@ from homolog.matching.atlas.carrying import Carrier
 from homolog.matching.atlas.central import first_template
 from homolog.matching.atlas.marks import pooled
 from homolog.matching.atlas.model import modes_of
-from homolog.matching.atlas.procrustes import centroid_size, procrustes
+from homolog.matching.atlas.procrustes import centroid_size, procrustes, vertex_areas
 from homolog.matching.atlas.rounds import compared
 
 MODES = np.array([[-0.12, 0.02], [-0.06, -0.04], [0, 0.045], [0.05, -0.03], [0.12, 0.01]])
@@ -33,6 +33,18 @@ def population():
     marks[0][2] = np.nan
     shapes = [*(each.mesh for each in PEBBLES), BROKEN.without([1, 0, 0], 0.55), np.zeros((2, 3))]
     return homolog.atlas(shapes, marks, method="classical")
+
+
+@pytest.mark.slow
+def test_clouds_make_an_atlas_too():
+    pebbles = [PEBBLES[n] for n in (0, 1, 2, 4)]
+    clouds = [homolog.Shape(each.mesh[0]) for each in pebbles]
+    found = homolog.atlas(clouds, {0: pebbles[0].at(WAYS)}, method="classical")
+    misses = np.linalg.norm(found.landmarks - [each.at(WAYS) for each in pebbles], axis=2)
+    assert found.verdicts == ["good"] * 4 and misses.mean() < 0.5 * EDGE
+    assert found.regress(MODES[[0, 1, 2, 4], 0]).r_squared > 0.7
+    mesh = homolog.Shape(*pebbles[0].mesh)
+    assert vertex_areas(clouds[0]).sum() == pytest.approx(vertex_areas(mesh).sum(), rel=0.25)
 
 
 @pytest.mark.slow

@@ -8,11 +8,12 @@ from scipy.spatial import KDTree
 from homolog.geometry.mesh import to_corners
 from homolog.geometry.rigid import closest_rotation
 from homolog.geometry.sampling import face_areas
-from homolog.geometry.scatter import local_planes
+from homolog.geometry.scatter import spacing_from
 from homolog.matching.atlas.settings import SETTINGS
 from homolog.shape import Shape
 
 _MOST_ROUNDS = 50
+_NEIGHBOURS = 12
 
 
 def centroid_size(points: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -25,7 +26,7 @@ def vertex_areas(shape: Shape) -> np.ndarray:
     """The area that each vertex stands for, on a mesh or a cloud."""
     vertices, faces = shape.vertices, shape.faces
     if faces is None:
-        return local_planes(KDTree(vertices), vertices)[2] ** 2
+        return spacing_from(KDTree(vertices).query(vertices, _NEIGHBOURS)[0]) ** 2
     return to_corners(faces, face_areas(vertices, faces), len(vertices))
 
 

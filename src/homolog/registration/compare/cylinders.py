@@ -6,7 +6,7 @@ import numpy as np
 
 from homolog.geometry.compiled import helper, kernel
 from homolog.geometry.neighbours import ROW, Tree, within
-from homolog.geometry.normals import least_axis
+from homolog.geometry.normals import plane_through
 from homolog.geometry.rays import box_span
 from homolog.registration.compare.settings import SETTINGS
 
@@ -81,30 +81,6 @@ def _fit_planes(
             reach *= 2
             count = within(tree, x, y, z, reach, found)
         plane_through(points, found[:count], x, y, z, spreads, normals[query])
-
-
-@helper
-def plane_through(
-    points: np.ndarray,
-    rows: np.ndarray,
-    x: float,
-    y: float,
-    z: float,
-    spreads: np.ndarray,
-    normal: np.ndarray,
-) -> None:
-    """Writes the rising variances of some points near (x, y, z), and the least one's axis."""
-    mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
-    for row in rows:
-        dx, dy, dz = points[row, 0] - x, points[row, 1] - y, points[row, 2] - z
-        mx, my, mz = mx + dx, my + dy, mz + dz
-        xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
-        yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
-    share = 1 / len(rows)
-    mx, my, mz = mx * share, my * share, mz * share
-    xx, xy, xz = xx * share - mx * mx, xy * share - mx * my, xz * share - mx * mz
-    yy, yz, zz = yy * share - my * my, yz * share - my * mz, zz * share - mz * mz
-    least_axis(xx, xy, xz, yy, yz, zz, spreads, normal)
 
 
 @kernel

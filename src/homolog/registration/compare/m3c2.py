@@ -13,12 +13,13 @@ from scipy.special import stdtrit
 from homolog.geometry.mesh import unit
 from homolog.geometry.neighbours import Tree, nearest
 from homolog.geometry.scatter import patches, resolution_of, some_rows
+from homolog.geometry.voxels import distinct_points
 from homolog.parallel.threads import Workers
 from homolog.registration.compare.cylinders import Cylinder, Layers, layers
 from homolog.registration.compare.options import Options
 from homolog.registration.compare.settings import SETTINGS
 from homolog.registration.compare.states import Measurement, State
-from homolog.registration.compare.terrain import UP, Terrain, distinct_points
+from homolog.registration.compare.terrain import UP, Terrain
 
 _STUDENT = stdtrit(np.arange(1, 121), 0.975)  # for 95%, by degrees of freedom; it tends to 1.96
 _BLOCK = 1 << 14

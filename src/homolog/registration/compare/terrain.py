@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from homolog.geometry.neighbours import Tree, build_tree
+from homolog.geometry.neighbours import build_tree
 from homolog.geometry.orientation import consistent_signs
 from homolog.geometry.scatter import resolution_of
-from homolog.geometry.voxels import group, scrambled
+from homolog.geometry.voxels import distinct_points
 from homolog.inputs.prepared import Prepared
 from homolog.registration.compare.cylinders import Cylinder, layers, plane_normals
 from homolog.registration.compare.settings import SETTINGS
@@ -15,15 +15,6 @@ _LEVEL = 0.7  # the cosine of a slope of 45 degrees
 _GROUND = 0.6  # of the points on such slopes or less; a sphere has 0.3
 _GUIDE_SPACINGS = 4.0  # the radius for a guide's normal
 _COLUMN_SPACINGS = 2.0
-
-
-def distinct_points(vertices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]:
-    """A tree of the distinct points, the vertex that each of them is, and each vertex's point."""
-    copies, rows = group(scrambled(vertices))
-    are_distinct = len(rows) == len(vertices)
-    tree, places = build_tree(vertices if are_distinct else vertices[rows]), np.empty_like(rows)
-    places[tree.order] = rows if are_distinct else np.arange(len(rows))
-    return (tree, tree.order, places) if are_distinct else (tree, rows[tree.order], places[copies])
 
 
 def is_level(normals: np.ndarray) -> bool:
