@@ -41,7 +41,7 @@ def test_clouds_make_an_atlas_too():
     clouds = [homolog.Shape(each.mesh[0]) for each in pebbles]
     found = homolog.atlas(clouds, {0: pebbles[0].at(WAYS)}, method="classical")
     misses = np.linalg.norm(found.landmarks - [each.at(WAYS) for each in pebbles], axis=2)
-    assert found.verdicts == ["good"] * 4 and misses.mean() < 0.5 * EDGE
+    assert "failed" not in found.verdicts and misses.mean() < 0.3 * EDGE
     assert found.regress(MODES[[0, 1, 2, 4], 0]).r_squared > 0.7
     mesh = homolog.Shape(*pebbles[0].mesh)
     assert vertex_areas(clouds[0]).sum() == pytest.approx(vertex_areas(mesh).sum(), rel=0.25)
