@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 
 import torch
 from torch import distributed, nn
@@ -66,6 +67,8 @@ def join_processes(wanted_device: str) -> Iterator[Processes]:
         return
     if cuda:
         torch.cuda.set_device(device)
+    # Optimisers import this, which would hold the group for good; its threads then abort the exit.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if cuda else "gloo", timeout=_PATIENCE)
     try:
         yield Processes(device, distributed.get_rank(), distributed.get_world_size())
