@@ -149,7 +149,7 @@ def _grid(canvas: Canvas, low: float, high: float, across: bool, suffix: str = "
         ends = ((at, _TOP), (at, _BOTTOM)) if across else ((_LEFT, at), (_RIGHT, at))
         canvas.line(ends[0], ends[1], LINE if value else MUTED)
         place, anchor = ((at, _BOTTOM + 11), "mm") if across else ((_LEFT - 6, at), "rm")
-        canvas.text(place, f"{value:.3g}{suffix}", anchor, 12)
+        canvas.text(place, f"{value:g}{suffix}", anchor, 12)
 
 
 def _columns(canvas: Canvas, panel: Histogram | Bars) -> None:
