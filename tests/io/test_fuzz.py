@@ -161,6 +161,14 @@ def test_damaged_files_give_a_result_or_an_input_error(tmp_path):
     assert run.returncode == 0, run.stderr
 
 
+def test_zero_bytes_within_a_number_of_a_ptx_header_are_refused(tmp_path):
+    path = tmp_path / "scan.ptx"
+    homolog.write(path, np.eye(3))
+    path.write_bytes(path.read_bytes().replace(b"0.0 0.0 0.0 1.0", b"0.0 0.0 0.0 1\0.0"))
+    with pytest.raises(homolog.InputError, match="4 x 4 matrix"):
+        homolog.read(path)
+
+
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1]))
     fuzz(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
-from homolog.io.numerals import format_table, parse_numbers, parse_rows
+from homolog.io.numerals import format_table, parse_numbers, parse_rows, words_per_line
 from homolog.io.parsing import FormatError, truncated
 from homolog.io.radiometry import SHARES, intensities, scaled_intensities
 from homolog.io.stations import RawScan, Station, joined
@@ -19,7 +19,7 @@ from homolog.io.textures import Companions
 from homolog.io.validate import as_colors, check_counts
 from homolog.shape import Shape
 
-_HEADER_LINES = 10
+_HEADER_WORDS = [1, 1, 3, 3, 3, 3, 4, 4, 4, 4]  # in each line
 _CHUNK_ROWS = 2**16
 _NO_INTENSITY = 0.5
 
@@ -71,7 +71,7 @@ def _index(path: Path) -> list[tuple[Station, int]]:
 def _cached_index(path: Path, _modified: int, size: int) -> list[tuple[Station, int]]:
     found = []
     with path.open("rb") as stream:
-        while header := list(islice(filter(bytes.strip, stream), _HEADER_LINES)):
+        while header := list(islice(filter(bytes.strip, stream), len(_HEADER_WORDS))):
             station = _station(parsing.decode(b"".join(header)))
             found.append((station, stream.tell()))
             last = deque(enumerate(islice(stream, min(station.count, size)), 1), maxlen=1)
@@ -82,7 +82,7 @@ def _cached_index(path: Path, _modified: int, size: int) -> list[tuple[Station, 
 
 def _station(header: str) -> Station:
     lines = header.strip().split("\n")
-    if [len(line.split()) for line in lines] != [1, 1, 3, 3, 3, 3, 4, 4, 4, 4]:
+    if words_per_line("\n".join([*lines, ""]).encode()).tolist() != _HEADER_WORDS:
         raise FormatError(
             "not a PTX file, or a damaged one: a scan must start with its columns, its rows, "
             "the scanner's position and axes, and a 4 x 4 matrix"

@@ -27,6 +27,11 @@ def write_elements(
             stream.writelines(body(element, order))
 
 
+def _holds(kind: np.dtype, values: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):  # NaN is no whole number
+        return bool((values.astype(kind) == values).all())
+
+
 def declared(element: Element) -> Element:
     """The element with a property for each of its values, in the order of writing."""
     known, properties = {p.name: p for p in element.properties}, []
@@ -37,10 +42,10 @@ def declared(element: Element) -> Element:
             properties.append(known[name])
             continue
         kind = known[name].type if name in known else values.dtype
-        if kind.kind != "f" and kind != values.dtype and not (values.astype(kind) == values).all():
+        if kind.kind != "f" and kind != values.dtype and not _holds(kind, values):
             kind = values.dtype
         if kind.str[1:] not in TYPE_NAMES:  # PLY has no 64-bit integers
-            kind = np.dtype(np.int32 if (values.astype(np.int32) == values).all() else np.float64)
+            kind = np.dtype(np.int32 if _holds(np.dtype(np.int32), values) else np.float64)
         length = (
             None
             if sizes is None
