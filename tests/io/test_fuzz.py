@@ -169,6 +169,15 @@ def test_zero_bytes_within_a_number_of_a_ptx_header_are_refused(tmp_path):
         homolog.read(path)
 
 
+def test_a_las_file_that_claims_records_after_its_points_is_refused(tmp_path):
+    path = tmp_path / "scan.laz"
+    homolog.write(path, np.eye(3))
+    data = path.read_bytes()
+    path.write_bytes(data[:243] + b"\2" + data[244:])
+    with pytest.raises(homolog.InputError, match="records"):
+        homolog.read(path)
+
+
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1]))
     fuzz(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -110,13 +110,25 @@ def _check_header(path: Path) -> None:
     if len(start) < 227 or (start[25] >= 4 and len(start) < 375):
         raise FormatError("the file is truncated: it ends within its header")
     offset, records, layout, point_size, count = struct.unpack_from("<IIBHI", start, 96)
+    late_start = late_records = 0
     if start[25] >= 4:
-        _, late_records, count = struct.unpack_from("<QIQ", start, 235)
-        records += late_records
-    if records * 54 > size:
-        raise truncated(records, "records")
+        late_start, late_records, count = struct.unpack_from("<QIQ", start, 235)
+    if (records + late_records) * 54 > size or not _holds_records(path, late_start, late_records):
+        raise truncated(records + late_records, "records")
     if not count:
         raise FormatError("it is empty: there are no points")
     if offset + (0 if layout & 0x80 else count * point_size) > size:
         raise truncated(count, "points")
     check_counts(path, count)
+
+
+def _holds_records(path: Path, place: int, count: int) -> bool:
+    """Those after the points, each of which states a length that laspy would allocate."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        for _ in range(count):
+            stream.seek(min(place + 20, size))
+            place += 60 + int.from_bytes(stream.read(8), "little")
+            if place > size:
+                return False
+    return True

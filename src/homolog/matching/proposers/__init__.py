@@ -22,6 +22,10 @@ def _poor(problem: Problem, found: Found) -> bool:
     return _under(found, problem.settings.fair)
 
 
+def _aligned(found: Found) -> bool:
+    return any(each.proposer == "principal axes" for each in found)
+
+
 def _may_have_slid(problem: Problem, found: Found) -> bool:
     """A smooth part slides into a fair fit anywhere. A sparse cloud has no relief to look for."""
     if found and min(found[0].fit.overlaps) < problem.settings.whole < max(found[0].fit.overlaps):
@@ -50,8 +54,9 @@ def _small_part(problem: Problem, found: Found) -> bool:
 
 
 def _maybe_mirrored(problem: Problem, found: Found) -> bool:
-    """Landmarks may ask for a mirrored map, which a turned one can pass for."""
-    return problem.landmarks is not None or _unconvinced(problem, found)
+    """A turned map can pass for a mirrored one: on a bone, or where landmarks ask for that."""
+    may_pass = problem.landmarks is not None or _aligned(found)
+    return may_pass or _unconvinced(problem, found)
 
 
 def _landmarks_unmet(problem: Problem, found: Found) -> bool:
@@ -59,8 +64,7 @@ def _landmarks_unmet(problem: Problem, found: Found) -> bool:
 
 
 def _nearly_rigid(problem: Problem, found: Found) -> bool:
-    aligned = any(each.proposer == "principal axes" for each in found)
-    return aligned and _unconvinced(problem, found)
+    return _aligned(found) and _unconvinced(problem, found)
 
 
 def _from_landmarks(problem: Problem, found: Found) -> list[CoarseMap]:
