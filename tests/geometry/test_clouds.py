@@ -188,3 +188,8 @@ def test_the_solver_finds_one_true_match_in_a_hundred():
     )
     best = poses[support.argmax()]
     assert np.abs(moved(source, best) - moved(source, truth)).max() < 1
+
+
+def test_nothing_is_near_in_an_empty_tree():
+    rows, distances = nearest(build_tree(np.zeros((0, 3))), np.zeros((2, 3)), 1.5)
+    assert rows.tolist() == [-1, -1] and distances.tolist() == [1.5, 1.5]

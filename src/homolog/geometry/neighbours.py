@@ -35,6 +35,8 @@ def build_tree(points: np.ndarray) -> Tree:
 
 def nearest(tree: Tree, queries: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """For each query the closest row and its distance, or -1 and `reach` if none is closer."""
+    if not len(tree.points):
+        return np.full(len(queries), -1), np.full(len(queries), float(reach))
     rows, distances = np.empty(len(queries), np.int64), np.empty(len(queries))
     _nearest_all(tree, np.ascontiguousarray(queries, np.float64), float(reach), rows, distances)
     return rows, distances

@@ -188,6 +188,11 @@ def unused_name(name: str, used: Iterable[str]) -> str:
     return name
 
 
+def holds_exactly(kind: np.dtype, values: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):  # NaN is no whole number
+        return bool((values.astype(kind) == values).all())
+
+
 def as_records(columns: Columns, order: Literal["<", ">"] = "<") -> np.ndarray:
     """The columns as one packed array of rows, little-endian unless told otherwise."""
     layout = [(key, c.dtype.newbyteorder(order), c.shape[1:]) for key, c in columns.items()]

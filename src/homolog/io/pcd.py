@@ -23,6 +23,7 @@ from homolog.io.columns import (
     columns_of,
     find,
     header_columns,
+    holds_exactly,
     shape_from_columns,
 )
 from homolog.io.directions import turned_quaternions
@@ -203,7 +204,7 @@ def _text_blocks(numbers: np.ndarray, fields: list[_Field], count: int) -> list[
             if name in _PACKED:  # written as the integer, or as the float with its bits
                 whole = (np.nan_to_num(block) % 1 == 0).all() and np.nanmin(block, initial=0) >= 0
                 blocks[number] = np.nan_to_num(block).astype("<u4" if whole else "<f4")
-            elif kind.kind != "f" and (block.astype(kind) == block).all():
+            elif kind.kind != "f" and holds_exactly(kind, block):
                 blocks[number] = block.astype(kind)
     return blocks
 

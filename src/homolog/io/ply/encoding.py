@@ -10,7 +10,7 @@ import numpy as np
 
 from homolog.io import parsing
 from homolog.io.atomic import atomic_write
-from homolog.io.columns import as_records
+from homolog.io.columns import as_records, holds_exactly
 from homolog.io.numerals import Ragged, format_table
 from homolog.io.ply.elements import BYTE_ORDERS, TYPE_NAMES, ByteOrder, Element, Property
 from homolog.io.polygons import ragged_range
@@ -27,11 +27,6 @@ def write_elements(
             stream.writelines(body(element, order))
 
 
-def _holds(kind: np.dtype, values: np.ndarray) -> bool:
-    with np.errstate(invalid="ignore"):  # NaN is no whole number
-        return bool((values.astype(kind) == values).all())
-
-
 def declared(element: Element) -> Element:
     """The element with a property for each of its values, in the order of writing."""
     known, properties = {p.name: p for p in element.properties}, []
@@ -42,10 +37,10 @@ def declared(element: Element) -> Element:
             properties.append(known[name])
             continue
         kind = known[name].type if name in known else values.dtype
-        if kind.kind != "f" and kind != values.dtype and not _holds(kind, values):
+        if kind.kind != "f" and kind != values.dtype and not holds_exactly(kind, values):
             kind = values.dtype
         if kind.str[1:] not in TYPE_NAMES:  # PLY has no 64-bit integers
-            kind = np.dtype(np.int32 if _holds(np.dtype(np.int32), values) else np.float64)
+            kind = np.dtype(np.int32 if holds_exactly(np.dtype(np.int32), values) else np.float64)
         length = (
             None
             if sizes is None
