@@ -19,17 +19,17 @@ from homolog.shape import Shape
 # Each kind's share of the pairs, and how many families it has. Those without a share are for
 # calibration.
 KINDS = {
-    "people": (0.26, 100),
+    "people": (0.24, 100),
     "caricatures": (0.03, 1),
-    "characters": (0.06, 200),
-    "animals": (0.2, 100),
+    "characters": (0.08, 250),
+    "animals": (0.18, 100),
     "quadrupeds": (0.08, 200),
-    "creatures": (0.15, 600),
+    "creatures": (0.16, 600),
     "hands": (0.04, 8),
     "objects": (0.01, 70),
     "heads": (0.06, 24),
     "things": (0.08, 300),
-    "jaws": (0.03, 100),
+    "jaws": (0.04, 100),
     "bones": (0.0, 100),  # one of the things, for mirrored pairs
     "pebbles": (0.0, 100),
     "furniture": (0.0, 70),  # mostly flat and many ways symmetric, so its truth cannot be learned

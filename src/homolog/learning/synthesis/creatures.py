@@ -91,29 +91,36 @@ def aircraft(rng: np.random.Generator, u: Measures) -> Skeleton:
 
 
 def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
-    """Its wings are spread: above its belly, and hollow underneath."""
+    """From a swift to a goose. Its wings are spread, at any point of their beat."""
     body = Skeleton(0.15)
     girth = u(0.07, 0.18)
-    radii = girth * np.array([u(0.35, 0.65), u(0.8, 1), 1])
+    fowl = u(0, 1) ** 3  # a full rump, a long thin neck and a short tail go together
+    radii = girth * np.array([u(0.35, 0.65) + 0.3 * fowl, u(0.8, 1) + 0.15 * fowl, 1])
     chest = body.limb(-1, 0 * Z, [u(0.12, 0.28) * Z] * 2, radii, 0.05, u(0, 0.3) * Y)
-    pitch, skull = u(-0.15, 0.7), girth * u(0.4, 0.75)
-    neck = _ahead(pitch) * (0.5 * girth + 0.02 + 0.2 * u(0, 1) ** 2)
-    beak = (skull + u(0.01, 0.12)) * _ahead(u(-0.6, 0.05))
-    radii = np.array([girth * u(0.7, 0.9), skull * u(0.7, 1.1), skull, 0.015])
-    body.limb(chest, body.tip(chest), [neck, 0.7 * neck, beak], radii, 0.15)
-    chord, span, lift, droop = u(0.09, 0.26), u(0.16, 0.42), u(-0.15, 0.6), u(0, 0.3)
+    pitch, skull = u(-0.25, 0.7), girth * u(0.4, 0.75) * (1 - 0.4 * fowl)
+    neck = 0.5 * girth + 0.02 + 0.25 * fowl
+    steps = [neck * _ahead(pitch), 0.7 * neck * _ahead(pitch + fowl * u(-1, 0.8))]
+    steps.append((skull + u(0.01, 0.12)) * _ahead(u(-0.7, 0.05)))
+    radii = np.array([girth * u(0.7, 0.9), skull * u(0.7, 1.1) * (1 - 0.3 * fowl), skull, 0.015])
+    body.limb(chest, body.tip(chest), steps, radii, 0.15)
+    chord, span, lift, droop = u(0.09, 0.26), u(0.16, 0.42), np.tan(u(-0.55, 0.85)), u(0, 0.3)
     sweeps = [u(-0.45, 0.2), u(-0.15, 0.5), u(-0.1, 1)]
     wing = span * unit(X + np.outer(lift - droop * np.arange(3), Y) - np.outer(sweeps, Z))
     radii = chord * np.array([u(0.7, 1), 1, u(0.6, 1), u(0.12, 0.7)])
+    radii[0] = min(radii[0], 1.3 * girth)  # or the root would stand out on the other side
     root = body.tip(chest) + girth * (u(0.1, 0.7) * Y + 0.4 * X) - u(0, 0.4) * chord * Z
-    thin = 0.88 * unit(Y - u(0, 0.25) * Z)
-    tip = body.limb(chest, root, wing, radii, (0.08, 0.12, 0.25), thin, paired=True)
+    ahead, tip = _ahead(u(0, 0.25)), chest
+    for number, step in enumerate(wing):  # each is flat in its own plane
+        thin, ends = 0.88 * unit(np.cross(ahead, step)), radii[number : number + 2]
+        tip = body.limb(tip, root, [step], ends, (0.08, 0.12, 0.25), thin, paired=True)
+        root = root + step
     way = -Z - u(0, 0.5) * Y
     thin = 0.88 * unit(np.cross(way, wing[1]))
-    start, vane = body.tip(tip - 2) + 0.3 * chord * way, [u(0.05, 0.7) * chord * way]
+    start, vane = body.tip(tip - 4) + 0.3 * chord * way, [u(0.05, 0.7) * chord * way]
     radii = np.full(2, 0.8 * min(span, chord))
-    body.limb(tip - 1, start, vane, radii, 0, thin, paired=True)
-    tail, fan = -u(0.08, 0.5) * _ahead(u(-0.2, 0.4)), u(0.04, 0.2)
+    body.limb(tip - 2, start, vane, radii, 0, thin, paired=True)
+    tail = -u(0.1, 0.5) * (1 - 0.7 * fowl) * _ahead(u(-0.4, 0.4))
+    fan = u(0.04, 0.2) * (1 - 0.5 * fowl)
     body.limb(0, 0 * Z, [tail], [girth * 0.6, fan], 0.15, 0.85 * Y)
     fork = [u(0.1, 0.3) * (0.5 * X - Z)]
     body.limb(0, tail / 2, fork, [0.06, 0.025], 0.1, 0.8 * Y, True, present=u.chance(0.15))

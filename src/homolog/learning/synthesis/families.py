@@ -19,6 +19,7 @@ _PLANS: dict[str, tuple[Plan, ...]] = {
     "quadrupeds": (creatures.quadruped,),
     "creatures": (
         *[creatures.aircraft, creatures.bird, creatures.branching] * 2,
+        creatures.bird,
         creatures.swimmer,
         creatures.crawler,
     ),

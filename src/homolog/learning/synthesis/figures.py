@@ -9,14 +9,14 @@ from homolog.learning.synthesis.skeleton import Skeleton, X, Y, Z
 
 def humanoid(rng: np.random.Generator, u: Measures, oddest: float) -> Skeleton:
     """A person at an oddness of 0, and a toy or an ogre at 1. Bones have MakeHuman's names."""
-    oddness = oddest * u(0, 1) ** 0.7
+    oddness = oddest * float(np.clip(u(-0.3, 1.6), 0, 1))
     body = Skeleton(0.05 + 0.1 * oddness)
 
     def factor(low: float, high: float) -> float:
         return u(0.92, 1.08) * float(np.exp(oddness * u(np.log(low), np.log(high))))
 
-    fat, belly, skull = factor(0.7, 2.3), factor(0.8, 1.8), factor(0.9, 3.2)
-    legs, arms, limbs = factor(0.25, 1.1), factor(0.5, 1.2), factor(0.6, 1.3) * fat**0.75
+    fat, belly, skull = factor(0.75, 2.4), factor(0.8, 1.8), factor(0.9, 3.0)
+    legs, arms, limbs = factor(0.25, 1.1), factor(0.5, 1.3), factor(0.6, 1.5) * fat**0.75
     trunk = fat * np.array([0.16 * belly**0.6, 0.14 * belly, 0.15 * belly**0.4, 0.155])
     spine, flat = ["root", "spine03", "spine01"], 0.3 / belly**2 * Z
     chest = body.limb(-1, 0 * Y, [0.13 * fat**0.4 * Y] * 3, trunk, 0.1, flat, names=spine)
@@ -31,10 +31,13 @@ def humanoid(rng: np.random.Generator, u: Measures, oddest: float) -> Skeleton:
     radii = limbs * np.array([0.06, 0.042, 0.028, 0.035 * factor(0.9, 1.6)])
     shoulder, names = top + fat * (0.16 * X + 0.05 * Y), ["upperarm01", "lowerarm01", "wrist"]
     body.limb(chest, shoulder, arms * fat**0.3 * reach, radii, 0.5, paired=True, names=names)
-    foot = factor(0.8, 1.4) * limbs**0.5 * (0.16 * Z - 0.04 * Y)
+    foot = factor(0.3, 1.6) * limbs**0.5 * (0.16 * Z - 0.04 * Y)
     steps = [0.43 * legs * (0.15 * X - Y), 0.41 * legs * (0.12 * X - Y), foot]
-    radii = limbs * np.array([0.088, 0.056, 0.036, 0.034])
-    hip = 0.09 * fat * X - max(trunk[0] - 0.1, 0.05) * Y  # a big belly must not swallow the legs
+    pillar = factor(0.9, 2)  # a toy's leg hardly narrows, and ends in a stump
+    radii = limbs * np.array([0.088, 0.056 * pillar**0.5, 0.036 * pillar, 0.034 * pillar])
+    hip = (
+        max(0.09 * fat, radii[0]) * X - max(trunk[0] - 0.1, 0.05) * Y
+    )  # a big belly must not swallow the legs
     body.limb(0, hip, steps, radii, 0.3, paired=True, names=["upperleg01", "lowerleg01", "foot"])
     _dress_up(body, u, oddness, head, chest)
     return body

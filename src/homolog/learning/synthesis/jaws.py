@@ -22,24 +22,25 @@ _SINKING = 1.0  # of the gum where a tooth is lost
 def jaw(rng: np.random.Generator, u: Measures) -> Skeleton:
     """Some teeth are lost or crooked. At times it has a palate."""
     body = Skeleton(0.04, floors=(-u(0, 2), -u(2, 4)))
-    turn, tightness, kept = u(1.2, 1.45), u(14, 22), 1 - 0.25 * u(0, 1) ** 2
+    turn, tightness, kept = u(1.2, 1.55), u(13, 22), 1 - 0.25 * u(0, 1) ** 2
     front, tall, gum, crooked = u(0.7, 1.08), u(0.8, 1.2), u(0.85, 1.15), u(0, 1) ** 2
     start = 0.3 * Z
     root = body.limb(-1, -start, [2 * start], [5 * gum] * 2, 0)
     for side in (-X, X):
         parent, place, length = root, 0 * X, 0.0
-        for width, depth, height, cusps in _CROWNS:
+        for crown in _CROWNS:
+            width, depth, height, cusps = crown
             width *= u(0.92, 1.08) * (1 if cusps else front)
             heading = turn * (1 - np.exp(-(length + width / 2) / tightness))
             along = np.cos(heading) * side - np.sin(heading) * Z
             out, present = np.sin(heading) * side + np.cos(heading) * Z, u.chance(kept)
             radii = [gum * (4.2 + 0.3 * depth) - (not present) * _SINKING] * 2
-            parent = body.limb(parent, place, [width * along], radii, 0)
+            ridge = width * (u(0.3, 1.5) if crown is _CROWNS[-1] else 1)  # a scan ends anywhere
+            parent = body.limb(parent, place, [ridge * along], radii, 0)
             foot = place + width / 2 * along + 0.9 * radii[0] * Y + crooked * u(-1.5, 1.5) * out
             rise = tall * height * unit(Y + (u(0, 0.45) * (cusps < 2) + u(-0.1, 0.1)) * out)
             _tooth(body, parent, foot, rise, width * along, depth * out, cusps, present)
             place, length = place + width * along, length + width
-        body.limb(parent, place, [u(1, 7) * along], radii, 0)
     vault = [u(-14, -8) * Y + 0.8 * place[2] * Z]
     reach = abs(place[0])
     body.limb(root, -12 * Z, vault, [0.5 * reach, reach], 0, 0.8 * Y, present=u.chance(0.25))
