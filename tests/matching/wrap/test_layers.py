@@ -67,10 +67,29 @@ def test_a_tooth_that_the_target_lacks_keeps_its_form_and_lends_no_label():
     height = 1 + 0.4 * np.exp(-(away**4))
     result = wrapped((scaled(A, A.ways, height), A.faces), B.at(A.ways))
     tooth = away < 0.9
-    assert not result.supported[away < 0.7].any() and result.supported[away > 2].all()
+    assert not result.supported[away < 0.7].any() and result.supported[away > 2.6].all()
     assert result.gap[away.argmin()] > 0.5 * np.linalg.norm(0.4 * (B.at(BARE[None]) - B.shift))
     labels = result.correspondence.transfer(tooth.astype(int))
     assert (labels == 1).sum() < 0.1 * tooth.sum() and (labels == 0).mean() > 0.95
+
+
+def test_teeth_find_their_own_places_from_a_map_that_has_slipped():
+    def jaw(ways, bend):
+        turns = np.arctan2(ways[:, 1], ways[:, 0])
+        crowns = np.exp(-((ways[:, 2] / 0.2) ** 2)) * (1 + np.cos(16 * turns))
+        points = ways * (1 + 0.1 * crowns[:, None])
+        return 50 * (points + bend * np.c_[points[:, :2] * [0.5, -0.3], points[:, 0] ** 2])
+
+    ways = (fine := Pebble(1, count=8000)).ways
+    turns = np.arctan2(ways[:, 1], ways[:, 0])
+    turns = turns + 0.26 * np.exp(-((turns / 0.45) ** 4) - (ways[:, 2] / 0.4) ** 2)
+    slipped = np.c_[
+        np.c_[np.cos(turns), np.sin(turns)] * np.hypot(*ways.T[:2])[:, None], ways[:, 2]
+    ]
+    template, target = ((jaw(ways, bend), fine.faces) for bend in (0, 0.25))
+    result = homolog.wrap(template, target, start=rough_map(template, target, jaw(slipped, 0.25)))
+    misses = np.linalg.norm(result.vertices - target[0], axis=1)
+    assert misses[np.abs(ways[:, 2]) < 0.1].max() < 4.2  # a tooth is 20 wide
 
 
 def test_a_wall_that_has_gone_through_the_opposite_one_is_taken_back():

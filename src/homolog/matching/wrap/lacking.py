@@ -45,23 +45,22 @@ def _flattened(fit: Fit, doubted: np.ndarray) -> np.ndarray:
     level = fit.level
     rounds = max(round(2 * SETTINGS.part_width**2 / level.areas.mean()), 1)
     bump, within, kept = _heights_kept(fit, rounds)
-    low = bump & (kept < SETTINGS.flattened[1]) & ~level.inside
+    low = bump & (kept < SETTINGS.lowered) & ~level.inside
     flat = np.flatnonzero(low)
     part = connected_components(within[flat][:, flat], directed=False)[1]
-    columns = level.areas, level.areas * kept, level.areas * doubted
-    # A knee that straightens is flattened too, but no crease sets it off from its leg.
+    columns = level.areas, level.areas * kept, level.areas * doubted, level.areas * fit.strain
     borders = level.links @ ~low, level.links @ ~bump
-    areas, heights, doubts, border, creases = (
+    areas, heights, doubts, strains, border, creases = (
         np.bincount(part, v[flat]) for v in columns + borders
     )
-    lost = (heights < SETTINGS.flattened[0] * areas) & (creases > SETTINGS.set_off * border)
+    # A knee that straightens is flattened too, but it is neither set off nor crushed.
+    lost = (creases > SETTINGS.set_off * border) & (strains > SETTINGS.crushed * areas)
     lost |= doubts > SETTINGS.unshared * areas
+    lost &= (heights < SETTINGS.flattened * areas) & (areas > SETTINGS.least_part)
     flags = np.zeros(len(level), bool)
-    flags[flat] = (lost & (areas > SETTINGS.least_part))[part]
+    flags[flat] = lost[part]
     if not flags.any():
         return flags
-    for _ in range(rounds):
-        flags |= (kept < SETTINGS.flattened[2]) & (within @ flags > 0)
     # A part reaches down into the creases around it, and to their far side.
     lengths = measured(level.points, level.links)
     own, other = (

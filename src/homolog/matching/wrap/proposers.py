@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from homolog.geometry.rigid import scale_of
 from homolog.matching.wrap.fitting import Fit, Problem, coarse_fit
+from homolog.matching.wrap.levels import prolonged
+from homolog.matching.wrap.relaxation import spline
 from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.matching.wrap.similarity import (
     best_aligned,
@@ -41,6 +44,14 @@ class Search:
     def similarity(self) -> tuple[np.ndarray, float]:
         return closest_similarity(self.problem.template.finest, self.given)
 
+    @cached_property
+    def smooth(self) -> tuple[np.ndarray, float]:
+        """The given start without its details, and its mean distance from that."""
+        level, goals = self.problem.template.finest, self.given.points
+        points = spline(level, goals, max(SETTINGS.knots))(level.points)
+        miss = np.average(np.linalg.norm(points - goals, axis=1), weights=level.areas)
+        return points, float(miss / abs(scale_of(self.similarity[0])))
+
     @property
     def solid(self) -> bool:
         """Whether the given start shows no joint that has moved."""
@@ -63,6 +74,15 @@ def _similarity(
     return [best_aligned(search.problem, [search.similarity[0]], found[0].fit.side, regularisation)]
 
 
+def _settled(search: Search, found: Found) -> list[Start]:
+    """A map may be half a tooth off. In a stiff fit, the whole row of teeth finds its place."""
+    stiff, supple = (replace(each, trust=0.0) for each in (SETTINGS.solid, SETTINGS.jointed))
+    start = search.given._replace(name="smooth map", points=search.smooth[0], regularisation=stiff)
+    fit = coarse_fit(search.problem._replace(coarse=SETTINGS.settling), start)
+    bend = prolonged(fit.level, fit.bend, search.problem.template.finest)
+    return [start._replace(points=fit.frame.world(bend.positions), regularisation=supple)]
+
+
 def _parts(search: Search, found: Found) -> list[Start]:
     fit = found[0].fit
     return [best_aligned(search.problem, local_similarities(fit), fit.side, SETTINGS.solid)]
@@ -81,6 +101,11 @@ def _strained_part(search: Search, found: Found) -> bool:
     return strained and not marked and not is_symmetric(found[0].fit.level)
 
 
+def _bent_smoothly(search: Search, found: Found) -> bool:
+    strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
+    return strained and search.smooth[1] < SETTINGS.smooth_start
+
+
 def _squeezed(search: Search, found: Found) -> bool:
     strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
     return strained and (search.similarity[1] < SETTINGS.squeezed_within or _poor(search, found))
@@ -96,6 +121,7 @@ def _imperfect(search: Search, found: Found) -> bool:
 
 FOR_WHOLE: tuple[Proposer[Search, Found, list[Start]], ...] = (
     Proposer("map", _given),
+    Proposer("smooth map", _settled, _bent_smoothly),
     Proposer("similarity", _similarity, lambda search, found: search.solid or _poor(search, found)),
     Proposer("parts", _parts, _squeezed),
     Proposer("mirror", _mirror, _strained_part),

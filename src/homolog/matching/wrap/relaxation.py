@@ -30,12 +30,12 @@ def relaxed(problem: Problem, fit: Fit) -> tuple[Problem, Fit]:
     """From a coarse fit without landmarks: the problem with a reshaped template, and its fit."""
     template, rest = problem.template, fit.level
     _, goals = _goals(rest, fit)
-    misses = np.linalg.norm(_spline(rest, goals, max(SETTINGS.knots))(rest.points) - goals, axis=1)
+    misses = np.linalg.norm(spline(rest, goals, max(SETTINGS.knots))(rest.points) - goals, axis=1)
     if np.average(misses, weights=rest.areas) > SETTINGS.smooth_within:
         return problem, fit  # joints have moved, which no smooth form can say
     for knots in SETTINGS.knots:
         motion, goals = _goals(rest, fit)
-        field = _spline(rest, goals, knots)
+        field = spline(rest, goals, knots)
         level = _reshaped(rest, field)
         bend = Deformation(fit.bend.positions, Deformation.affine(level.points, motion).linear)
         fit = iterated(problem, replace(fit, level=level, bend=bend), SETTINGS.relaxed)
@@ -58,7 +58,7 @@ def _goals(rest: Level, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     return motion, moved(fit.bend.positions, np.linalg.inv(motion))
 
 
-def _spline(level: Level, goals: np.ndarray, count: int) -> Field:
+def spline(level: Level, goals: np.ndarray, count: int) -> Field:
     """The thin-plate spline with `count` knots that takes the nodes closest to their goals."""
     knots = level.points[farthest_points(level.points, count)]
 

@@ -36,6 +36,7 @@ class Regularisation:
 class Settings:
     alignment: Step = Step(600, 20, (0.04, 0.04), (0.15, 0.05), 0.1)
     coarse: Step = Step(2500, 10, (0.04, 0.012), (0.08, 0.03), 0.05, trust=1.0)
+    settling: Step = Step(2500, 10, (0.2, 0.035), (0.1, 0.05), 0.1)
     relaxed: Step = Step(2500, 4, (0.02, 0.012), (0.04, 0.03), 0.05)
     middle: Step = Step(10_000, 9, (0.02, 0.004), (0.05, 0.015), 0.035, trust=0.1)
     fine: Step = Step(1 << 40, 3, (0.003, 0.002), (0.015, 0.01), 0.006)
@@ -50,6 +51,7 @@ class Settings:
     # A hand's joints are too small for the whole's map to have seen them.
     supple: Regularisation = Regularisation(trust=0.0, smoothing=4.0, scale_prior=0.2)
     solid_within: float = 0.025  # the mean distance from a similarity of a map that has no joints
+    smooth_start: float = 0.03  # likewise from a spline, of one whose joints have hardly moved
     squeezed_within: float = 0.06  # likewise, of one that squeezes a whole onto a broken part
     trusting_strain: float = 0.05  # what keeping to the map adds to a right fit's misfit
     # The share of the smaller shape that lies on the other, from which their frame is a start, and
@@ -107,13 +109,13 @@ class Settings:
         0.032  # a part stands out from the surface as it is when smoothed so widely,
     )
     part_height: float = 0.004  # by this much
-    part_foot: float = 0.06  # it takes in the hollows that lie this near
+    part_foot: float = 0.09  # it takes in the hollows that lie this near
     least_part: float = 0.002  # of the area
-    # With less of its height left, a part is lacking: in any case; if the map has no counterpart
-    # for the share `unshared` of it; and next to what is lacking.
-    flattened: tuple[float, float, float] = (0.4, 0.6, 0.85)
-    unshared: float = 0.3
-    set_off: float = 0.85  # the share of its border along which, in the first case, it has a crease
+    lowered: float = 0.8  # a part is the nodes that keep less of their height;
+    flattened: float = 0.62  # it may be lacking if they keep less on the whole. It is, if
+    unshared: float = 0.3  # the map has no counterpart for this share of it,
+    set_off: float = 0.8  # or it has a crease along this share of its border,
+    crushed: float = 0.3  # and this much strain
 
     most_strain: float = 0.8  # of a vertex and its surroundings; more has ruined them
     # The share of the area from which a ruined region is named, and from which it spoils a wrap.
