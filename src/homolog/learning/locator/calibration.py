@@ -21,9 +21,9 @@ from homolog.registration.locate.odds import ODDS, Table, features, kind_of, log
 from homolog.registration.locate.selection import winners
 from homolog.registration.locate.settings import SETTINGS
 
-SCANS: dict[Kind, int] = {"close": 105, "wide": 76, "merged": 25}
+SCANS: dict[Kind, int] = {"close": 320, "wide": 240, "merged": 60}
 # Hidden units, and the weight of the squared coefficients against the summed loss.
-_FOR_POSES, _FOR_COPIES = (24, 4.0), (4, 0.5)
+_FOR_POSES, _FOR_COPIES = (32, 60.0), (4, 1.5)
 _FOLDS = 4
 
 
