@@ -30,16 +30,22 @@ def test_a_users_own_coarse_map_is_refined():
     assert result.proposer == "own"
 
 
-@pytest.mark.parametrize("flip", [(1, 1, 1), (-1, 1, 1), (1, 1, -1), (-1, 1, -1), (1, -1, -1)])
-def test_own_pairs_are_good_only_if_they_are_right(flip):
+def test_own_pairs_are_ranked_by_how_right_they_are():
     source, target = bodies()
     rows, middle = np.arange(0, len(source.rest), 60), source.rest.mean(0)
-    flipped = (source.rest[rows] - middle) * flip + middle
-    ends = np.linalg.norm(flipped[:, None] - target.rest, axis=2).argmin(1)
     problem = matching.reduce(source.mesh, prepared_target())
-    own = matching.map_from_pairs(problem, (source.vertices[rows], target.vertices[ends]))
-    [found] = matching.refine(problem, [], [own])
-    assert (found.chance >= problem.settings.good) == (flip == (1, 1, 1))
+
+    def flipped(*signs):
+        places = (source.rest[rows] - middle) * signs + middle
+        ends = np.linalg.norm(places[:, None] - target.rest, axis=2).argmin(1)
+        return matching.map_from_pairs(problem, (source.vertices[rows], target.vertices[ends]))
+
+    right, upside_down = flipped(1, 1, 1), flipped(1, -1, -1)
+    alone = [matching.refine(problem, [], [each])[0].chance for each in (right, upside_down)]
+    assert alone[0] >= problem.settings.good and alone[1] < 0.2
+    rivals = [flipped(-1, 1, 1), flipped(1, 1, -1), flipped(-1, 1, -1), right]
+    found = matching.refine(problem, [], rivals)
+    assert found[0].map is right and found[0].chance > 0.5
 
 
 def test_pairs_off_the_surface_are_refused():

@@ -22,7 +22,6 @@ class CoarseMap:
     scale: float = 1.0  # of the source, once it is laid onto the target
     mirrored: bool = False  # it is about the source's mirror image
     description: Description | None = None  # the network's, if the map is from one
-    prior: float = 0.0  # the logarithm of its odds before any fit, against a guess of the search
 
 
 def as_part(problem: Problem, side: int | None, other: np.ndarray | None = None) -> Both:

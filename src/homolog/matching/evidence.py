@@ -38,6 +38,7 @@ class Objections(NamedTuple):
 FROM_THE_NETWORK = (
     *Objections._fields,
     *("odds", "wavering", "astray_around", "worst_regret", "surprise", "refused", "mirror_gain"),
+    "guided",  # it says that the network proposed the map
 )
 
 

@@ -75,6 +75,6 @@ def _fitted(problem: Problem, coarse_map: CoarseMap, proposer: str) -> Hypothesi
         rows = here.coarse_rows if len(fit.covered[side]) == len(here.fine.points) else slice(None)
         ends.append(there.coarse.owner[fit.ends(side)[1][rows]])
         areas.append(here.coarse.areas * fit.covered[side][rows])
-    score = float(log_odds(problem, "ranking", evidence)) + coarse_map.prior
+    score = float(log_odds(problem, "ranking", evidence))
     places = (ends[0], ends[1]), (areas[0], areas[1])
     return Hypothesis(proposer, coarse_map, fit, evidence, score, *places)

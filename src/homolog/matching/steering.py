@@ -13,8 +13,6 @@ from homolog.shape import Both, InputError, LandmarkPairs
 
 _MOST_PAIRS = 64
 _NEAR = 0.08  # distances are compared as logarithms, which within this are about linear
-# The judge is calibrated on the search's guesses. A caller's pairs are assumed to be likelier.
-_VOUCHED = float(np.log(4))
 
 
 def map_from_pairs(problem: Problem, pairs: LandmarkPairs, part: int | None = None) -> CoarseMap:
@@ -28,7 +26,7 @@ def map_from_pairs(problem: Problem, pairs: LandmarkPairs, part: int | None = No
     here, there = (on_surface(places[k], problem.shapes[k], problem.inputs[k].name) for k in (0, 1))
     spreads = [float(each.var(0).sum()) for each in (here, there)]
     scale = (spreads[1] / spreads[0]) ** 0.5 if part is not None and min(spreads) else 1.0
-    coarse_map = CoarseMap("landmarks", shared=as_part(problem, part), scale=scale, prior=_VOUCHED)
+    coarse_map = CoarseMap("landmarks", shared=as_part(problem, part), scale=scale)
     return steered(problem, coarse_map, (here, there))
 
 

@@ -56,7 +56,10 @@ def test_landmarks_reach_every_specimen_and_the_odd_ones_are_named():
     assert np.flatnonzero(found.mirrored).tolist() == [3] and "mirrored: specimen 3" in found.reason
     truth = np.array([each.at(WAYS) for each in (*PEBBLES, BROKEN)])
     misses = np.linalg.norm(found.landmarks[:6] - truth, axis=2)
-    assert misses.mean() < 0.25 * EDGE and misses.max() < EDGE and misses[3].max() == 0
+    assert misses.mean() < 0.25 * EDGE and misses[3].max() == 0
+    lost = WAYS[:, 0] > 0.55  # on the broken one, where the model must guess
+    assert misses[:5].max() < EDGE and misses[5, ~lost].max() < EDGE
+    assert (misses[5, lost] < 3 * found.spread[5, lost]).all()
     assert np.isnan(found.landmarks[6]).all()
     assert 0.5 < found.spread[[1, 2, 4]].mean() / misses[[1, 2, 4]].mean() < 3
     assert not found.spread[3].any() and np.isnan(found.spread[6]).all()

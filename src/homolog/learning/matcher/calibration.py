@@ -23,6 +23,9 @@ from homolog.matching.settings import SETTINGS
 
 _PAIRS = 3000  # about one CPU-hour
 _FEWEST_PAIRS = 12
+# Every so many pairs are also searched without the network. It seldom proposes a shape turned front
+# to back, so from its maps alone the judges by geometry would not learn to refuse one.
+_CLASSICAL = 3
 # The search goes on a little longer than `match`'s, so that convincing maps meet rivals too.
 _SEARCH = replace(SETTINGS, convincing=0.95)
 
@@ -44,6 +47,8 @@ def calibrate(
         population = Population(Sources(seed, cache or Path(scratch), material), held_out=True)
         for number in range(1, pairs + 1):
             trials.append(draw_trial(population, network, _SEARCH, number))
+            if number % _CLASSICAL == 0:
+                trials.append(draw_trial(population, None, _SEARCH, number))
             if number % max(pairs // 20, 1) == 0:
                 progress(f"{number:,} of {pairs:,} pairs")
     calibration = fit_judges(trials, seed)
@@ -55,7 +60,7 @@ def calibrate(
 def tally(trials: list[Trial], calibration: dict[str, Any]) -> dict[str, int]:
     """How often a right map was found, was ranked first, and was likely enough to be good."""
     rows = []
-    for trial in trials:
+    for trial in (each for each in trials if each.has_network):
         scores = np.array([answer(calibration["ranking"][WITH_NETWORK], e) for e in trial.evidence])
         right, best = rightness(trial) > 0.5, scores.argmax()
         good = chances(scores, trial.alike)[best] >= SETTINGS.good

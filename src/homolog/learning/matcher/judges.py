@@ -85,14 +85,15 @@ def rightness(trial: Trial) -> np.ndarray:
 
 
 def fit_judges(trials: list[Trial], seed: int = 0) -> dict[str, Any]:
-    """A model's calibration."""
+    """A model's calibration. Each judge learns from all the trials that have its evidence."""
     judges: dict[str, Any] = {question: {} for question in ("ranking", "shared", "near", "far")}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for kind, left_out in ((WITH_NETWORK, ()), (WITHOUT_NETWORK, FROM_THE_NETWORK)):
-            names = [name for name in trials[0].evidence[0] if name not in left_out]
-            judges["ranking"][kind] = ranking = _fit_ranking(trials, names)
-            for question, judge in _fit_nodes(trials, ranking, left_out).items():
+            own = [each for each in trials if left_out or each.has_network]
+            names = [name for name in own[0].evidence[0] if name not in left_out]
+            judges["ranking"][kind] = ranking = _fit_ranking(own, names)
+            for question, judge in _fit_nodes(own, ranking, left_out).items():
                 judges[question][kind] = judge
     return judges
 

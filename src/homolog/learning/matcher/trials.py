@@ -11,7 +11,7 @@ from homolog.learning.matcher.groups import Style, draw_views
 from homolog.learning.matcher.pairs import shared_nodes
 from homolog.learning.matcher.population import Population
 from homolog.learning.matcher.views import View
-from homolog.matching.evidence import node_evidence
+from homolog.matching.evidence import Objections, node_evidence
 from homolog.matching.fitting import Fit
 from homolog.matching.hypotheses import Hypothesis, alike
 from homolog.matching.problem import Problem
@@ -70,6 +70,10 @@ class Trial(NamedTuple):
     misses: np.ndarray  # (maps, probes) along the surface, over the root of the shapes' area
     nodes: Nodes
 
+    @property
+    def has_network(self) -> bool:
+        return self.evidence[0].keys() >= {*Objections._fields}
+
 
 class Truth:
     """Where some evenly spread nodes of each shape belong on the other."""
@@ -108,7 +112,10 @@ class Truth:
         )
 
 
-def draw_trial(population: Population, model: Model, settings: Settings, number: int) -> Trial:
+def draw_trial(
+    population: Population, model: Model | None, settings: Settings, number: int
+) -> Trial:
+    """Without a `model`, by the classical search."""
     rng = np.random.default_rng([*population.seed, number // _REUSE])
     kinds = {kind: share for kind, share in _KINDS.items() if kind not in population.lacking}
     subjects = population.draw(rng, kind := _drawn(kinds, rng), 2)
@@ -131,7 +138,7 @@ def draw_trial(population: Population, model: Model, settings: Settings, number:
     if mirrored:
         shapes[0] = Shape(-shapes[0].vertices, shapes[0].faces)
     problem = matching.describe(matching.reduce(*shapes, model=model, settings=settings))
-    proposers = matching.PROPOSERS["auto"]
+    proposers = matching.PROPOSERS["auto" if model else "classical"]
     found = escalate(proposers, problem, list[Hypothesis](), matching.refine, StageLog("match"))
     truth = Truth(problem, views, mirrored, kind != "unrelated")
     names = [each.name for each in proposers]
