@@ -30,6 +30,7 @@ from homolog.learning.synthesis.relatives import relatives
 from homolog.learning.task import Sources
 from homolog.matching import Settings, load_matcher, reduce
 from homolog.matching.description import run_network, tokens_of
+from homolog.matching.evidence import Objections
 from homolog.matching.reduction import reduce_shape
 from homolog.models import load_model
 
@@ -190,12 +191,14 @@ def test_a_model_with_newer_inputs_is_refused(model, monkeypatch):
 def test_the_fitted_ranking_finds_the_evidence_that_matters(monkeypatch):
     monkeypatch.setattr(judges, "_STEPS", 60)
     rng, made = np.random.default_rng(0), []
-    for strains in rng.uniform(0, 1, (80, 3)):
-        evidence = [{"strain": each, "gap": rng.random()} for each in strains]
+    for number, strains in enumerate(rng.uniform(0, 1, (100, 3))):
+        network = dict.fromkeys(Objections._fields if number < 80 else (), 0.0)
+        evidence = [{"strain": each, "gap": rng.random(), **network} for each in strains]
         misses = np.repeat(np.where(strains < 0.25, 0.02, 0.5)[:, None], 4, 1)
         nodes = Nodes({"drift": rng.random(4)}, np.ones(4, bool), misses[0])
         made.append(Trial("", [], np.arange(3), evidence, np.eye(3, dtype=bool), misses, nodes))
-    counts = tally(made, judges.fit_judges(made))
+    counts = tally(made, fitted := judges.fit_judges(made))
+    assert counts["pairs"] == 80 and fitted["ranking"]["geometry"]["inputs"] == ["strain", "gap"]
     assert counts["right_first"] == counts["right_found"] and counts["good_but_wrong"] <= 1
     assert counts["good"] > 15
 
