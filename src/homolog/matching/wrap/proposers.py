@@ -101,14 +101,17 @@ def _strained_part(search: Search, found: Found) -> bool:
     return strained and not marked and not is_symmetric(found[0].fit.level)
 
 
+def _bent(search: Search, found: Found) -> bool:
+    return found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
+
+
 def _bent_smoothly(search: Search, found: Found) -> bool:
-    strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
-    return strained and search.smooth[1] < SETTINGS.smooth_start
+    return _bent(search, found) and search.smooth[1] < SETTINGS.smooth_start
 
 
 def _squeezed(search: Search, found: Found) -> bool:
-    strained = found[0].evidence.strain > SETTINGS.slight_strain and not search.solid
-    return strained and (search.similarity[1] < SETTINGS.squeezed_within or _poor(search, found))
+    nearly_solid = search.similarity[1] < SETTINGS.squeezed_within
+    return _bent(search, found) and (nearly_solid or _poor(search, found))
 
 
 def _poor(search: Search, found: Found) -> bool:
