@@ -143,6 +143,41 @@ def test_two_processes_train_one_network_on_different_data(tmp_path):
     assert load_model("toy.onnx", "match").training["steps"] == 120
 
 
+def test_workers_and_a_resume_change_nothing_in_a_run_that_reuses_its_batches(monkeypatch):
+    settings, seen = ("optimizer.reuse=2", "optimizer.schedule=constant", "optimizer.warmup=0"), []
+    loss = toy_task.ToyTask.loss
+
+    def watched(task, network, batch):
+        seen.extend([float(batch["points"].sum())] * network.training)
+        return loss(task, network, batch)
+
+    monkeypatch.setattr(toy_task.ToyTask, "loss", watched)
+    run("alone.onnx", *settings, "run.steps=140", "run.keep=last")
+    assert seen[:64] == seen[64:128]
+    assert len(set(seen)) == 76
+    for steps in (70, 140):
+        run("helped.onnx", *settings, f"run.steps={steps}", "run.keep=last", "run.workers=2")
+    assert seen[:140] == seen[140:]
+    assert_same_weights("alone.onnx", "helped.onnx")
+
+
+def test_bad_data_in_a_worker_gets_its_own_message(monkeypatch):
+    def refuse(task, rng):
+        raise InputError("a.ply: no surface")
+
+    monkeypatch.setattr(toy_task.ToyTask, "batch", refuse)
+    with pytest.raises(InputError, match=r"^a\.ply: no surface$"):
+        run("toy.onnx", "run.workers=1")
+
+
+def test_the_first_budget_to_be_spent_ends_a_run():
+    budgets = load_recipe("toy.toml", ["run.cpu_minutes=10", "run.minutes=2"]).run
+    assert budgets.spent(steps=10, cpu_seconds=60, seconds=0) == 0.25
+    assert budgets.spent(steps=10, cpu_seconds=300, seconds=0) == 0.5
+    assert budgets.spent(steps=10, cpu_seconds=300, seconds=90) == 0.75
+    assert run("toy.onnx", "run.minutes=1e-9")["steps"] == 2
+
+
 def test_a_budget_can_be_extended_but_nothing_else_changed():
     run("toy.onnx")
     assert run("toy.onnx", "run.steps=50")["steps"] == 50
@@ -271,7 +306,7 @@ def test_a_shipped_recipe_loads(name):
         ("toy.toml --set network.width=1.5", "network.width must be of type int"),
         ("toy.toml --set optimizer.kind=lion", "optimizer.kind must be one of"),
         ("toy.toml --set optimizer.rate=nan", "optimizer.rate must be finite"),
-        ("toy.toml --set run.steps=0", "set run.steps or run.cpu_minutes"),
+        ("toy.toml --set run.steps=0", "set run.steps, cpu_minutes or minutes"),
         ("toy.toml --set run", "must read table.key=value"),
         ("toy.toml --set architecture=unet", "unknown architecture 'unet'"),
         ("absent.toml", "absent.toml: no such recipe file"),

@@ -18,7 +18,7 @@ from homolog.learning.tasks import task_for
 from homolog.learning.weights import read_tensors
 from homolog.shape import InputError
 
-STORED = StoredFormat("checkpoint", 2)
+STORED = StoredFormat("checkpoint", 3)
 FILE_NAME = "checkpoint.pt"
 
 
@@ -36,7 +36,9 @@ class Checkpoint:
     started_from: dict[str, Any] | None = None  # the training record of the starting model
     step: int = 0
     skipped_steps: int = 0  # whose gradient was not finite
-    training_seconds: float = 0.0  # CPU time in steps: what the budget counts
+    training_seconds: float = 0.0  # CPU time in steps, which the budget counts
+    clock_seconds: float = 0.0  # the same steps by the clock
+    device: str = "cpu"  # where the last of them ran
     cpu_seconds: float = 0.0  # with data synthesis and validation
     history: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
     weights: dict[str, Any] = field(default_factory=dict)
@@ -88,6 +90,8 @@ class Checkpoint:
             "steps": self.step,
             "weights_from_step": self.kept_step if kept else self.step,
             "training_cpu_seconds": round(self.training_seconds, 1),
+            "training_clock_seconds": round(self.clock_seconds, 1),
+            "device": self.device,
             "cpu_seconds": round(self.cpu_seconds, 1),
             "validation": self.kept_figures if kept else {},
             "material": self.sources["material"] is not None,

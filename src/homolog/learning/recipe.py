@@ -28,9 +28,10 @@ class OptimizerSettings:
     factor: float = 0.1  # what each milestone multiplies the rate by
     clip: float = 1.0  # the gradient's greatest norm; 0 for none
     average: float = 0.0  # the decay of a moving average of the weights; 0 for none
+    reuse: int = 1  # the steps that each batch serves, for a GPU that outruns the drawing of data
 
     def __post_init__(self) -> None:
-        require_positive(self, "optimizer", "rate", "factor")
+        require_positive(self, "optimizer", "rate", "factor", "reuse")
         require(min(self.clip, self.weight_decay) >= 0, "optimizer.clip and weight_decay are >= 0")
         for key in ("betas", "momentum", "warmup", "milestones", "average"):
             value = getattr(self, key)
@@ -50,24 +51,30 @@ class OptimizerSettings:
 
 @dataclass(frozen=True)
 class RunSettings:
-    steps: int = 0  # with cpu_minutes too, the run ends with whichever is spent first
+    steps: int = 0  # of several budgets, the first that is spent ends the run
     cpu_minutes: float = 0.0  # of training steps, summed over threads and processes
+    minutes: float = 0.0  # of training steps, by the clock
     validations: int = 10  # evenly spaced, the last at the end
     keep: Literal["best", "last"] = "best"
     checkpoint_seconds: float = 60.0
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    mixed_precision: bool = True  # on CUDA
+    mixed_precision: bool = True
+    workers: int = 0  # processes that draw batches ahead
     compile: bool = False  # fuse the blocks in the network's ModuleLists; needs a C++ compiler
 
     def __post_init__(self) -> None:
-        budget = (self.steps, self.cpu_minutes)
-        require(min(budget) >= 0 < max(budget), "set run.steps or run.cpu_minutes above 0")
+        budget = (self.steps, self.cpu_minutes, self.minutes)
+        require(min(budget) >= 0 < max(budget), "set run.steps, cpu_minutes or minutes above 0")
+        require(self.workers >= 0, "run.workers must be 0 or more")
         require_positive(self, "run", "validations")
 
-    def spent(self, steps: int, cpu_seconds: float) -> float:
-        by_steps = steps / self.steps if self.steps else 0.0
-        by_time = cpu_seconds / 60 / self.cpu_minutes if self.cpu_minutes else 0.0
-        return min(max(by_steps, by_time), 1.0)
+    def spent(self, steps: int, cpu_seconds: float, seconds: float) -> float:
+        used = (
+            (steps, self.steps),
+            (cpu_seconds / 60, self.cpu_minutes),
+            (seconds / 60, self.minutes),
+        )
+        return min(max(part / whole for part, whole in used if whole), 1.0)
 
 
 @dataclass(frozen=True)

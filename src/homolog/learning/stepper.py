@@ -31,7 +31,6 @@ class Stepper:
         """The loss, or NaN if the gradient was not finite and the weights were left alone."""
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.rate_at(spent)
-        batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
         with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
             loss = task.loss(self.network, batch)
         self.optimizer.zero_grad()
@@ -52,7 +51,7 @@ class Stepper:
         return copy.deepcopy(network).cpu().eval()
 
     def store(self, state: Checkpoint) -> None:
-        state.weights = self.network.state_dict()
+        state.weights, state.device = self.network.state_dict(), self.device.type
         state.average = None if self.average is None else self.average.state_dict()
         state.optimizer, state.scaler = self.optimizer.state_dict(), self.scaler.state_dict()
 

@@ -68,12 +68,12 @@ class Task(ABC):
     @abstractmethod
     def signature(settings: Any) -> Signature: ...
 
-    def advance(self, step: int) -> None:  # noqa: B027
-        """Called before each step's `batch`, for data that is replaced as the run goes on."""
+    def advance(self, number: int) -> None:  # noqa: B027
+        """Called with each batch's number before it is drawn, for data that changes over a run."""
 
     @abstractmethod
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """One step's data. It depends on `rng` and the step alone, so a resumed run repeats it."""
+        """One step's data, from `rng` and its number alone, so that a resumed run repeats it."""
 
     @abstractmethod
     def loss(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:

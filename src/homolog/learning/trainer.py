@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from homolog.learning.batches import Drawn, batches
 from homolog.learning.cache import content_key
 from homolog.learning.checkpoint import FILE_NAME, Checkpoint, Input
 from homolog.learning.export import check_model_output, load_network
@@ -120,7 +121,7 @@ class _Run:
         except OSError as error:
             raise InputError(f"{error.filename}: cannot make it: {error.strerror}") from error
         sources = Sources(recipe.seed, cache, places.material, places.shapes, progress)
-        self.preparation, self.first_step = sources.preparation, self.state.step
+        self.first_step = self.state.step
         with processes.leader_first():
             self.task: Task = kind(recipe.network, recipe.data, sources)
 
@@ -156,7 +157,8 @@ class _Run:
 
     @property
     def spent(self) -> float:
-        return self.recipe.run.spent(self.state.step, self.state.training_seconds)
+        state = self.state
+        return self.recipe.run.spent(state.step, state.training_seconds, state.clock_seconds)
 
     def spend_budget(self) -> None:
         state, leads = self.state, self.processes.leads
@@ -164,21 +166,23 @@ class _Run:
             self.log = stack.enter_context(self._open_log()) if leads else None
             if leads and not state.step and self.places.init and self.recipe.run.keep == "best":
                 self._validate()  # tuning may only do harm
-            self._take_steps()
+            with closing(batches(self.task, self.recipe, self.processes, state.step)) as drawn:
+                self._take_steps(drawn)
             if state.skipped_steps == state.step:
                 raise InputError(f"the gradient was not finite in any of {state.step:,} steps")
             if state.skipped_steps:
                 self.progress(f"{state.skipped_steps:,} steps were skipped as not finite")
             if leads and state.step not in (row["step"] for row in state.history):
+                self._save()  # so that a kill while it validates loses no step
                 self._validate()
                 self._save()
 
-    def _take_steps(self) -> None:
+    def _take_steps(self, drawn: Iterator[Drawn]) -> None:
         run, saved_at = self.recipe.run, time.monotonic()
         losses: list[float] = []
         bad_steps = 0
         while (before := self.spent) < 1:
-            loss = self._step()
+            loss = self._step(drawn)
             bad_steps = bad_steps + 1 if math.isnan(loss) else 0
             if bad_steps == MOST_BAD_STEPS:
                 raise InputError(
@@ -200,18 +204,19 @@ class _Run:
                 self._save()
                 saved_at = time.monotonic()
 
-    def _step(self) -> float:
-        state, processes, prepared = self.state, self.processes, self.preparation.seconds
+    def _step(self, drawn: Iterator[Drawn]) -> float:
+        state, processes = self.state, self.processes
         state.cpu_seconds += self._lap()
-        # Seeded by the step, so that a resumed run goes on as an unbroken one would.
-        rng = np.random.default_rng([self.recipe.seed, state.step, processes.rank])
+        start = time.monotonic()
+        batch, worker_seconds, preparation = next(drawn)
+        rng = np.random.default_rng([self.recipe.seed, state.step, processes.rank, 1])
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
-        self.task.advance(state.step)
-        loss = self.stepper.step(self.task, self.task.batch(rng), state.step, self.spent)
-        seconds = self._lap()
+        loss = self.stepper.step(self.task, batch, state.step, self.spent)
+        seconds = self._lap() + worker_seconds
         state.cpu_seconds += processes.total(seconds)
         if state.step > self.first_step:  # the first one loads and compiles code
-            state.training_seconds += processes.total(seconds + prepared - self.preparation.seconds)
+            state.training_seconds += processes.total(seconds - preparation)
+            state.clock_seconds += processes.total(time.monotonic() - start) / processes.count
         state.step += 1
         state.skipped_steps += math.isnan(loss)
         return loss
@@ -236,7 +241,7 @@ class _Run:
     def _report(self, group: str, figures: dict[str, float]) -> None:
         state = self.state
         text = "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
-        minutes = state.training_seconds / 60
+        minutes = (state.clock_seconds if self.recipe.run.minutes else state.training_seconds) / 60
         self.progress(f"{self.spent:4.0%}  step {state.step:,}  {minutes:.1f} min  {group}: {text}")
         if self.log is not None:
             for name, value in figures.items():

@@ -1,8 +1,10 @@
 """Synthetic bodies for AttPos, as arrays that are kept on disk."""
 
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from homolog.geometry.rigid import fit_rigid
@@ -12,6 +14,7 @@ from homolog.learning.synthesis.families import Menagerie
 from homolog.learning.synthesis.rig import Rig
 from homolog.learning.task import Sources
 
+_RELATIVES = 4  # in a procedural family, so that its pairs are of different species
 _STANDING_SHARE = 0.6  # of random poses
 _MOST_TILT = np.radians(30)  # from its rest pose, of a body that counts as upright
 
@@ -41,8 +44,8 @@ def synthetic_bodies(order: Order, sources: Sources) -> list[Bodies]:
         rng = np.random.default_rng([sources.seed, 1])
         return {
             f"{name}{number}": array
-            for number, rig in enumerate(_rigs(order.kind, order.families, sources, rng))
-            for name, array in _family(rig, order, rng)._asdict().items()
+            for number, kin in enumerate(_rigs(order.kind, order.families, sources, rng))
+            for name, array in _family(kin, order, rng)._asdict().items()
         }
 
     arrays = cached_arrays(sources.cache, ("attpos", order, sources.seed, sources.material), build)
@@ -50,29 +53,37 @@ def synthetic_bodies(order: Order, sources: Sources) -> list[Bodies]:
     return [Bodies(*(arrays[f"{name}{number}"] for name in Bodies._fields)) for number in numbers]
 
 
-def _family(rig: Rig, order: Order, rng: np.random.Generator) -> Bodies:
-    draw, rest = _standing_bodies if order.standing else _bodies, rig.builds[0]
-    pool = farthest_points(rest, order.pool)
-    held, points = draw(rig, order.held, rng), draw(rig.restricted(pool), order.trained, rng)
-    if order.righted:
-        held, points = _righted(held, rest), _righted(points, rest[pool])
+def _family(kin: list[Rig], order: Order, rng: np.random.Generator) -> Bodies:
+    def draw(rig: Rig, count: int) -> np.ndarray:
+        bodies = (_standing_bodies if order.standing else _bodies)(rig, count, rng)
+        return _righted(bodies, rig.builds[0]) if order.righted else bodies
+
+    rig, *others = kin[: order.trained]
+    pool = farthest_points(rig.builds[0], order.pool)
+    pooled = [rig.restricted(pool)]
+    pooled += [each.restricted(KDTree(each.places).query(pooled[0].places)[1]) for each in others]
+    shares = np.array_split(np.arange(order.trained), len(pooled))
+    held = draw(rig, order.held)
+    points = np.concatenate([draw(each, len(n)) for each, n in zip(pooled, shares, strict=True)])
     # The papers' shapes have an area near 1, which a scaled FAUST body has too.
     scale = float(np.mean([face_areas(shape, rig.faces).sum() for shape in held])) ** -0.5
     points -= points.mean(1, keepdims=True)
     return Bodies((points * scale).astype(np.float16), held * scale, rig.faces, pool)
 
 
-def _rigs(kind: str, count: int, sources: Sources, rng: np.random.Generator) -> list[Rig]:
-    """One for each family. Procedural quadrupeds follow the stored animals."""
+def _rigs(kind: str, count: int, sources: Sources, rng: np.random.Generator) -> list[list[Rig]]:
+    """Each family's. Half of the animals are the stored ones, and half procedural."""
     menagerie = Menagerie(sources.material, sources.cache)
     if kind == "people" and not menagerie.has_bodies:
         sources.progress("without --material and anny, procedural figures stand in for people")
     if kind == "animals" and sources.material is None:
         sources.progress("without --material, procedural quadrupeds stand in for animals")
-    rigs = getattr(menagerie, kind)(rng, count)
-    if kind == "animals":
-        rigs += menagerie.quadrupeds(rng, count - len(rigs))
-    return [rigs[number % len(rigs)] for number in range(count)]
+    if kind == "people":
+        return [[rig] for rig in islice(cycle(menagerie.people(rng, count)), count)]
+    stored = menagerie.animals(rng, count) if kind == "animals" else []
+    families = [[rig] for rig in islice(cycle(stored), -(-count // 2))]
+    plan = "quadrupeds" if kind == "animals" else kind
+    return families + [menagerie.family(plan, rng, _RELATIVES) for _ in range(len(families), count)]
 
 
 def _bodies(rig: Rig, count: int, rng: np.random.Generator) -> np.ndarray:

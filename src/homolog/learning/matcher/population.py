@@ -48,6 +48,7 @@ class Population:
         self.preparation = sources.preparation
         self.seed = [sources.seed, int(held_out)]
         self.family = cache(sources.preparation()(self._make))
+        self.lane = slice(None)  # of each kind's families, those that are drawn from
 
     @cached_property
     def lacking(self) -> dict[str, str]:
@@ -69,7 +70,8 @@ class Population:
         return [kind for kind, (share, _) in KINDS.items() if share and kind not in self.lacking]
 
     def draw(self, rng: np.random.Generator, kind: str, count: int) -> list[Subject]:
-        number = int(rng.integers(KINDS[kind][1]))
+        numbers = range(KINDS[kind][1])
+        number = int(rng.choice(numbers[self.lane] or numbers))
         if kind == "people" and self.menagerie.has_bodies:
             number = 0
         elif kind == "animals":

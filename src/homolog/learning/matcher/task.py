@@ -23,6 +23,8 @@ _TOKEN_WIDTH = 0.045
 # A group's views share their tokens and first layers. Of its six pairs, the poorest is left out.
 _GROUP_VIEWS, _GROUP_PAIRS = 4, 5
 _OTHER_HAND = 0.4  # of the groups of a handed kind have one view that is mirrored against the rest
+# Batches take turns at the families, so that up to this many workers each make only their own.
+_LANES = 8
 _HELD_STYLES: tuple[Style, ...] = ("whole", "overlap", "fused", "part", "overlap", "depth", "whole")
 
 
@@ -77,6 +79,10 @@ class MatcherTask(Task):
         inputs = {name: torch.from_numpy(array) for name, array in example._asdict().items()}
         free = {"anchors": {1: "queries"}, "offsets": {1: "queries"}}
         return Signature(inputs, ("descriptors", "overlap"), free)
+
+    def advance(self, number: int) -> None:
+        if isinstance(population := self.populations[0], Population):
+            population.lane = slice(number % _LANES, None, _LANES)
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
         population, data = self.populations[0], self.data

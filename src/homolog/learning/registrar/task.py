@@ -95,8 +95,8 @@ class RegistrarTask(Task):
     def _pool(self, make: Maker, count: int, *key: int) -> Pool:
         return Pool(make, count, (self.sources.seed, *key), self.sources.preparation)
 
-    def advance(self, step: int) -> None:
-        pairs = step * self.data.pairs / sum(self.shares.values())
+    def advance(self, number: int) -> None:
+        pairs = number * self.data.pairs / sum(self.shares.values())
         for kind, pool in self.pools.items():
             pool.move_to(int(pairs * self.shares[kind] / _USES[kind]))
 

@@ -21,8 +21,8 @@ def matching_loss(matching: Tensor, matches: Tensor) -> Tensor:
     """Cross-entropy against the 0/1 truth, per source point. `matches` holds partners, or -1."""
     # Every entry counts as false, and the few true ones are then put right.
     matching = matching.clamp(max=_NEARLY_ONE)
-    true = matching.gather(2, matches.clamp(min=0)[..., None])[..., 0][matches >= 0]
-    total = (1 - matching).log().sum() + (true.log() - (1 - true).log()).sum()
+    true = matching.gather(2, matches.clamp(min=0)[..., None])[..., 0]
+    total = (1 - matching).log().sum() + true.where(matches >= 0, 0.5).logit().sum()
     return -total / matches.numel()
 
 

@@ -73,18 +73,12 @@ class Menagerie:
         return [head(head_model(file), rng, bust=rng.random() < 0.4) for _ in range(count)]
 
     def animals(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        """Up to `count` of the stored animals, or else procedural quadrupeds."""
+        """Up to `count` of the stored animals."""
         if self.material is None:
-            return self.quadrupeds(rng, count)
+            return []
         files = sorted((self.material / "animals").glob("*.npz"))
         files = [file for index, file in enumerate(files) if (index % 15 == 9) == self.held_out]
         return animal_rigs([files[index] for index in rng.permutation(len(files))[:count]], rng)
-
-    def quadrupeds(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        return [self.family("quadrupeds", rng, 1)[0] for _ in range(count)]
-
-    def creatures(self, rng: np.random.Generator, count: int) -> list[Rig]:
-        return [self.family("creatures", rng, 1)[0] for _ in range(count)]
 
     def family(self, kind: str, rng: np.random.Generator, count: int) -> list[Rig]:
         """Procedural relatives, of a kind in `PROCEDURAL`."""
