@@ -21,6 +21,7 @@ class Protocol:
     lies_along_x: bool = False
     within_class: bool = False  # a class is a name without its number
     subset: str = ""
+    animals: bool = False
     # For registration; scans have none.
     disturbance: Disturbance | None = None
 
@@ -29,7 +30,7 @@ class Protocol:
         """The shipped model of the paper's architecture that is meant for these shapes."""
         if self.job == "register":
             return "rgm"
-        return "attpos"
+        return "attpos-animals" if self.animals else "attpos"
 
     def locate(self, paths: list[Path]) -> list[Path]:
         """The sets themselves, given either them or a folder that holds them by their names."""
@@ -53,9 +54,15 @@ PROTOCOLS = {
         Protocol("f7k", "match", ("faust_7k",), FAUST_FACTOR),
         Protocol("f1to7k", "match", ("faust_1k", "faust_7k"), FAUST_FACTOR),
         Protocol("shrec19", "match", ("shrec19",), "area"),
-        Protocol("smal", "match", ("smal_r",), "area"),
+        Protocol("smal", "match", ("smal_r",), "area", animals=True),
         Protocol(
-            "tosca", "match", ("tosca_r",), "area", within_class=True, subset="dog|horse|wolf"
+            "tosca",
+            "match",
+            ("tosca_r",),
+            "area",
+            within_class=True,
+            subset="dog|horse|wolf",
+            animals=True,
         ),
         Protocol("shapes", "match"),
         *(

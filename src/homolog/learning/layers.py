@@ -10,6 +10,9 @@ from torch.nn import functional
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Scaled dot-product attention over (..., tokens, channels)."""
     if not torch.is_autocast_enabled("cpu"):
+        if query.is_cuda:  # its kernels refuse slices whose rows are not aligned in memory
+            query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+            bias = None if bias is None else bias.contiguous()
         return functional.scaled_dot_product_attention(query, key, value, bias)
     # The fused kernel is slow in bfloat16 on a CPU.
     scores = (query * query.shape[-1] ** -0.5) @ key.mT
