@@ -56,6 +56,8 @@ def command(
     if init == "shipped":
         job = task_for(settings.architecture).job
         start = (paper_path if settings.architecture in PAPER_ARCHITECTURES else shipped_path)(job)
+        if settings.architecture == "attpos" and settings.data.kind == "animals":
+            start = shipped_path("attpos-animals")
     places = Places(output, run_dir, cache, material, shapes, start)
     record: dict | None
     if export_only:

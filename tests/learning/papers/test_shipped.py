@@ -21,7 +21,7 @@ from homolog.registration.published import judged
 
 @pytest.mark.parametrize(
     ("name", "recipe"),
-    [("rgm", "rgm-small"), ("attpos", "attpos-small")],
+    [("rgm", "rgm-small"), ("attpos", "attpos-small"), ("attpos-animals", "attpos-animals")],
 )
 def test_a_shipped_model_is_small_and_has_a_card_and_a_recipe(name, recipe):
     model = load_model(name, None)

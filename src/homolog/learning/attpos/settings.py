@@ -11,7 +11,7 @@ from homolog.learning.user_shapes import Known
 class DataSettings:
     kind: Literal["people", "animals", "creatures"] = "people"
     shapes: int = 10_000
-    families: int = 1  # pairs are drawn within a family; each animal is one
+    families: int = 1  # pairs are drawn within a family; an animal and its kin are one
     pairs: int = 8  # in a step
     upright: bool = False  # turn about y alone, and leave out bodies that lie or crouch
     turned: float = 1.0  # the share of shapes that are turned at all

@@ -162,5 +162,5 @@ class Registrar(nn.Module):
         affinity = source @ (self.affinity + self.affinity.T) @ target.mT
         centred = affinity - affinity.mean((1, 2), keepdim=True)
         spread = ((centred * centred).mean((1, 2), keepdim=True) + 1e-5).sqrt()
-        scores = centred * (4 * self.gain / spread) + near
+        scores = centred * (4.0 * self.gain / spread) + near  # torch 2.11 cannot export an int here
         return soft_matching(scores, self.slack(nodes) + 4, self.settings.sinkhorn_rounds)

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from homolog.geometry.normals import outliers
 from homolog.geometry.rigid import Frame
 from homolog.geometry.sampling import farthest_points, spread_sample
 
 _BODY_SPACING = 0.8  # of n farthest-point samples on a body of area 1, times the root of n
-_NEIGHBOURS = 8
-_OUTLIER_RATIO = 1.3  # of a point's distance to its neighbours, over theirs to their own
 _POOL = 16  # times the network's points: all that its samplings are drawn from
 
 
@@ -37,13 +36,9 @@ class Sampler:
 
 
 def inliers(points: np.ndarray, fewest: int) -> np.ndarray:
-    """Indices of the points that are about as crowded as their neighbours, `fewest` at least."""
-    if len(points) <= max(fewest, _NEIGHBOURS):
-        return np.arange(len(points))
-    gaps, nearest = KDTree(points).query(points, np.arange(_NEIGHBOURS) + 2)
-    spacing = gaps[:, : _NEIGHBOURS // 2].mean(1)
-    ratios = spacing / (np.median(spacing[nearest], 1) + 1e-300)
-    return np.flatnonzero(ratios <= max(_OUTLIER_RATIO, np.partition(ratios, fewest)[fewest]))
+    """Indices of the points that lie on the surface, or of all if those are under `fewest`."""
+    kept = np.flatnonzero(~outliers(points))
+    return kept if len(kept) >= fewest else np.arange(len(points))
 
 
 def network_frame(sample: np.ndarray, settings: dict[str, Any]) -> Frame:
