@@ -1,6 +1,6 @@
 """How the compact matching network is trained, validated and inspected."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,12 +35,17 @@ class DataSettings:
     clouds: float = 0.35  # the chance that a whole shape has no faces; people have twice the odds
     parts: float = 0.36  # the chance that a pair has a partial shape
     fused: float = 0.3  # and that whole shapes are fused where they touch; people likewise
+    shares: dict[str, float] = field(default_factory=dict)  # of kinds, in place of their own
     known: Known = "auto"  # how a user's own shapes correspond
     validation_pairs: int = 96
 
     def __post_init__(self) -> None:
         require_positive(self, "data", "pairs", "validation_pairs")
         require(self.queries >= 16, "data.queries must be at least 16")
+        for kind, share in self.shares.items():
+            trained = [name for name, (own, _) in KINDS.items() if own]
+            require(kind in trained, f"data.shares.{kind}: the kinds are {', '.join(trained)}")
+            require(share > 0, f"data.shares.{kind} must be above 0")
         for key in ("clouds", "parts", "fused"):
             require(0 <= getattr(self, key) <= 1, f"data.{key} must be in [0, 1]")
 
@@ -86,7 +91,7 @@ class MatcherTask(Task):
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
         population, data = self.populations[0], self.data
-        shares = np.array([KINDS[kind][0] for kind in population.kinds])
+        shares = np.array([data.shares.get(kind, KINDS[kind][0]) for kind in population.kinds])
         samples: list[Sample] = []
         sides: list[Side] = []
         while (pairs := min(data.pairs - len(sides) // 2, _GROUP_PAIRS)) > 0:

@@ -81,10 +81,13 @@ def aircraft(rng: np.random.Generator, u: Measures) -> Skeleton:
     pod, start = u(0.022, 0.04), root + u(0.5, 1) * wing[0] - 0.02 * Y
     engine = [(chord + u(0, 0.06)) * Z]
     body.limb(outer - 1, start, engine, [pod, pod], 0, paired=True, present=u.chance(0.3))
-    chord, plane = u(0.04, 0.1), [u(0.1, 0.3) * (X - sweep * u(0.4, 1) * Z)]
-    body.limb(0, 0.03 * Z, plane, [chord, chord * u(0.4, 1)], 0.02, 0.85 * Y, paired=True)
-    chord, fin = u(0.045, 0.11), [u(0.06, 0.24) * (Y - u(0.1, 0.9) * Z)]
-    body.limb(0, 0.06 * Z, fin, [chord, chord * u(0.4, 0.9)], 0.02, 0.85 * X)
+    start, pod = 0.4 * body.tip(0) + girth * (X + u(0, 0.6) * Y), girth * u(0.35, 0.6)
+    body.limb(0, start, [u(0.07, 0.15) * Z], [pod, pod], 0, paired=True, present=u.chance(0.25))
+    chord, fin = u(0.045, 0.11), u(0.06, 0.24) * (Y - u(0.1, 1.2) * Z)
+    body.limb(0, 0.06 * Z, [fin], [chord, chord * u(0.4, 0.9)], 0.02, 0.85 * X)
+    chord, plane = u(0.04, 0.1), [u(0.08, 0.3) * (X - sweep * u(0.4, 1) * Z)]
+    start = 0.03 * Z + fin * np.clip(u(-3, 2), 0, 1)  # on the body, or up the fin as in a T-tail
+    body.limb(0, start, plane, [chord, chord * u(0.4, 1)], 0.02, 0.85 * Y, paired=True)
     start, width = body.tip(middle) + 0.75 * girth * Y, 0.55 * girth
     body.limb(middle, start, [u(0.08, 0.16) * Z], [width, width], 0, present=u.chance(0.3))
     return body
@@ -96,7 +99,7 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     girth = u(0.07, 0.18)
     fowl = u(0, 1) ** 3  # a full rump, a long thin neck and a short tail go together
     radii = girth * np.array([u(0.35, 0.65) + 0.3 * fowl, u(0.8, 1) + 0.15 * fowl, 1])
-    chest = body.limb(-1, 0 * Z, [u(0.12, 0.28) * Z] * 2, radii, 0.05, u(0, 0.3) * Y)
+    chest = body.limb(-1, 0 * Z, [u(0.06, 0.26) * Z] * 2, radii, 0.05, u(0, 0.3) * Y)
     pitch, skull = u(-0.25, 0.7), girth * u(0.4, 0.75) * (1 - 0.4 * fowl)
     neck = 0.5 * girth + 0.02 + 0.25 * fowl
     steps = [neck * _ahead(pitch), 0.7 * neck * _ahead(pitch + fowl * u(-1, 0.8))]
@@ -108,7 +111,7 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     wing = span * unit(X + np.outer(lift - droop * np.arange(3), Y) - np.outer(sweeps, Z))
     radii = chord * np.array([u(0.7, 1), 1, u(0.6, 1), u(0.12, 0.7)])
     radii[0] = min(radii[0], 1.3 * girth)  # or the root would stand out on the other side
-    root = body.tip(chest) + girth * (u(0.1, 0.7) * Y + 0.4 * X) - u(0, 0.4) * chord * Z
+    root = body.tip(chest) + girth * (u(-0.15, 0.8) * Y + 0.4 * X) - u(0, 0.4) * chord * Z
     ahead, tip = _ahead(u(0, 0.25)), chest
     for number, step in enumerate(wing):  # each is flat in its own plane
         thin, ends = 0.88 * unit(np.cross(ahead, step)), radii[number : number + 2]
@@ -119,14 +122,21 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     start, vane = body.tip(tip - 4) + 0.3 * chord * way, [u(0.05, 0.7) * chord * way]
     radii = np.full(2, 0.8 * min(span, chord))
     body.limb(tip - 2, start, vane, radii, 0, thin, paired=True)
-    tail = -u(0.1, 0.5) * (1 - 0.7 * fowl) * _ahead(u(-0.4, 0.4))
+    tail = -u(0.06, 0.5) * (1 - 0.7 * fowl) * _ahead(u(-0.4, 0.4))
     fan = u(0.04, 0.2) * (1 - 0.5 * fowl)
     body.limb(0, 0 * Z, [tail], [girth * 0.6, fan], 0.15, 0.85 * Y)
     fork = [u(0.1, 0.3) * (0.5 * X - Z)]
     body.limb(0, tail / 2, fork, [0.06, 0.025], 0.1, 0.8 * Y, True, present=u.chance(0.15))
     leg, start = [u(0.08, 0.25) * (-Y - u(0, 1.2) * Z), 0.08 * Z], girth * 0.6 * (X - Y)
-    has_legs = u.chance(0.35)
+    has_legs = u.chance(0.25)
     body.limb(0, body.tip(0) + start, leg, [0.03, 0.02, 0.02], 0.3, paired=True, present=has_legs)
+    # Legs that are drawn up in flight make one lump under the tail, much like a second head.
+    tucked, radii = (
+        [girth * u(0.7, 1.7) * unit(-Y - u(0.4, 1.6) * Z)],
+        girth * np.array([0.8, 0.35]),
+    )
+    lump = u.chance(0.4) and not has_legs
+    body.limb(0, 0.7 * body.tip(0), tucked, radii, 0.1, present=lump)
     return body
 
 
