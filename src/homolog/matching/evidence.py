@@ -37,7 +37,7 @@ class Objections(NamedTuple):
 
 FROM_THE_NETWORK = (
     *Objections._fields,
-    *("odds", "wavering", "astray_around", "worst_regret", "surprise", "refused", "mirror_gain"),
+    *("odds", "wavering", "astray_around", "worst_regret", "surprise", "refused"),
     "guided",  # it says that the network proposed the map
 )
 
@@ -47,10 +47,12 @@ def map_evidence(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> dict[str,
     sides = [_side_evidence(problem, coarse_map, fit, side) for side in (0, 1)]
     evidence = {name: (sides[0][name] + sides[1][name]) / 2 for name in sides[0]}
     least, most = sorted(fit.overlaps)
-    if problem.descriptions:
-        # Two small parts of a symmetric shape may well suit each other better in a mirror.
-        evidence["mirror_gain"] = most**2 * _mirror_gain(problem) if coarse_map.mirrored else 0.0
+    asked = coarse_map.mirrored and bool(problem.descriptions)
     return evidence | {
+        # The network senses a handed shape without knowing its kind, so every judge hears this.
+        # Two small parts of a symmetric shape may well suit each other better in a mirror.
+        "mirror_gain": most**2 * _mirror_gain(problem) if asked else 0.0,
+        "unasked_mirror": float(coarse_map.mirrored and not asked),
         "relief": _relief_agreement(problem, fit, coarse_map.mirrored),
         "least_overlap": np.log(least + 0.02),
         "most_overlap": np.log(most + 0.02),

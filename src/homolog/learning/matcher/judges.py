@@ -19,7 +19,7 @@ NEAR, FAR = 0.05, 0.2
 MOST_MEAN_MISS, MOST_FAR_SHARE = 0.12, 0.1
 
 # For a map's score. Any other evidence can only lower it, which holds on unseen kinds too.
-_HELPS = {"relief", "roughness", "mirror_gain"}
+_HELPS = {"relief", "roughness", "mirror_gain", "unasked_mirror"}
 _EITHER_WAY = {"least_overlap", "most_overlap", "guided", "sizes", "cloud"}
 _MEMBERS, _HIDDEN = 3, 8  # a judge is the mean of several networks
 _STEPS, _RATE = 300, 0.04
