@@ -52,7 +52,8 @@ def map_evidence(problem: Problem, coarse_map: CoarseMap, fit: Fit) -> dict[str,
         # The network senses a handed shape without knowing its kind, so every judge hears this.
         # Two small parts of a symmetric shape may well suit each other better in a mirror.
         "mirror_gain": most**2 * _mirror_gain(problem) if asked else 0.0,
-        "unasked_mirror": float(coarse_map.mirrored and not asked),
+        # Landmarks may ask for the mirror image of a shape that the network finds symmetric.
+        "unasked_mirror": float(coarse_map.mirrored and not (asked and problem.landmarks is None)),
         "relief": _relief_agreement(problem, fit, coarse_map.mirrored),
         "least_overlap": np.log(least + 0.02),
         "most_overlap": np.log(most + 0.02),

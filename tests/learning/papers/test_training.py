@@ -71,7 +71,7 @@ def first_loss(recipe, task):
 @pytest.fixture(scope="module")
 def models(folders, tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
-    recipe = small("attpos", "run.steps=40 run.validations=1")
+    recipe = small("attpos", "run.steps=120 run.validations=1")
     train(recipe, Places(root / "attpos.onnx", shapes=folders["attpos"]))
     return {"attpos": root / "attpos.onnx", "rgm": shipped_path("rgm")}
 

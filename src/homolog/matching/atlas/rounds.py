@@ -110,7 +110,7 @@ def specimen_of(name: str, arrays: Arrays, template: Shape) -> Specimen:
 
 
 def compared(specimens: Sequence[Specimen], peers: Sequence[Specimen]) -> list[Specimen]:
-    """A good wrap is doubted if it lacks a part that its peers have, or is far more strained."""
+    """A wrap is doubted if it lacks a part that its peers have, or is far more strained."""
     peers = [each for each in peers if each.verdict == "good"]
     if not peers:
         return list(specimens)
@@ -126,11 +126,11 @@ def compared(specimens: Sequence[Specimen], peers: Sequence[Specimen]) -> list[S
             share = specimen.supported.mean()
             reason = f"only {share:.0%} of the mean fits it: it is a fragment, or of another kind"
             return replace(specimen, verdict="failed", reason=reason)
-        if specimen.verdict != "good":
-            return specimen
-        if missing > SETTINGS.missing_share:
+        good = specimen.verdict == "good"
+        if specimen.verdict != "failed" and missing > SETTINGS.missing_share:
             reason = f"it lacks {missing:.0%} of the surface that the others have"
-        elif specimen.strain > limit and len(peers) >= SETTINGS.fewest_to_compare:
+            reason += "" if good else f"; {specimen.reason}"
+        elif good and specimen.strain > limit and len(peers) >= SETTINGS.fewest_to_compare:
             times = specimen.strain / (median + 1e-9)
             reason = f"the mean must bend {times:.1f} times as much as usual to fit it"
         else:
