@@ -228,9 +228,13 @@ class PairCommand(Command, ABC):
             outputs += companions_written(self.output, like)
         check_outputs(outputs, [*self.inputs(), *source.shape.files, *target.shape.files])
         outcome = self.work(source, target)
-        outcome.notes[:0] = [f"{p.name}: {n}" for p in (source, target) for n in p.shape.notes]
+        read = (source, self.source_notes(source)), (target, target.shape.notes)
+        outcome.notes[:0] = [f"{each.name}: {note}" for each, notes in read for note in notes]
         write_reports(self.report or (), outcome.section)
         return outcome
+
+    def source_notes(self, source: Prepared) -> tuple[str, ...]:
+        return source.shape.notes
 
 
 @dataclass(frozen=True, kw_only=True)

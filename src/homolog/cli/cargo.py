@@ -116,6 +116,12 @@ class RigTransfer(Transfer):
     def default_suffix(self) -> str:
         return ".glb"
 
+    def source_notes(self, source: Prepared) -> tuple[str, ...]:
+        """What it holds besides its shape is just what is carried."""
+        from homolog.io.document import UNREAD_NOTE
+
+        return tuple(note for note in source.shape.notes if not note.startswith(UNREAD_NOTE))
+
     def work(self, source: Prepared, target: Prepared) -> Outcome:
         from homolog.matching.transfer import transfer_rig
 

@@ -20,6 +20,8 @@ from homolog.shape import Shape
 _LEAST_SIZE = 1e-100  # whose square is still a number
 _SAMPLE = 4096  # vertices that find the motion
 
+UNREAD_NOTE = "it holds more than its shape"
+
 
 class Revision(NamedTuple):
     """How a shape differs from the one that was read."""
@@ -185,9 +187,7 @@ def checked_read(raw: Shape, companions: Companions) -> Shape:
         notes.append(note)
     if document.unread:
         fate = "only an output of its own format keeps" if document.suffixes else "is not read"
-        notes.append(
-            f"it holds more than its shape, which {fate}: {', '.join(document.unread)[:300]}"
-        )
+        notes.append(f"{UNREAD_NOTE}, which {fate}: {', '.join(document.unread)[:300]}")
     return replace(
         shape,
         rows=np.arange(len(shape.vertices)) if shape.rows is None else shape.rows,

@@ -113,6 +113,7 @@ def test_the_command_replaces_a_rig_and_reports_on_it(rigged, capsys):
         main([str(word) for word in ("transfer", leg, rigged, *words, "-o", folder / "again.glb")])
     result = json.loads(capsys.readouterr().out)
     assert any("skeleton, animations and other nodes are replaced" in n for n in result["notes"])
+    assert not any(note.startswith(f"{leg}: it holds more") for note in result["notes"])
     old, new = Player(rigged), Player(folder / "again.glb")
     assert len(new.tree["nodes"]) == len(old.tree["nodes"])
     np.testing.assert_allclose(new.vertices(0), old.vertices(0), atol=0.05)

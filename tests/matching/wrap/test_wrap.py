@@ -250,3 +250,16 @@ def test_the_global_step_agrees_with_a_direct_solve(seed):
     forces = springs.forces + edge_targets(rest, links, bend.linear) - laplacian @ rest
     step = np.linalg.solve(matrix, forces.ravel()).reshape(-1, 3)
     assert np.allclose(solve_positions(rest, links, bend, springs, 60), rest + step, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_legs_become_short_and_stout_without_buckling():
+    body = bodies()[0]
+    slim = (body.rest - body.rest.min(0) * (0, 1, 0)) / np.ptp(body.rest[:, 1])
+    stout, girth = slim.copy(), np.interp(slim[:, 1], [0.55, 0.85], [2.5, 1])
+    stout[:, 0] += (girth - 1) * slim[:, 0].clip(-0.1, 0.1)
+    stout[:, 1] = np.interp(slim[:, 1], [0, 0.47, 1], [0, 0.165, 0.765])
+    stout[:, 2] *= girth
+    skin = homolog.wrap((slim, body.mesh[1]), (stout + 9, body.mesh[1]))
+    assert skin.verdict == "ambiguous" and "different build" in skin.reason
+    assert np.linalg.norm(skin.vertices - 9 - stout, axis=1)[slim[:, 1] < 0.3].mean() < 0.023

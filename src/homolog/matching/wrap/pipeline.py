@@ -11,17 +11,17 @@ from homolog.inputs.prepared import Prepared, prepare
 from homolog.matching import Correspondence, match
 from homolog.matching.wrap.details import Matcher, with_details
 from homolog.matching.wrap.finishing import finished
-from homolog.matching.wrap.fitting import Problem, finer_fit, iterated
+from homolog.matching.wrap.fitting import Problem, coarse_fit, finer_fit, iterated
 from homolog.matching.wrap.guides import Constraints, checked_region, checked_stiffness, guides_of
 from homolog.matching.wrap.lacking import without_lacking_parts
 from homolog.matching.wrap.overlay import share_in_place
 from homolog.matching.wrap.proposers import FOR_ALIGNED, FOR_WHOLE, Search, ranked_fits
 from homolog.matching.wrap.pyramid import outer_shape, pyramids_of
-from homolog.matching.wrap.relaxation import relaxed
+from homolog.matching.wrap.relaxation import rebuilt, relaxed
 from homolog.matching.wrap.result import Wrapping
 from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.starts import InitialMap, start_from
-from homolog.matching.wrap.verdict import verdict_of, with_flaws
+from homolog.matching.wrap.verdict import OTHER_BUILD, evidence_of, verdict_of, with_flaws
 from homolog.parallel.threads import Workers, workers
 from homolog.shape import InputError, LandmarkPairs, Method, PathLike, ShapeLike
 from homolog.stages import StageLog
@@ -107,6 +107,13 @@ def wrap_from(
     fit, evidence = found[0]
     verdict, reason = verdict_of(evidence, initial, fit.start.mirrored)
     with log.stage("refine"):
+        strained = verdict != "good" and evidence.strain > SETTINGS.other_build
+        if strained and initial.verdict == "good" and not problem.guides.rigid.any():
+            other = rebuilt(problem, search.given)
+            refit = coarse_fit(other, search.given)
+            # A template that has the map's form cannot test that map, so this is never good.
+            if evidence_of(other, refit).misfit < evidence.misfit:
+                problem, fit, verdict, reason = other, refit, "ambiguous", OTHER_BUILD
         if constraints.unbiased and verdict != "failed":
             problem, fit = relaxed(problem, fit)
         fit = finer_fit(problem, fit, SETTINGS.middle)

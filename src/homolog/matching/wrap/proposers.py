@@ -11,7 +11,7 @@ import numpy as np
 from homolog.geometry.rigid import scale_of
 from homolog.matching.wrap.fitting import Fit, Problem, coarse_fit
 from homolog.matching.wrap.levels import prolonged
-from homolog.matching.wrap.relaxation import spline
+from homolog.matching.wrap.relaxation import smooth_form
 from homolog.matching.wrap.settings import SETTINGS, Regularisation
 from homolog.matching.wrap.similarity import (
     best_aligned,
@@ -47,10 +47,10 @@ class Search:
     @cached_property
     def smooth(self) -> tuple[np.ndarray, float]:
         """The given start without its details, and its mean distance from that."""
-        level, goals = self.problem.template.finest, self.given.points
-        points = spline(level, goals, max(SETTINGS.knots))(level.points)
-        miss = np.average(np.linalg.norm(points - goals, axis=1), weights=level.areas)
-        return points, float(miss / abs(scale_of(self.similarity[0])))
+        finest = self.problem.template.finest
+        level = self.problem.template.level(self.problem.coarse.nodes)
+        field, miss = smooth_form(level, level.pooled(self.given.points, finest.areas))
+        return field(finest.points), miss / abs(scale_of(self.similarity[0]))
 
     @property
     def solid(self) -> bool:

@@ -19,6 +19,7 @@ from homolog.geometry.sampling import farthest_points
 from homolog.matching.wrap.fitting import Fit, Problem, iterated
 from homolog.matching.wrap.levels import Level
 from homolog.matching.wrap.settings import SETTINGS
+from homolog.matching.wrap.starts import Start
 
 Field = Callable[[np.ndarray], np.ndarray]
 
@@ -27,21 +28,39 @@ _RIDGE = 1e-9  # keeps a flat template's spline from being arbitrary off its pla
 
 
 def relaxed(problem: Problem, fit: Fit) -> tuple[Problem, Fit]:
-    """From a coarse fit without landmarks: the problem with a reshaped template, and its fit."""
-    template, rest = problem.template, fit.level
-    _, goals = _goals(rest, fit)
-    misses = np.linalg.norm(spline(rest, goals, max(SETTINGS.knots))(rest.points) - goals, axis=1)
-    if np.average(misses, weights=rest.areas) > SETTINGS.smooth_within:
+    """From a coarse fit: the problem with a reshaped template, and its fit."""
+    rest = fit.level
+    if smooth_form(rest, _goals(rest, fit.bend.positions)[1])[1] > SETTINGS.smooth_within:
         return problem, fit  # joints have moved, which no smooth form can say
     for knots in SETTINGS.knots:
-        motion, goals = _goals(rest, fit)
+        motion, goals = _goals(rest, fit.bend.positions)
         field = spline(rest, goals, knots)
         level = _reshaped(rest, field)
         bend = Deformation(fit.bend.positions, Deformation.affine(level.points, motion).linear)
         fit = iterated(problem, replace(fit, level=level, bend=bend), SETTINGS.relaxed)
+    return _in_form(problem, field, {rest: fit.level}), fit
+
+
+def rebuilt(problem: Problem, start: Start) -> Problem:
+    """With the template in the build that a map gives it: limbs of other lengths and girths."""
+    finest = problem.template.finest
+    rest = problem.template.level(problem.coarse.nodes)
+    goals = _goals(rest, rest.pooled(start.points, finest.areas) * (-1 if start.mirrored else 1))[1]
+    return _in_form(problem, spline(rest, goals, SETTINGS.build_knots), {})
+
+
+def smooth_form(level: Level, goals: np.ndarray) -> tuple[Field, float]:
+    """The goals without their details, and their mean distance from that."""
+    field = spline(level, goals, max(SETTINGS.knots))
+    misses = np.linalg.norm(field(level.points) - goals, axis=1)
+    return field, float(np.average(misses, weights=level.areas))
+
+
+def _in_form(problem: Problem, field: Field, levels: dict[Level, Level]) -> Problem:
+    """`levels` are those that are reshaped already."""
+    template, guides = problem.template, problem.guides
     counts = problem.coarse.nodes, SETTINGS.middle.nodes
-    levels = {rest: fit.level}  # a small template is its own coarse level
-    for each in (*map(template.level, counts), template.finest):
+    for each in (*map(template.level, counts), template.finest):  # a small one is all of them
         levels[each] = levels.get(each) or _reshaped(each, field)
     template = replace(
         template,
@@ -49,13 +68,15 @@ def relaxed(problem: Problem, fit: Fit) -> tuple[Problem, Fit]:
         points=field(template.points),
         _levels={count: levels[template.level(count)] for count in counts},
     )
-    return problem._replace(template=template), fit
+    if guides.landmarks is not None:
+        guides = replace(guides, landmarks=(field(guides.landmarks[0]), guides.landmarks[1]))
+    return problem._replace(template=template, guides=guides)
 
 
-def _goals(rest: Level, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """The fit's similarity, and its positions without that."""
-    motion = fit_rigid(rest.points, fit.bend.positions, rest.areas, scale=True)
-    return motion, moved(fit.bend.positions, np.linalg.inv(motion))
+def _goals(rest: Level, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The similarity that takes the nodes closest to the positions, and those without it."""
+    motion = fit_rigid(rest.points, positions, rest.areas, scale=True)
+    return motion, moved(positions, np.linalg.inv(motion))
 
 
 def spline(level: Level, goals: np.ndarray, count: int) -> Field:

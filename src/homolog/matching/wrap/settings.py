@@ -68,6 +68,8 @@ class Settings:
     # comes first, since a freer one would also take on the sliding that it is to undo.
     knots: tuple[int, ...] = (0, 0, 0, 12)
     smooth_within: float = 0.015  # the mean distance from such a form of a fit without joints
+    other_build: float = 0.33  # the strain from which a limb buckles before it is short enough
+    build_knots: int = 100  # some to each limb
 
     bulge: float = 2.0  # what the sharpest ridge counts as, against 1 for a unit normal
     bulge_radius: float = 0.01  # a ridge of this radius counts as three quarters of that

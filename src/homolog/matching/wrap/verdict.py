@@ -13,6 +13,11 @@ from homolog.matching.wrap.settings import SETTINGS
 from homolog.matching.wrap.starts import InitialMap
 from homolog.shape import Verdict
 
+OTHER_BUILD = (
+    "the scan is of a very different build, so the template took its proportions from the map and "
+    "its details may be misplaced; look at the report, or give a few landmarks"
+)
+
 _MOST_FLAWS = 3
 
 
