@@ -101,8 +101,8 @@ def plan_batch(command: PairCommand) -> Batch:
             read += [items[-1].key, digest(items[-1].file)]
         key = fingerprint(_settings(pair), many_sources, read)
         items.append(Item(_anchored(pair), many_sources, load_key, key))
-    read = prepared.shape.notes if many_sources else pairs[0].source_notes(prepared)
-    notes = [f"{template}: {note}" for note in read] + left_out
+    own = prepared.shape.notes if many_sources else pairs[0].source_notes(prepared)
+    notes = [f"{template}: {note}" for note in own] + left_out
     return Batch(f"{source.absolute().name} → {target.absolute().name}", out, items, notes)
 
 
