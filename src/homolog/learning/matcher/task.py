@@ -42,8 +42,8 @@ class DataSettings:
     def __post_init__(self) -> None:
         require_positive(self, "data", "pairs", "validation_pairs")
         require(self.queries >= 16, "data.queries must be at least 16")
+        trained = [name for name, (own, _) in KINDS.items() if own]
         for kind, share in self.shares.items():
-            trained = [name for name, (own, _) in KINDS.items() if own]
             require(kind in trained, f"data.shares.{kind}: the kinds are {', '.join(trained)}")
             require(share > 0, f"data.shares.{kind} must be above 0")
         for key in ("clouds", "parts", "fused"):

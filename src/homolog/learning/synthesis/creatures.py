@@ -131,12 +131,9 @@ def bird(rng: np.random.Generator, u: Measures) -> Skeleton:
     has_legs = u.chance(0.25)
     body.limb(0, body.tip(0) + start, leg, [0.03, 0.02, 0.02], 0.3, paired=True, present=has_legs)
     # Legs that are drawn up in flight make one lump under the tail, much like a second head.
-    tucked, radii = (
-        [girth * u(0.7, 1.7) * unit(-Y - u(0.4, 1.6) * Z)],
-        girth * np.array([0.8, 0.35]),
-    )
+    tucked = [girth * u(0.7, 1.7) * unit(-Y - u(0.4, 1.6) * Z)]
     lump = u.chance(0.4) and not has_legs
-    body.limb(0, 0.7 * body.tip(0), tucked, radii, 0.1, present=lump)
+    body.limb(0, 0.7 * body.tip(0), tucked, [0.8 * girth, 0.35 * girth], 0.1, present=lump)
     return body
 
 
